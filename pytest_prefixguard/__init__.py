@@ -1,0 +1,1 @@
+"""Fail the tests when an LLM agent breaks its prompt cache."""
