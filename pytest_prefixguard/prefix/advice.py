@@ -27,4 +27,18 @@ ADVICE = {
         "cap a result when it is first sent, and clear old ones only in rare, large batches"
     ),
     "cache-key-churn": "use one cache key for a conversation, or for all that share a prefix",
+    "param-change": (
+        "hold the model, thinking, effort, tool choice and output format fixed for a conversation"
+    ),
+    "key-order": "build the schema in a fixed order: sort whatever its keys are taken from",
+    "replay-ids": "make each id, name and link once, store it, and replay what was stored",
+}
+
+# For a difference whose source is not known.
+ADVICE_FOR_CAUSE = {
+    "model-changed": ADVICE["param-change"],
+    "params-changed": ADVICE["param-change"],
+    "tools-changed": ADVICE["volatile-tool-def"],
+    "system-changed": ADVICE["state-in-system"],
+    "history-rewritten": "store each message as it was sent, and replay it unchanged",
 }

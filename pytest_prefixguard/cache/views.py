@@ -1,0 +1,78 @@
+"""The parts of a request that have to be the same each time it is built."""
+
+from collections.abc import Sequence
+
+from pytest_prefixguard.prefix import Block, Prefix, Section
+from pytest_prefixguard.providers import PromptError, Request
+
+# These lose only the messages on every model. Thinking and effort can lose more, so they count
+# wherever the last breakpoint is.
+_ONLY_IN_MESSAGES = ("tool_choice", "toolChoice", "images")
+
+
+def stable_prefix(request: Request) -> Prefix:
+    """The request up to its last breakpoint, without the newest turn."""
+    blocks = request.prompt.blocks
+    end = min(_cached_length(request), _newest_turn(request))
+    prefix = _cut(request, end)
+    if not prefix.is_empty:
+        return prefix
+    if request.partial:
+        # Loose user messages with nothing before them are themselves what was handed over.
+        return _cut(request, len(blocks))
+    held = "; its history is on the server" if request.continues else ""
+    raise PromptError(
+        "the request has no prefix: there are no tools, system prompt or earlier messages "
+        f"before its newest user turn{held}"
+    )
+
+
+def head(request: Request) -> Prefix:
+    """The model, keyed parameters, tools and system, as far as they are cached."""
+    return _cut(request, min(_cached_length(request), _first_message(request.prompt.blocks)))
+
+
+def _cut(request: Request, end: int) -> Prefix:
+    blocks = request.prompt.blocks
+    params = [
+        block
+        for block in blocks[end:]
+        if block.section == Section.MESSAGE_PARAMS and not block.label.startswith(_ONLY_IN_MESSAGES)
+    ]
+    return Prefix((*blocks[:end], *params))
+
+
+def _first_message(blocks: Sequence[Block]) -> int:
+    starts = (index for index, block in enumerate(blocks) if block.section == Section.MESSAGES)
+    return next(starts, len(blocks))
+
+
+def _last_breakpoint(blocks: Sequence[Block]) -> int:
+    """How many blocks the last marker covers; 0 without one."""
+    return max((index + 1 for index, block in enumerate(blocks) if block.breakpoint), default=0)
+
+
+def _cached_length(request: Request) -> int:
+    blocks = request.prompt.blocks
+    # Without its messages a prompt's last breakpoint is unknown: the history usually has one.
+    messages_unknown = request.partial and _first_message(blocks) == len(blocks)
+    if request.caches_to_end or messages_unknown:
+        return len(blocks)
+    return _last_breakpoint(blocks) or len(blocks)
+
+
+def _newest_turn(request: Request) -> int:
+    """Where the blocks begin that no earlier request held: after the model last spoke."""
+    blocks = request.prompt.blocks
+    first, start = _first_message(blocks), len(blocks)
+    if not request.partial:
+        # A request that ends on the assistant has a prefill, which belongs to the new turn.
+        while start > first and blocks[start - 1].role == "assistant":
+            start -= 1
+    turn_end = start
+    while start > first and blocks[start - 1].role != "assistant":
+        start -= 1
+    if start == first and not request.continues:
+        # A marker between an opening document and its question says that the document is shared.
+        return max(first, _last_breakpoint(blocks[: max(turn_end - 1, 0)]))
+    return start

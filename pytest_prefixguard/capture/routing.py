@@ -1,0 +1,108 @@
+"""Who sees a request and who answers it, whatever HTTP stack it came through."""
+
+import ipaddress
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import orjson
+
+from pytest_prefixguard.capture import fake_provider
+from pytest_prefixguard.capture.fake_provider import Answer
+from pytest_prefixguard.providers import Request, provider_at, read_request
+
+# Calls that have no prefix to check, but that a proxy on this machine could be billed for.
+_BILLED = re.compile(
+    r"/(?:embeddings|completions|rerank|responses/compact|messages/batches|api/(?:chat|generate)"
+    r"|images/(?:generations|edits|variations)|audio/(?:speech|transcriptions|translations)"
+    r"|v1/(?:batches|videos)|model/.+/invoke[\w-]*)/?$|:(?:embedContent|batchEmbedContents|predict)$"
+)
+
+
+class Mode(IntEnum):
+    """Who answers, from the most lenient to the strictest."""
+
+    OBSERVE = 0
+    """Nothing changes: the user's mock, cassette, server or provider answers."""
+    OFFLINE = 1
+    """In-process mocks answer. A model request that would reach a socket, even on loopback, goes
+    to the fake provider instead. Other requests may reach this machine and no other."""
+    FAKE = 2
+    """The fake provider answers every model request. Others get an in-process mock or an error."""
+
+
+@dataclass(eq=False)
+class Recording:
+    mode: Mode = Mode.OBSERVE
+    exclusive: bool = False
+    requests: list[Request] = field(default_factory=list, init=False, repr=False)
+    unreadable: list[str] = field(default_factory=list, init=False)
+    others: list[str] = field(default_factory=list, init=False)
+
+
+class Route(NamedTuple):
+    """What the HTTP stack is to do with a request."""
+
+    instead_of_socket: Callable[[], Answer] | None = None
+    """If set, the request may not reach a socket, and this answers if it would."""
+    skip_mocks: bool = False
+
+
+active: list[Recording] = []
+lock = threading.RLock()
+
+
+def needs_body(method: str, path: str) -> bool:
+    """Other bodies are left unread: one may be a large upload."""
+    return method == "POST" and provider_at(path) is not None
+
+
+def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
+    """Record a request, unless an outer client has `seen` it, and say who answers."""
+    request, unreadable = None, False
+    if body is not None:
+        try:
+            request = read_request(orjson.loads(body), path)
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+            # Chat and mail services have a /messages too, and take forms there.
+            unreadable = not path.endswith("/messages") or path.endswith("/v1/messages")
+    with lock:
+        if not active:
+            return Route()
+        mode = max(recording.mode for recording in active)
+        if not seen:
+            _record(request, unreadable, f"{method} {host}")
+        number = len(active[-1].requests)
+    if mode is Mode.OBSERVE:
+        return Route()
+    if request is not None:
+        return Route(lambda: fake_provider.answer(request, number, path), mode is Mode.FAKE)
+    may_bill = unreadable or (method == "POST" and _BILLED.search(path))
+    if mode is Mode.OFFLINE and _is_this_machine(host) and not may_bill:
+        return Route()
+    what = "its body is not JSON" if unreadable else "the fake provider has no answer for it"
+    reason = f"a {method} to {host} was kept off the network, and {what}; mock it in the test"
+    return Route(lambda: fake_provider.refusal(reason))
+
+
+def _record(request: Request | None, unreadable: bool, summary: str) -> None:
+    for recording in reversed(active):
+        if request is not None:
+            recording.requests.append(request)
+        elif unreadable:
+            recording.unreadable.append(f"{summary}: the body is not JSON")
+        else:
+            recording.others.append(summary)
+        if recording.exclusive:
+            break
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,66 @@
+"""One unit of a prompt: a tool, a system block, a part of a message, or a keyed parameter."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+BYTES_PER_TOKEN = 4
+
+
+class Section(IntEnum):
+    """The order in which a cache is keyed. A parameter stands before what its change loses."""
+
+    MODEL = 0
+    TOOL_PARAMS = 1
+    TOOLS = 2
+    SYSTEM_PARAMS = 3
+    SYSTEM = 4
+    MESSAGE_PARAMS = 5
+    MESSAGES = 6
+
+    @property
+    def cause(self) -> str:
+        """What a change in this section is called."""
+        return _CAUSE_OF.get(self, "params-changed")
+
+
+_CAUSE_OF = {
+    Section.MODEL: "model-changed",
+    Section.TOOLS: "tools-changed",
+    Section.SYSTEM: "system-changed",
+    Section.MESSAGES: "history-rewritten",
+}
+CAUSES = tuple(dict.fromkeys(section.cause for section in Section))
+CONTENT = frozenset({Section.TOOLS, Section.SYSTEM, Section.MESSAGES})
+
+
+def encode(text: str) -> bytes:
+    """UTF-8 that also takes the lone surrogates of undecodable file names."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+class Block(NamedTuple):
+    section: Section
+    label: str
+    """Where the user finds it, such as `system[0]` or `tools[2] (search)`."""
+    text: str
+    """Prose as it was written, or compact JSON in which key order counts."""
+    is_json: bool = False
+    role: str = ""
+    continues_message: bool = False
+    """False for the first part of a message, since boundaries are rendered too."""
+    breakpoint: str = ""
+    """The lifetime that a cache marker on this block asks for. Markers are not content."""
+
+    @property
+    def identity(self) -> tuple[Section, str, bool, bool, str]:
+        """Two blocks are the same to a cache when this is equal."""
+        name = self.role if self.section in CONTENT else self.label
+        return self.section, name, self.continues_message, self.is_json, self.text
+
+    @property
+    def tokens(self) -> int:
+        """An estimate from the size; parameters have none."""
+        if self.section not in CONTENT:
+            return 0
+        size = len(self.text if self.text.isascii() else encode(self.text))
+        return -(-size // BYTES_PER_TOKEN)

@@ -1,0 +1,100 @@
+"""Where two prefixes first differ, and what that loses."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+from os.path import commonprefix
+
+from pytest_prefixguard.prefix.block import CONTENT, Block, Section, encode
+from pytest_prefixguard.prefix.model import Prefix, line_at
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Plain data: `Difference(**dataclasses.asdict(difference))` survives JSON."""
+
+    cause: str
+    block: str
+    """The block's label, such as `system[0]`."""
+    kind: str
+    """`changed`, `added`, `removed`, `reordered` (blocks), `key-order`, `role` or `boundary`."""
+    line: int
+    """From 1. In a JSON block, the line within the value at `json_path`."""
+    column: int
+    """The index of the first differing character in `before` and `after`."""
+    offset: int
+    """Bytes from the start of the block."""
+    before: str
+    after: str
+    json_path: str | None
+    tokens_lost: int
+    """An estimate for the block and all that follows it."""
+    tokens_total: int
+
+
+def first_difference(a: Prefix, b: Prefix, *, extends: bool = False) -> Difference | None:
+    """Where `b` first departs from `a`. With `extends`, blocks appended to `a` are no change."""
+    for index, (old, new) in enumerate(zip_longest(a.blocks, b.blocks)):
+        if old is None and extends:
+            break
+        if old is None or new is None or old.identity != new.identity:
+            return _describe(a, b, index, *_align(b, old, new))
+    return None
+
+
+def _align(b: Prefix, old: Block | None, new: Block | None) -> tuple[Block | None, Block | None]:
+    """Of two blocks that are not versions of each other, keep the one that the other side lacks."""
+    if old is None or new is None:
+        return old, new
+    if old.section != new.section:
+        return (old, None) if old.section < new.section else (None, new)
+    if old.section not in CONTENT and old.label != new.label:
+        still_set = any(block.label == old.label for block in b.blocks)
+        return (None, new) if still_set else (old, None)
+    return old, new
+
+
+def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | None) -> Difference:
+    block = old or new
+    assert block is not None
+    before, after = old.text if old else "", new.text if new else ""
+    offset = len(commonprefix([encode(before), encode(after)]))
+    kind, json_path = "added" if old is None else "removed", None
+    if old and new:
+        kind = "changed"
+        if before == after and old.role != new.role:
+            kind, before, after = "role", f"role: {old.role}", f"role: {new.role}"
+        elif before == after:
+            kind = "boundary"
+        elif old.is_json and new.is_json:
+            from pytest_prefixguard.prefix.json_change import first_json_change
+
+            if change := first_json_change(before, after):
+                json_path, kind, before, after = change
+        if _contents(a, block.section) == _contents(b, block.section) and old.text != new.text:
+            kind = "reordered"
+    at = len(commonprefix([before, after]))
+    line, column, before_line = line_at(before, at)
+    after_line = line_at(after, at)[2]
+    if before != after and before_line == after_line:
+        # One text ends here and the other goes on: the lines alone would look the same.
+        before_line += before[at:].partition("\n")[1] + before[at + 1 :].partition("\n")[0]
+        after_line += after[at:].partition("\n")[1] + after[at + 1 :].partition("\n")[0]
+    priced = a if index < len(a.blocks) else b
+    return Difference(
+        cause=block.section.cause,
+        block=block.label,
+        kind=kind,
+        line=line,
+        column=column,
+        offset=offset,
+        before=before_line,
+        after=after_line,
+        json_path=json_path,
+        tokens_lost=sum(lost.tokens for lost in priced.blocks[index:]),
+        tokens_total=priced.tokens,
+    )
+
+
+def _contents(prefix: Prefix, section: Section) -> Counter[str]:
+    return Counter(block.text for block in prefix.blocks if block.section == section)

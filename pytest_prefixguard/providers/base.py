@@ -1,0 +1,86 @@
+"""What every API's module provides."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pytest_prefixguard.prefix import Prefix
+
+Json = dict[str, Any]
+Event = tuple[str | None, Json | str]
+"""A server-sent event: its name, if it has one, and its data."""
+
+
+class PromptError(ValueError):
+    """A value in which no prompt can be checked. The message is written for the user."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model request, without its headers, URL or anything else outside the cache key."""
+
+    api: str
+    model: str
+    prompt: Prefix
+    """Every block, the newest turn included."""
+    stream: bool = False
+    caches_to_end: bool = False
+    """The provider puts a breakpoint of its own at the end, whatever markers there are."""
+    continues: str | None = None
+    """The id of history that the server holds; `prompt` then has only the new messages."""
+    partial: bool = False
+    """A piece of a request, such as a system prompt or a list of messages."""
+
+
+class Provider(ABC):
+    """One API. To add another, subclass this and list it in `registry.py`."""
+
+    name: ClassVar[str]
+    path: ClassVar[re.Pattern[str]]
+    """Matches the end of the URL's path. Optional groups: `model` and `stream`."""
+    conversation_fields: ClassVar[tuple[str, ...]]
+    """A body is a whole request if it has one of these."""
+    prompt_fields: ClassVar[frozenset[str]]
+    """The other top-level fields that `read` looks at."""
+
+    @abstractmethod
+    def has_shape(self, body: Json) -> bool:
+        """Whether a body that came without a URL is this API's, if no earlier one took it."""
+
+    @abstractmethod
+    def read(self, body: Json, model: str) -> Request:
+        """The body's blocks. `model` comes from the URL or the body."""
+
+    @abstractmethod
+    def reply(self, request: Request, number: int) -> Json:
+        """A plain text answer whose ids are made from `number`."""
+
+    def events(self, request: Request, number: int) -> list[Event] | None:
+        """The same answer as server-sent events, or None if this API streams another way."""
+        return None
+
+
+def reply_text(number: int) -> str:
+    return f"Fake reply {number}."
+
+
+REPLY_TOKENS = 4
+
+
+def listed(value: Any) -> list[Any]:
+    """A field that takes one item or many, as a list."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def dicts_in(value: Any) -> list[Json]:
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def field_at(body: Any, path: str) -> Any:
+    """The value at a dotted path, or None."""
+    for key in path.split("."):
+        body = body.get(key) if isinstance(body, dict) else None
+    return body

@@ -1,0 +1,126 @@
+"""Gemini's generateContent, also on Vertex AI."""
+
+import re
+from typing import Any
+
+from pytest_prefixguard.prefix import Section
+from pytest_prefixguard.providers.base import (
+    REPLY_TOKENS,
+    Event,
+    Json,
+    Provider,
+    Request,
+    dicts_in,
+    listed,
+    reply_text,
+)
+from pytest_prefixguard.providers.blocks import BlockList, Param
+
+# Google does not say what these lose, so they are given the smallest loss.
+_PARAMS = tuple(
+    Param(path, Section.MESSAGE_PARAMS)
+    for path in (
+        "toolConfig.functionCallingConfig",
+        "thinkingConfig",
+        "responseSchema",
+        "responseJsonSchema",
+    )
+)
+_HOLDS_USER_KEYS = frozenset(
+    {
+        *("args", "response", "default", "example"),
+        *("parametersJsonSchema", "responseJsonSchema"),
+    }
+)
+_OWN_FIELDS = frozenset({"contents", "systemInstruction", "cachedContent"})
+
+
+class Gemini(Provider):
+    name = "gemini"
+    path = re.compile(
+        r"/(?:models|tunedModels|endpoints)/(?P<model>[^/:]+)"
+        r":(?:generateContent|(?P<stream>streamGenerateContent))$"
+    )
+    conversation_fields = ("contents",)
+    prompt_fields = frozenset(
+        {
+            *("systemInstruction", "system_instruction", "cachedContent", "cached_content"),
+            *("tools", "toolConfig", "tool_config", "generationConfig", "generation_config"),
+            *("config", "thinking_config", "response_schema", "response_json_schema"),
+            *("thinkingConfig", "responseSchema", "responseJsonSchema"),
+        }
+    )
+
+    def has_shape(self, body: Json) -> bool:
+        return any(_camel(field) in _OWN_FIELDS for field in body) or any(
+            "functionDeclarations" in map(_camel, tool) for tool in dicts_in(body.get("tools"))
+        )
+
+    def read(self, body: Json, model: str) -> Request:
+        body = _camel_fields(body)
+        # The SDK takes as `config` what the REST API has at the top and in `generationConfig`.
+        for settings in dicts_in([body.get("config"), body.get("generationConfig")]):
+            body |= settings
+        model = model.removeprefix("models/")
+        blocks = BlockList(model)
+        blocks.add_params(body, _PARAMS)
+        blocks.add_tools([tool for group in listed(body.get("tools")) for tool in _tools(group)])
+        if name := body.get("cachedContent"):
+            blocks.add_system({"cachedContent": name})
+        for instruction in listed(body.get("systemInstruction")):
+            blocks.add_system(_parts(instruction))
+        for index, content in enumerate(listed(body.get("contents"))):
+            role = content.get("role") if isinstance(content, dict) else None
+            role = "assistant" if role == "model" else role or "user"
+            blocks.add_message(index, role, _parts(content))
+        return Request(self.name, model, blocks.prefix(), caches_to_end=True)
+
+    def reply(self, request: Request, number: int) -> Json:
+        content = {"role": "model", "parts": [{"text": reply_text(number)}]}
+        return {
+            "responseId": f"fake-{number}",
+            "modelVersion": request.model,
+            "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
+            "usageMetadata": {
+                "promptTokenCount": request.prompt.tokens,
+                "candidatesTokenCount": REPLY_TOKENS,
+                "totalTokenCount": request.prompt.tokens + REPLY_TOKENS,
+            },
+        }
+
+    def events(self, request: Request, number: int) -> list[Event]:
+        return [(None, self.reply(request, number))]
+
+
+def _parts(content: Any) -> Any:
+    return content.get("parts", content) if isinstance(content, dict) else content
+
+
+def _tools(group: Any) -> list[Any]:
+    """One entry for each declared function, and one for the group's built-in tools."""
+    if not isinstance(group, dict):
+        return [group]
+    built_in = {key: value for key, value in group.items() if key != "functionDeclarations"}
+    return listed(group.get("functionDeclarations")) + ([built_in] if built_in else [])
+
+
+def _camel(field: str) -> str:
+    if "_" not in field:
+        return field
+    return re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), field)
+
+
+def _camel_fields(value: Any) -> Any:
+    """The API takes its own fields in either case; the user's names are never respelled."""
+    if isinstance(value, list):
+        return [_camel_fields(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {}
+    for key, item in value.items():
+        field = _camel(key)
+        if field == "properties" and isinstance(item, dict):
+            fields[field] = {name: _camel_fields(schema) for name, schema in item.items()}
+        else:
+            fields[field] = item if field in _HOLDS_USER_KEYS else _camel_fields(item)
+    return fields

@@ -1,0 +1,59 @@
+"""Which API a request belongs to."""
+
+from dataclasses import replace
+from urllib.parse import unquote
+
+from pytest_prefixguard.providers.anthropic import AnthropicMessages
+from pytest_prefixguard.providers.base import Json, Provider, Request
+from pytest_prefixguard.providers.bedrock import BedrockConverse
+from pytest_prefixguard.providers.gemini import Gemini
+from pytest_prefixguard.providers.openai_chat import OpenAIChat
+from pytest_prefixguard.providers.openai_responses import OpenAIResponses
+
+# From the most distinctive body to the least.
+PROVIDERS: dict[str, Provider] = {
+    provider.name: provider
+    for provider in (
+        Gemini(),
+        BedrockConverse(),
+        OpenAIResponses(),
+        AnthropicMessages(),
+        OpenAIChat(),
+    )
+}
+
+
+def provider_at(path: str) -> Provider | None:
+    """The API that a URL's path names, on whatever host."""
+    return next((p for p in PROVIDERS.values() if p.path.search(_plain(path))), None)
+
+
+def provider_of(body: Json) -> Provider | None:
+    """The API that a body's shape suggests."""
+    return next((p for p in PROVIDERS.values() if p.has_shape(body)), None)
+
+
+def is_whole(provider: Provider, body: Json) -> bool:
+    return any(body.get(field) is not None for field in provider.conversation_fields)
+
+
+def read_request(body: object, path: str | None = None) -> Request | None:
+    """Read a parsed JSON body; None if it is not a model request."""
+    if not isinstance(body, dict):
+        return None
+    provider = provider_of(body) if path is None else provider_at(path)
+    if provider is None or not is_whole(provider, body):
+        return None
+    return read_as(provider, body, path or "")
+
+
+def read_as(provider: Provider, body: Json, path: str = "") -> Request:
+    match = provider.path.search(_plain(path))
+    in_url = match.groupdict() if match else {}
+    model = in_url.get("model") or body.get("model") or body.get("modelId") or ""
+    request = provider.read(body, str(model))
+    return replace(request, stream=True) if in_url.get("stream") or body.get("stream") else request
+
+
+def _plain(path: str) -> str:
+    return unquote(path.partition("?")[0]).rstrip("/")
