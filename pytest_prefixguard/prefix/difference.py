@@ -1,9 +1,9 @@
 """Where two prefixes first differ, and what that loses."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
-from os.path import commonprefix
 
 from pytest_prefixguard.prefix.block import CONTENT, Block, Section, encode
 from pytest_prefixguard.prefix.model import Prefix, line_at
@@ -58,7 +58,7 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
     block = old or new
     assert block is not None
     before, after = old.text if old else "", new.text if new else ""
-    offset = len(commonprefix([encode(before), encode(after)]))
+    offset = len(encode(before[: _shared_length(before, after)]))
     kind, json_path = "added" if old is None else "removed", None
     if old and new:
         kind = "changed"
@@ -73,7 +73,7 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
                 json_path, kind, before, after = change
         if _contents(a, block.section) == _contents(b, block.section) and old.text != new.text:
             kind = "reordered"
-    at = len(commonprefix([before, after]))
+    at = _shared_length(before, after)
     line, column, before_line = line_at(before, at)
     after_line = line_at(after, at)[2]
     if before != after and before_line == after_line:
@@ -94,6 +94,12 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
         tokens_lost=sum(lost.tokens for lost in priced.blocks[index:]),
         tokens_total=priced.tokens,
     )
+
+
+def _shared_length(a: str, b: str) -> int:
+    """Bisecting leaves the comparing to C, which matters in a long prompt."""
+    ends = range(1, min(len(a), len(b)) + 1)
+    return bisect_left(ends, True, key=lambda end: a[:end] != b[:end])
 
 
 def _contents(prefix: Prefix, section: Section) -> Counter[str]:

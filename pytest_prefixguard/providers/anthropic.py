@@ -12,7 +12,6 @@ from pytest_prefixguard.providers.base import (
     Request,
     dicts_in,
     field_at,
-    listed,
     reply_text,
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param
@@ -70,7 +69,7 @@ class AnthropicMessages(Provider):
             blocks.add_param(Section.SYSTEM_PARAMS, "citations", "enabled")
         if any(part.get("type") == "image" for part in parts):
             blocks.add_param(Section.MESSAGE_PARAMS, "images", "present")
-        blocks.add_tools([_without_default_type(tool) for tool in listed(body.get("tools"))])
+        blocks.add_tools(_without_default_type(body.get("tools")))
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
         automatic = bool(body.get("cache_control"))
@@ -119,7 +118,7 @@ def _parts(holders: list[Json]) -> Iterator[Json]:
             yield from _parts(parts)
 
 
-def _without_default_type(tool: object) -> object:
-    if isinstance(tool, dict) and tool.get("type") == "custom":
-        return {**tool, "type": None}
-    return tool
+def _without_default_type(tools: object) -> object:
+    if not isinstance(tools, list):
+        return tools
+    return [{**t, "type": None} if field_at(t, "type") == "custom" else t for t in tools]

@@ -18,6 +18,7 @@ _TEXT_TYPES = ("text", "input_text", "output_text", None)
 _FALSE_BY_DEFAULT = frozenset({"is_error", "defer_loading"})
 # An MCP server's credentials ride in its tool entry, and the model never sees them.
 _CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
+_MCP_TYPES = ("mcp", "url")
 _ENVELOPES = frozenset(
     {
         *("content", "source", "citations", "caller", "user_location"),
@@ -63,6 +64,8 @@ class BlockList:
             self._blocks.append(Block(section, label, dump(self._canonical(value)), True))
 
     def add_tools(self, tools: Any, field: str = "tools") -> None:
+        if isinstance(tools, dict) and not tool_name(tools):
+            tools = [{"name": name, "definition": tool} for name, tool in tools.items()]
         for index, tool in enumerate(listed(tools)):
             if isinstance(tool, dict) and tool.get("defer_loading"):
                 continue
@@ -70,7 +73,7 @@ class BlockList:
             self._add(Section.TOOLS, f"{field}[{index}]" + (f" ({name})" if name else ""), tool)
 
     def add_system(self, content: Any, role: str = "") -> None:
-        for part in listed(content):
+        for part in _parts(content):
             if self._add(Section.SYSTEM, f"system[{self._system_count}]", part, role):
                 self._system_count += 1
 
@@ -85,7 +88,7 @@ class BlockList:
     def add_message(self, index: int, role: Any, content: Any, rest: Json | None = None) -> None:
         """`rest` has the message's other fields, such as `tool_calls` or `name`."""
         role = str(role)
-        parts = listed(content)
+        parts = _parts(content)
         if rest:
             parts = [*parts, rest]
         if not self._in_history and role in SYSTEM_ROLES:
@@ -120,13 +123,14 @@ class BlockList:
         if not isinstance(value, dict):
             return value
         envelope = {}
+        hidden = _CREDENTIALS if value.get("type") in _MCP_TYPES else ()
         for key in sorted(value, key=_name_first):
             item = value[key]
-            if item is None or item == [] or key in _CREDENTIALS:
+            if item is None or item == [] or key in hidden:
                 continue
             if key in _DEFAULT_LIFETIME:
                 self._marker = str(field_at(item, "ttl") or _DEFAULT_LIFETIME[key])
-            elif key in _ENVELOPES and not _is_users_object(key, item):
+            elif key in _ENVELOPES and not (key in ("content", "output") and _is_data(item)):
                 item = self._canonical(item)
                 if isinstance(item, list) and len(item) == 1:
                     text = _text_of(item[0])
@@ -142,9 +146,13 @@ def _name_first(key: str) -> tuple[bool, str]:
     return key != "name", key
 
 
-def _is_users_object(key: str, item: Any) -> bool:
-    """A tool's result that has not been made into text yet."""
-    return key in ("content", "output") and isinstance(item, dict) and "type" not in item
+def _is_data(content: Any) -> bool:
+    """The user's own object, standing where text will be sent."""
+    return isinstance(content, dict) and "type" not in content and "text" not in content
+
+
+def _parts(content: Any) -> list[Any]:
+    return [dump(content)] if content and _is_data(content) else listed(content)
 
 
 def _text_of(part: Any) -> Any:

@@ -36,13 +36,14 @@ _OUTSIDE_THE_KEY = frozenset(
         *("prompt_cache_options", "prompt_cache_retention", "context_management", "truncation"),
     }
 )
-_NAMES_PROMPT_TEXT = re.compile(r"system|instruction|preamble|tools", re.IGNORECASE)
+_NAMES_PROMPT_TEXT = re.compile(r"system|instruction|preamble|tools|prompt$", re.IGNORECASE)
 _SCHEMA_KEYS = ("input_schema", "inputSchema", "parameters", "description")
 _TOOL_KEYS = ("function", "toolSpec", "functionDeclarations", "function_declarations")
 # LangChain names the speaker in `type`, or first in a pair.
 _ROLE_OF = {
     **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
-    **{"human": "user", "ai": "assistant"},
+    "human": "user",
+    "ai": "assistant",
 }
 
 
