@@ -4,17 +4,9 @@ import re
 from collections.abc import Iterator
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import (
-    REPLY_TOKENS,
-    Event,
-    Json,
-    Provider,
-    Request,
-    dicts_in,
-    field_at,
-    reply_text,
-)
+from pytest_prefixguard.providers.base import Event, Json, Provider, Request, dicts_in, field_at
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 # These lose the messages on every model, and on some the tools and system too.
 GENERATION_PARAMS = (
@@ -83,7 +75,7 @@ class AnthropicMessages(Provider):
             "type": "message",
             "role": "assistant",
             "model": request.model,
-            "content": [{"type": "text", "text": reply_text(number)}],
+            "content": [{"type": "text", "text": reply_text(request, number)}],
             "stop_reason": "end_turn",
             "stop_sequence": None,
             "usage": {
@@ -96,7 +88,7 @@ class AnthropicMessages(Provider):
 
     def events(self, request: Request, number: int) -> list[Event]:
         message = self.reply(request, number)
-        text = {"type": "text_delta", "text": reply_text(number)}
+        text = {"type": "text_delta", "text": reply_text(request, number)}
         stop = {"stop_reason": "end_turn", "stop_sequence": None}
         steps: Json = {
             "message_start": {"message": {**message, "content": [], "stop_reason": None}},

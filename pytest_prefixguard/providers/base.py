@@ -61,13 +61,6 @@ class Provider(ABC):
         return None
 
 
-def reply_text(number: int) -> str:
-    return f"Fake reply {number}."
-
-
-REPLY_TOKENS = 4
-
-
 def listed(value: Any) -> list[Any]:
     """A field that takes one item or many, as a list."""
     if isinstance(value, list):

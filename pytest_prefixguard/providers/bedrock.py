@@ -4,16 +4,9 @@ import re
 
 from pytest_prefixguard.prefix import Section
 from pytest_prefixguard.providers.anthropic import GENERATION_PARAMS
-from pytest_prefixguard.providers.base import (
-    REPLY_TOKENS,
-    Json,
-    Provider,
-    Request,
-    dicts_in,
-    field_at,
-    reply_text,
-)
+from pytest_prefixguard.providers.base import Json, Provider, Request, dicts_in, field_at
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 _OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 _OWN_BLOCKS = ("text", "cachePoint", "toolUse", "toolResult")
@@ -54,7 +47,7 @@ class BedrockConverse(Provider):
         return Request(self.name, model, blocks.prefix())
 
     def reply(self, request: Request, number: int) -> Json:
-        message = {"role": "assistant", "content": [{"text": reply_text(number)}]}
+        message = {"role": "assistant", "content": [{"text": reply_text(request, number)}]}
         return {
             "output": {"message": message},
             "stopReason": "end_turn",

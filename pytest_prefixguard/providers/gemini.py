@@ -4,17 +4,9 @@ import re
 from typing import Any
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import (
-    REPLY_TOKENS,
-    Event,
-    Json,
-    Provider,
-    Request,
-    dicts_in,
-    listed,
-    reply_text,
-)
+from pytest_prefixguard.providers.base import Event, Json, Provider, Request, dicts_in, listed
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 # Google does not say what these lose, so they are given the smallest loss.
 _PARAMS = tuple(
@@ -76,7 +68,7 @@ class Gemini(Provider):
         return Request(self.name, model, blocks.prefix(), caches_to_end=True)
 
     def reply(self, request: Request, number: int) -> Json:
-        content = {"role": "model", "parts": [{"text": reply_text(number)}]}
+        content = {"role": "model", "parts": [{"text": reply_text(request, number)}]}
         return {
             "responseId": f"fake-{number}",
             "modelVersion": request.model,

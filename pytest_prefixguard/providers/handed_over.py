@@ -36,6 +36,7 @@ _OUTSIDE_THE_KEY = frozenset(
         *("prompt_cache_options", "prompt_cache_retention", "context_management", "truncation"),
     }
 )
+_NEWEST_TURN = frozenset({"input", "query", "question", "user_message", "user_prompt"})
 _NAMES_PROMPT_TEXT = re.compile(r"system|instruction|preamble|tools|prompt$", re.IGNORECASE)
 _SCHEMA_KEYS = ("input_schema", "inputSchema", "parameters", "description")
 _TOOL_KEYS = ("function", "toolSpec", "functionDeclarations", "function_declarations")
@@ -104,7 +105,12 @@ def _read_body(provider: Provider, body: Json) -> Request:
     """A field that the API does not know may be prompt text under the user's own name for it."""
     request = read_as(provider, body)
     whole = is_whole(provider, body)
-    known = provider.prompt_fields | _OUTSIDE_THE_KEY | set(provider.conversation_fields)
+    known = {
+        *provider.prompt_fields,
+        *provider.conversation_fields,
+        *_OUTSIDE_THE_KEY,
+        *_NEWEST_TURN,
+    }
     unknown = [
         _as_block(field, item)
         for field, item in sorted(body.items())

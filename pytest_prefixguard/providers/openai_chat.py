@@ -3,16 +3,9 @@
 import re
 
 from pytest_prefixguard.prefix import Prefix, Section
-from pytest_prefixguard.providers.base import (
-    REPLY_TOKENS,
-    Event,
-    Json,
-    Provider,
-    Request,
-    field_at,
-    reply_text,
-)
+from pytest_prefixguard.providers.base import Event, Json, Provider, Request, field_at
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 SHARED_PARAMS = (
     Param("prompt_cache_key", Section.TOOL_PARAMS),
@@ -62,7 +55,7 @@ class OpenAIChat(Provider):
         return Request(self.name, model, prompt, caches_to_end=caches_to_end(body, prompt))
 
     def reply(self, request: Request, number: int) -> Json:
-        message = {"role": "assistant", "content": reply_text(number)}
+        message = {"role": "assistant", "content": reply_text(request, number)}
         return {
             "id": f"chatcmpl-fake-{number}",
             "object": "chat.completion",

@@ -3,17 +3,9 @@
 import re
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import (
-    REPLY_TOKENS,
-    Event,
-    Json,
-    Provider,
-    Request,
-    field_at,
-    listed,
-    reply_text,
-)
+from pytest_prefixguard.providers.base import Event, Json, Provider, Request, field_at, listed
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 from pytest_prefixguard.providers.openai_chat import SHARED_PARAMS, caches_to_end
 
 _PARAMS = (
@@ -64,7 +56,9 @@ class OpenAIResponses(Provider):
             "type": "message",
             "role": "assistant",
             "status": "completed",
-            "content": [{"type": "output_text", "text": reply_text(number), "annotations": []}],
+            "content": [
+                {"type": "output_text", "text": reply_text(request, number), "annotations": []}
+            ],
         }
         return {
             "id": f"resp_fake_{number}",

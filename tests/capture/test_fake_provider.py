@@ -1,10 +1,13 @@
 """The real SDKs accept the fake provider's replies, also when they validate them strictly."""
 
 import asyncio
+import datetime
+from typing import Literal
 
 import anthropic
 import httpx
 import openai
+import pydantic
 import pytest
 
 from pytest_prefixguard.capture import Capture, Mode
@@ -52,6 +55,33 @@ def test_openai_responses(capture):
             streamed = s.get_final_response()
     assert (plain.output_text, streamed.output_text) == ("Fake reply 1.", "Fake reply 2.")
     assert capture.requests[1].continues == plain.id
+
+
+class Leg(pydantic.BaseModel):
+    day: datetime.date
+    then: "Leg | None"
+
+
+class Trip(pydantic.BaseModel):
+    title: str
+    pace: Literal["slow", "brisk"]
+    seats: int = pydantic.Field(gt=0, le=9)
+    paid: bool
+    legs: list[Leg] = pydantic.Field(min_length=1)
+
+
+def test_structured_outputs_parse(capture):
+    with anthropic.Anthropic(**CLIENT) as claude, openai.OpenAI(**CLIENT) as gpt:
+        chat = gpt.chat.completions.parse(model="m", messages=QUESTION, response_format=Trip)
+        trips = [
+            chat.choices[0].message.parsed,
+            gpt.responses.parse(model="m", input="Hi", text_format=Trip).output_parsed,
+            claude.messages.parse(**CLAUDE, output_format=Trip).parsed_output,
+        ]
+        json_mode = {"type": "json_object"}
+        free = gpt.chat.completions.create(model="m", messages=QUESTION, response_format=json_mode)
+    assert [trip.title for trip in trips] == [f"Fake reply {number}." for number in (1, 2, 3)]
+    assert free.choices[0].message.content == "{}"
 
 
 def test_async_clients(capture):

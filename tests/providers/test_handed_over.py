@@ -52,6 +52,7 @@ def labels(value):
         {"instructions": "S", "tools": openai.omit, "timeout": object(), "api_key": "k"},
         {"system": "T", "extra_body": {"system": "S"}},
         {"system_instruction": "S"},
+        {"system": "S", "user_prompt": "Q"},
         [{"role": "system", "content": "S"}],
         [("system", "S")],
         [ChainMessage(content="S")],
