@@ -1,0 +1,19 @@
+PYTHON ?= python3
+
+.PHONY: demo test
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python examples/git_incident/demo.py
+
+test: .venv-test/ready
+	.venv-test/bin/tox $(TOX_ARGS)
+
+.venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet --disable-pip-version-check --editable . anthropic
+	touch $@
+
+.venv-test/ready:
+	$(PYTHON) -m venv .venv-test
+	.venv-test/bin/python -m pip install --quiet --disable-pip-version-check "tox>=4.22"
+	touch $@
