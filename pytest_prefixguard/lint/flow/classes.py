@@ -1,0 +1,109 @@
+"""Class hierarchies."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow import objects
+from pytest_prefixguard.lint.flow import want as w
+from pytest_prefixguard.lint.flow.engine import At, Flow, fact
+from pytest_prefixguard.lint.flow.hits import NOTHING, Defined, Hits
+from pytest_prefixguard.lint.index.outline import Scope
+from pytest_prefixguard.lint.index.syntax import dotted
+
+MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database's
+
+_IN_BASES = re.compile(r"\s*[,)\[]")
+_CLASS_HEADER = re.compile(r"class \w+(\[[^\n]*\])?\([\w\s.,\[\]\"]*$")
+
+
+@fact
+def base_nodes(flow: Flow, cls: Scope) -> list[cst.BaseExpression]:
+    tree = flow.syntax.tree(cls) if "(" in cls.code else None
+    return [base.value for base in tree.bases] if isinstance(tree, cst.ClassDef) else []
+
+
+def bases(flow: Flow, cls: Scope) -> list[Scope]:
+    def compute() -> Hits:
+        return At(flow, cls).trace_all(base_nodes(flow, cls), w.Want(w.NAMES))
+
+    hits = flow.ask_anywhere(("bases", cls), compute)
+    return [hit.scope for hit in hits if isinstance(hit, Defined) and hit.kind == "class"]
+
+
+@fact
+def ancestry(flow: Flow, cls: Scope) -> list[Scope]:
+    """The class, then its ancestors within the project, in the order of lookup."""
+    found = [cls]
+    for known in found:
+        found += [base for base in bases(flow, known) if base not in found]
+    return found
+
+
+def has_foreign_base(flow: Flow, cls: Scope) -> bool:
+    return any(
+        sum(
+            dotted(node).rpartition(".")[2] not in ("ABC", "object") for node in base_nodes(flow, c)
+        )
+        > len(bases(flow, c))
+        for c in ancestry(flow, cls)
+    )
+
+
+@fact
+def _subclasses(flow: Flow, cls: Scope) -> list[Scope]:
+    found = []
+    for file, offset in flow.project.uses(cls.name, _IN_BASES):
+        start = file.text.rfind("class ", max(offset - 300, 0), offset)
+        if start >= 0 and _CLASS_HEADER.match(file.text, start, offset):
+            other = file.module.at(offset)
+            if isinstance(other, Scope) and other.keyword == "class" and cls in bases(flow, other):
+                found.append(other)
+    return found
+
+
+@fact
+def descendants(flow: Flow, cls: Scope) -> list[Scope]:
+    found = [cls]
+    for known in found:
+        found += [sub for sub in _subclasses(flow, known) if sub not in found]
+    return found[1:]
+
+
+def own_methods(cls: Scope, name: str) -> list[Scope]:
+    found = [s for s in cls.mentions(name) if isinstance(s, Scope) and s.name == name]
+    return [s for s in found if s.keyword == "def" and not s.decorated("overload|setter|deleter")]
+
+
+@fact
+def methods(flow: Flow, cls: Scope, name: str, overrides: bool) -> list[Scope]:
+    """The method that `cls` has, and with `overrides` those of its subclasses."""
+    found = next((own for c in ancestry(flow, cls) if (own := own_methods(c, name))), [])
+    if overrides:
+        named = [m for m in flow.project.definitions(name) if m.owner and m not in found]
+        if "Protocol" in cls.code:
+            return found + (named if len(named) <= MOST_OVERRIDES else [])
+        if named:
+            below = descendants(flow, cls)
+            named = [m for m in named if m.owner in below and not m.decorated("setter")]
+            found = found + (named if len(named) <= MOST_OVERRIDES else [])
+    return found
+
+
+def inherited(flow: Flow, scope: Scope, name: str) -> Hits:
+    """`super().name`, inside `scope`."""
+    while scope.keyword == "def":
+        scope = scope.scope
+    for cls in ancestry(flow, scope)[1:] if scope.keyword == "class" else ():
+        if own := own_methods(cls, name):
+            return {objects.method_name(method, True): () for method in own}
+    return NOTHING
+
+
+def built_by(flow: Flow, init: Scope) -> list[Scope]:
+    """The classes whose calls run this `__init__`."""
+    assert init.owner
+    family = [init.owner, *descendants(flow, init.owner)]
+    return [cls for cls in family if init in methods(flow, cls, "__init__", False)]

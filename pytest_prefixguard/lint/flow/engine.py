@@ -1,0 +1,170 @@
+"""The state of one analysis, and the memo that turns answers into summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import wraps
+from types import MappingProxyType
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Step, Timing, then, union
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.index.syntax import Syntax
+from pytest_prefixguard.lint.models import Models
+
+CALLERS_SEEN = 3  # how many calls up a function may look for a constant or a type
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__attrs_post_init__", "model_post_init"})
+
+_NEVER = 1 << 30
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+Handler = Callable[[Any, "At", Want], Hits]
+Bindings = Mapping[str, Callable[[Want], Hits]]
+
+
+class Call(NamedTuple):
+    node: cst.CSTNode
+    func: cst.BaseExpression
+    args: tuple[cst.Arg, ...]
+    at: At
+
+
+class Frame(NamedTuple):
+    """The call through which a function was entered. Summaries ignore it unless they peek."""
+
+    scope: Scope
+    call: Call
+    bound: bool  # whether the first parameter is the receiver
+    depth: int
+    calls: tuple[cst.CSTNode, ...]
+
+
+class At(NamedTuple):
+    flow: Flow
+    statement: Statement
+    frame: Frame | None = None
+    names: Bindings = MappingProxyType({})  # comprehension and lambda variables
+
+    def trace(self, node: cst.CSTNode | None, want: Want | None) -> Hits:
+        if want is None or not want.is_worth_asking:
+            return NOTHING
+        handler = self.flow.handlers.get(type(node))
+        return handler(node, self, want) if handler else NOTHING
+
+    def trace_all(self, nodes: Iterable[cst.CSTNode | None], want: Want | None) -> Hits:
+        return union(*[self.trace(node, want) for node in nodes])
+
+    def moved(self, statement: Statement) -> At:
+        return At(self.flow, statement, self.frame)
+
+    def binding(self, names: Bindings) -> At:
+        return At(self.flow, self.statement, self.frame, {**self.names, **names})
+
+    def step(
+        self, hits: Hits, node: cst.CSTNode | None, note: str, timing: Timing | None = None
+    ) -> Hits:
+        if not hits:
+            return hits
+        return then(hits, Step(self.statement, node, note, timing or timing_of(self.statement)))
+
+
+def timing_of(statement: Statement) -> Timing | None:
+    scope = statement.scope
+    if scope.keyword == "def":
+        if scope.name in CONSTRUCTORS or scope.decorated("cached_property"):
+            return Timing.INIT
+        return Timing.IMPORT if scope.decorated("cache|lru_cache") else None
+    in_main_loop = any(outer.keyword in ("for", "while") for outer in statement.ancestors())
+    return None if in_main_loop or scope.scope.keyword == "def" else Timing.IMPORT
+
+
+class _Answer(NamedTuple):
+    hits: Hits
+    waits_for: int  # the earliest open question that it depends on
+    peeked: bool
+
+
+class Flow:
+    def __init__(self, project: Project, models: Models, handlers: Mapping[type, Handler]) -> None:
+        self.project = project
+        self.models = models
+        self.handlers = handlers
+        self.syntax = Syntax()
+        self.facts: dict[Hashable, Any] = {}
+        self._answers: dict[Hashable, _Answer] = {}
+        self._open: dict[Hashable, int] = {}
+        self._provisional: list[Hashable] = []
+        self._asked = 0
+        self._waits_for = _NEVER
+        self._peeked = _NEVER
+
+    def peek(self, frame: Frame | None) -> None:
+        """Note that the answer under way holds only for this call of its function."""
+        self._peeked = min(self._peeked, frame.depth if frame else 0)
+
+    def ask(self, key: Hashable, frame: Frame | None, compute: Callable[[], Hits]) -> Hits:
+        """Memoise `compute`. A question that meets itself adds nothing new, so it gets nothing.
+
+        Answers given inside such a cycle lack what its first question had yet to find: they
+        stand only until that one is answered.
+        """
+        depth, calls = (frame.depth, frame.calls) if frame else (0, ())
+        answer = self._answers.get(key) or self._answers.get((key, calls))
+        if answer is None:
+            if key in self._open:
+                self._waits_for = min(self._waits_for, self._open[key])
+                return NOTHING
+            answer = self._answer(key, depth, calls, compute)
+        if answer.waits_for < self._waits_for:
+            self._waits_for = answer.waits_for
+        if answer.peeked:
+            self.peek(frame)
+        return answer.hits
+
+    def _answer(
+        self, key: Hashable, depth: int, calls: Hashable, compute: Callable[[], Hits]
+    ) -> _Answer:
+        outer_waits, outer_peeked = self._waits_for, self._peeked
+        self._waits_for = self._peeked = _NEVER
+        self._asked += 1
+        number = self._open[key] = self._asked
+        mark = len(self._provisional)
+        hits = compute()
+        del self._open[key]
+        peeked = self._peeked <= depth
+        key = (key, calls) if peeked else key
+        if self._waits_for < number:
+            self._provisional.append(key)
+        else:
+            for stale in self._provisional[mark:]:
+                self._answers.pop(stale, None)
+            del self._provisional[mark:]
+            self._waits_for = _NEVER
+        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked)
+        self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
+        return answer
+
+    def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
+        """Memoise a question about other code, to which the current call means nothing."""
+        peeked = self._peeked
+        hits = self.ask(key, None, compute)
+        self._peeked = peeked
+        return hits
+
+
+def fact(function: Callable[Concatenate[Flow, _P], _T]) -> Callable[Concatenate[Flow, _P], _T]:
+    """Compute once an analysis, for each set of positional arguments."""
+
+    @wraps(function)
+    def remembered(flow: Flow, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        key = (function, *args)
+        if key not in flow.facts:
+            flow.facts[key] = function(flow, *args, **kwargs)
+        return flow.facts[key]  # type: ignore[no-any-return]
+
+    return remembered

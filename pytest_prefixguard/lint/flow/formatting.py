@@ -1,0 +1,138 @@
+"""Text built from values: f-strings, t-strings, `%`, `format`, `string.Template`, `strftime`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from string import Formatter
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow import containers, sources
+from pytest_prefixguard.lint.flow import want as w
+from pytest_prefixguard.lint.flow.engine import At, Call
+from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Step, then, union
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.rules.pg001_clock import shows_time_of_day
+
+BUILT = "it is formatted into text"
+
+_PERCENT_KEYS = re.compile(r"%\((\w+)\)")
+_DOLLAR_KEYS = re.compile(r"\$\{?(\w+)")
+_FIELD_STEPS = re.compile(r"[^.\[\]]+")
+
+
+def built(hits: Hits, node: cst.CSTNode, at: At) -> Hits:
+    return then(hits, Step(at.statement, node, BUILT)) if hits else hits
+
+
+def under_format(want: Want, formats: Iterable[str]) -> Want:
+    """A clock is clean where each format that it may be printed with stops at the day."""
+    dated = [text for text in formats if "%" in text or "YY" in text]
+    coarse = dated and not any(map(shows_time_of_day, dated))
+    return want.without({"PG001"}) if coarse else want
+
+
+def fields(node: cst.BaseExpression, at: At, want: Want) -> Hits:
+    """An f-string or a t-string."""
+    printed = want.printed()
+    if printed is None:
+        return NOTHING
+    parts = node.parts  # type: ignore[attr-defined]
+    found: list[Hits] = []
+    if want.role == w.STRINGS:
+        text = "".join(getattr(part, "value", "\0") for part in parts)
+        text = text.replace("{{", "{").replace("}}", "}")
+        found.append({Named("string", text): (Step(at.statement, node, ""),)})
+    for index, part in enumerate(parts):
+        if expression := getattr(part, "expression", None):
+            inner = printed._replace(flags=w.PRINTED) if index and printed.volatile else printed
+            hits = at.trace(expression, inner)
+            if hits and part.format_spec:
+                formats = [text for spec in part.format_spec for text in _spec_texts(spec, at)]
+                hits = at.trace(expression, under_format(inner, formats))
+            found.append(then(hits, Step(at.statement, expression, "")))
+    return built(union(*found), node, at)
+
+
+def _spec_texts(spec: cst.CSTNode, at: At) -> list[str]:
+    expression = getattr(spec, "expression", None)
+    return sources.strings(expression, at) if expression else [getattr(spec, "value", "")]
+
+
+def strftime(moment: cst.CSTNode | None, form: cst.CSTNode, at: At, want: Want) -> Hits:
+    printed = want.printed() or want.tested()
+    if printed is None or not printed.volatile:
+        return NOTHING
+    printed = printed.at(())
+    hits = at.trace(moment, printed)
+    return at.trace(moment, under_format(printed, sources.strings(form, at))) if hits else hits
+
+
+def percent(node: cst.BinaryOperation, at: At, want: Want) -> Hits:
+    printed = want.printed()
+    if printed is None:
+        return at.trace(node.left, want)
+    values = at.trace(node.right, printed)
+    if values and printed.volatile:
+        keys = [
+            key for text in sources.strings(node.left, at) for key in _PERCENT_KEYS.findall(text)
+        ]
+        if keys:
+            values = union(*[at.trace(node.right, printed.under(key)) for key in keys])
+    return built(union(at.trace(node.left, printed), values), node, at)
+
+
+def argument(call: Call, want: Want) -> Hits:
+    """The part of a call's keywords, or of the mappings that it is given, that `want` names."""
+    pairs = [(arg.keyword and arg.keyword.value, arg.value) for arg in call.args]
+    return containers.entries(pairs, call.at, want)
+
+
+def filled(call: Call, template: cst.BaseExpression, method: str, want: Want) -> Hits:
+    """`template.format(...)` and its like. A value counts only where the template prints it."""
+    at, printed = call.at, want.printed()
+    if printed is None:
+        return NOTHING
+    values = at.trace_all([arg.value for arg in call.args], printed)
+    if values and printed.volatile:
+        texts = sources.strings(template, at)
+        if "substitute" in method:
+            keys = [key for text in texts for key in _DOLLAR_KEYS.findall(text)]
+            values = union(*[argument(call, printed.under(k)) for k in keys]) if keys else values
+        elif slots := [slot for text in texts for slot in _slots(text)]:
+            values = union(*[_slot(call, steps, spec, printed) for steps, spec in slots])
+    own = at.trace(template, printed)
+    if own and printed.volatile:  # arrow and pendulum spell `strftime` as `format`
+        own = at.trace(template, under_format(printed, _own_formats(call)))
+    return built(union(own, values), call.node, at)
+
+
+def _own_formats(call: Call) -> list[str]:
+    only = call.args[0] if len(call.args) == 1 and not call.args[0].keyword else None
+    return [text for text in sources.strings(only and only.value, call.at) if "YY" in text]
+
+
+def _slots(text: str) -> list[tuple[list[str], str]]:
+    """The path and format of each replacement field."""
+    try:
+        named = [(name, spec) for _, name, spec, _ in Formatter().parse(text) if name is not None]
+    except ValueError:
+        return []
+    slots = []
+    for position, (name, spec) in enumerate(named):
+        numbered = f"{position}{name}" if name[:1] in ".[" else name
+        slots.append((_FIELD_STEPS.findall(numbered), spec or ""))
+    return slots
+
+
+def _slot(call: Call, steps: list[str], spec: str, printed: Want) -> Hits:
+    path = [w.index_step(int(step)) if step.isdecimal() else step for step in steps]
+    want = under_format(printed, [spec])
+    if not steps or not steps[0].isdecimal():
+        return argument(call, want.under(*path))
+    positional = [arg for arg in call.args if not arg.keyword and arg.star != "**"]
+    if any(arg.star for arg in positional):
+        return call.at.trace_all([arg.value for arg in positional], want)
+    chosen = positional[int(steps[0]) :][:1]
+    return call.at.trace_all([arg.value for arg in chosen], want.under(*path[1:]))

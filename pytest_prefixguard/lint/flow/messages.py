@@ -1,0 +1,63 @@
+"""What the shape of a message or block says about its place in the cached prefix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow import want as w
+from pytest_prefixguard.lint.flow.engine import At
+from pytest_prefixguard.lint.flow.hits import Named
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
+
+_TURN_ROLES = frozenset({"user", "human", "assistant", "ai", "model", "tool", "function"})
+_MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+
+
+def role_of(node: cst.CSTNode | None) -> str:
+    """A role, written as a string, an enum member or a setting such as `self.system_role`."""
+    if node is None:
+        return ""
+    if isinstance(node, cst.IfExp):
+        return max(role_of(node.body), role_of(node.orelse), key="system".__eq__)
+    written = literal(node)
+    name = (written or dotted(node).removesuffix(".value").rpartition(".")[2]).lower()
+    words = [name] if written else name.split("_")
+    if "system" in words or "developer" in words:
+        return "system"
+    return "turn" if _TURN_ROLES.intersection(words) else ""
+
+
+def is_conversation_turn(fields: Mapping[str, cst.BaseExpression]) -> bool:
+    return role_of(fields.get("role")) == "turn"
+
+
+def has_breakpoint(node: cst.CSTNode, at: At) -> bool:
+    """Whether a block, or any block of a list, may carry a cache marker."""
+    for part in walk(node):
+        keyword = part.keyword if isinstance(part, cst.Arg) else None
+        if (keyword.value if keyword else literal(part)) in _MARKERS:
+            return True
+    if isinstance(node, cst.Dict):
+        return False
+    paths = [path for marker in _MARKERS[:2] for path in ((marker,), (w.EACH, marker))]
+    return any(
+        Named("builtin", "dict") in at.trace(node, Want(w.NAMES, path=path)) for path in paths
+    )
+
+
+def counts_breakpoints(at: At, want: Want) -> bool:
+    if want.role != w.TEXT or want.path or want.flags & (w.COVERED | w.PRINTED):
+        return False
+    return any(at.flow.project.having(marker) for marker in _MARKERS)
+
+
+def follows_last_breakpoint(
+    elements: Sequence[cst.BaseElement], index: int, at: At, want: Want
+) -> bool:
+    if not index or not counts_breakpoints(at, want):
+        return False
+    marked = [has_breakpoint(element.value, at) for element in elements]
+    return any(marked[:index]) and not any(marked[index:])

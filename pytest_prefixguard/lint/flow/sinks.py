@@ -1,0 +1,193 @@
+"""The places where a value enters a cached prefix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow import callers, calls, messages, stores
+from pytest_prefixguard.lint.flow.engine import At, Flow
+from pytest_prefixguard.lint.flow.hits import Named
+from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
+from pytest_prefixguard.lint.models import CallSink
+
+_REQUEST_KEYS = frozenset({"model", "messages", "modelId", "contents", "input", "max_tokens"})
+_BODY_FIELDS = {
+    "system": "prompt",
+    "instructions": "prompt",
+    "tools": "tools",
+    "toolConfig": "tools",
+}
+_SCHEMA_KEYS = frozenset({"type", "parameters", "input_schema", "inputSchema", "properties"})
+_SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
+_ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
+
+
+class Sink(NamedTuple):
+    kind: str  # "prompt", "tools" or "description"
+    value: cst.BaseExpression
+    at: At
+    label: str
+    by_name: bool = False  # only its name says that it is one
+    path: tuple[str, ...] = ()  # the part of `value` that enters
+    covered: bool = False  # a breakpoint follows it
+
+
+def sinks_in(flow: Flow, statement: Statement) -> Iterator[Sink]:
+    late: set[cst.CSTNode] = set()
+    for node, at in callers.nodes(At(flow, statement)):
+        if type(node) is cst.List:
+            late.update(_after_history(node))
+        elif node in late:
+            continue
+        elif type(node) is cst.Call:
+            yield from _arguments(node, at)
+            named = {arg.keyword.value: arg.value for arg in node.args if arg.keyword}
+            values = [arg.value for arg in node.args if not arg.keyword]
+            if "role" in named or "message" in dotted(node.func).lower():
+                yield from _message(named, values, at)
+            if dotted(node.func) == "dict":
+                yield from _entries(named, at)
+        elif type(node) is cst.Dict:
+            pairs = [(literal(getattr(e, "key", None)), e.value) for e in node.elements]
+            named = {key: value for key, value in pairs if key}
+            yield from _message(named, [], at)
+            yield from _entries(named, at)
+        elif type(node) is cst.Tuple and len(node.elements) == 2:
+            if literal(node.elements[0].value) in ("system", "developer") and _about_messages(at):
+                yield Sink("prompt", node.elements[1].value, at, "a system message")
+        elif type(node) in (cst.Assign, cst.AnnAssign, cst.AugAssign):
+            yield from _assigned(at)
+        elif type(node) is cst.Return and node.value:
+            yield from _returned(node.value, at)
+
+
+def _after_history(node: cst.List) -> list[cst.CSTNode]:
+    """A system message that is appended to a conversation leaves its prefix alone."""
+    for index, element in enumerate(node.elements):
+        is_history = re.search("history|messages", dotted(element.value))
+        if index and isinstance(element, cst.StarredElement) and is_history:
+            return [later.value for later in node.elements[index + 1 :]]
+    return []
+
+
+def _about_messages(at: At) -> bool:
+    return bool(re.search("message|prompt|invoke", at.statement.scope.file.masked, re.IGNORECASE))
+
+
+def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
+    call = calls.call_of(node, at)
+    written = dotted(call.func)
+    models = at.flow.models.sinks_of(written)
+    if isinstance(call.func, cst.Name) and f" as {written}" in at.statement.file.masked:
+        aliased = [hit.text for hit in calls.callees(call) if isinstance(hit, Named)]
+        models = at.flow.models.sinks_of(aliased[0]) if aliased else models
+    if re.match(r"(self\.)?_?(log|logger|logging|span|tracer)\b", written):
+        return
+    callee = ".".join(written.split(".")[-2:]).lstrip("?.")
+    for position, arg in enumerate(call.args):
+        for model in models:
+            for name, path in _entering(model, position, arg):
+                label = f"`{name}` of {callee}()" if name else f"{callee}()"
+                covered = _has_later_breakpoint(call.args, arg)
+                yield Sink(model.kind, arg.value, at, label, model.callee == "*", path, covered)
+
+
+def _entering(model: CallSink, position: int, arg: cst.Arg) -> list[tuple[str, tuple[str, ...]]]:
+    if arg.keyword:
+        return [(arg.keyword.value, ())] if arg.keyword.value in model.keywords else []
+    if arg.star == "**" and model.callee != "*":
+        return [(keyword, (keyword,)) for keyword in sorted(model.keywords)]
+    return [("", ())] if position in model.positions and not arg.star else []
+
+
+def _has_later_breakpoint(args: tuple[cst.Arg, ...], own: cst.Arg) -> bool:
+    later = [a for a in args if a.keyword and a.keyword.value in ("messages", "cache_control")]
+    return any(
+        "cache_control" in (literal(node), getattr(getattr(node, "keyword", None), "value", None))
+        for arg in later
+        if arg is not own
+        for node in walk(arg)
+    )
+
+
+def _message(
+    named: dict[str, cst.BaseExpression], values: list[cst.BaseExpression], at: At
+) -> Iterator[Sink]:
+    role = named.get("role")
+    if role is None and values and (literal(values[0]) or "role" in dotted(values[0]).lower()):
+        role, *values = values
+    if messages.role_of(role) == "system":
+        contents = [named[key] for key in ("content", "parts", "text", "blocks") if key in named]
+        for value in contents or values[:1]:
+            yield Sink("prompt", value, at, "a system message")
+
+
+def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
+    is_request = not _REQUEST_KEYS.isdisjoint(named) or {"system", "tools"} <= named.keys()
+    is_schema = not _SCHEMA_KEYS.isdisjoint(named) and _about_tools(at.statement)
+    for key, value in named.items():
+        if is_request and at.flow.models.prompt_name.match(key):
+            yield Sink("prompt", value, at, f"`{key}` of a request", True)
+        elif is_request and key in _BODY_FIELDS:
+            yield Sink(_BODY_FIELDS[key], value, at, f"`{key}` of a request")
+        elif is_schema and key in _SCHEMA_FIELDS:
+            yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
+
+
+def _about_tools(statement: Statement) -> bool:
+    scope = statement.scope
+    around = scope.file.text[scope.start : scope.stop] if scope.keyword == "def" else statement.text
+    return bool(_ABOUT_TOOLS.search(f"{scope.file.path.name} {scope.scope.name} {around}"))
+
+
+def _assigned(at: At) -> Iterator[Sink]:
+    models, scope = at.flow.models, at.statement.scope
+    owner = scope if scope.keyword == "class" else scope.scope
+    in_tool = owner.keyword == "class" and "Tool" in owner.code
+    for root, written in stores.stores_of(at.flow, at.statement).items():
+        for store in written:
+            name = store.steps[-1] if store.steps else root
+            if store.value is None or (scope.keyword == "def" and not store.steps):
+                continue
+            kind, label = "", f"`{'.'.join((root, *store.steps))}`"
+            own_field = (store.steps == (name,) and root == "self") or scope is owner
+            if models.prompt_name.match(name):
+                kind = "prompt"
+            elif name in _BODY_FIELDS and len(store.steps) == 1 and models.body_name.match(root):
+                kind = _BODY_FIELDS[name] if "[" in at.statement.code.partition("=")[0] else ""
+            elif in_tool and own_field and name in models.tool_fields and name != "tools":
+                kind, label = "description", f"`{name}` of the tool {owner.name}"
+            elif name in (*_SCHEMA_FIELDS, "__doc__") and _is_schema_part(at.statement):
+                kind, label = "description", f"`{name}` of a tool's schema"
+            if kind:
+                yield Sink(kind, store.value, at, label, True, store.unpacked)
+
+
+def _is_schema_part(statement: Statement) -> bool:
+    target = statement.text.partition("=")[0]
+    return bool(re.search("schema|param|propert|__doc__", target)) and _about_tools(statement)
+
+
+def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
+    scope = at.statement.scope
+    if kind := builder_kind(at.flow, scope):
+        if isinstance(value, cst.Tuple):  # only the part that is named like a prompt
+            parts = [e.value for e in value.elements if "system" in dotted(e.value).lower()]
+            value = (parts or [value.elements[0].value])[0] if value.elements else value
+        yield Sink(kind, value, at, f"the result of {scope.name}()", True)
+
+
+def builder_kind(flow: Flow, scope: Scope) -> str:
+    """What a function returns, as far as its name and decorators tell."""
+    models, name = flow.models, scope.name
+    if scope.decorated("|".join(models.builder_decorators)):
+        return "prompt"
+    if models.prompt_name.match(name) and not models.not_builder.match(name.lstrip("_")):
+        return "prompt"
+    in_tool = scope.scope.keyword == "class" and "Tool" in scope.scope.code
+    return "description" if in_tool and name in models.tool_fields and name != "tools" else ""

@@ -1,0 +1,235 @@
+"""What a statement writes, and to which part of which variable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from pytest_prefixguard.lint.flow import want as w
+from pytest_prefixguard.lint.flow.engine import Flow, fact
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.project import imports
+from pytest_prefixguard.lint.index.syntax import dotted, integer, literal, walk
+
+ASSIGN = "assign"
+ADD = "add"  # one more item, or more text, in the order in which the code runs
+MERGE = "merge"  # as ADD, but order does not matter
+SORT = "sort"
+REMOVE = "remove"
+PASS = "pass"  # handed to a function or method that may change it
+
+_ADDERS = {"append": (w.EACH,), "appendleft": (w.EACH,), "put": (w.EACH,), "put_nowait": (w.EACH,)}
+_ADDERS |= dict.fromkeys(("extend", "update", "write", "writelines"), ())  # type: ignore[arg-type]
+
+
+class Store(NamedTuple):
+    kind: str
+    steps: tuple[str, ...]  # the part of the variable that is written
+    value: cst.BaseExpression | None
+    unpacked: tuple[str, ...] = ()  # the part of the value that is written
+    key: cst.BaseExpression | None = None
+    annotation: cst.BaseExpression | None = None
+
+
+def key_step(key: cst.BaseExpression | None) -> str:
+    index = integer(key)
+    if index is not None:
+        return w.index_step(index)
+    if isinstance(key, cst.Name) and key.value.isupper():
+        return key.value  # a constant names one key, whatever its text
+    return literal(key) or w.ANY
+
+
+def key_want(want: Want) -> Want | None:
+    """What a want asks of a dict's keys."""
+    return want.rest() if want.head == w.EACH else want.into(w.ANY) if not want.path else None
+
+
+def is_fixed_text(node: cst.CSTNode | None) -> bool:
+    return literal(node) is not None
+
+
+def target_of(node: cst.BaseExpression) -> tuple[str, tuple[str, ...]]:
+    """The variable that `node` is a part of, and the steps that lead there."""
+    match node:
+        case cst.Name():
+            return node.value, ()
+        case cst.Attribute():
+            name, steps = target_of(node.value)
+            return name, (*steps, node.attr.value)
+        case cst.Subscript():
+            name, steps = target_of(node.value)
+            index = node.slice[0].slice
+            return name, (*steps, key_step(index.value)) if isinstance(index, cst.Index) else steps
+        case cst.Call(func=cst.Attribute(holder, cst.Name("setdefault" | "get")), args=[key, *_]):
+            name, steps = target_of(holder)
+            return name, (*steps, key_step(key.value))
+        case cst.Call(func=cst.Name("super")):
+            return "self", ()
+    return "", ()
+
+
+def unpack(
+    target: cst.BaseExpression, value: cst.BaseExpression | None, unpacked: tuple[str, ...] = ()
+) -> Iterator[tuple[str, Store]]:
+    if not isinstance(target, cst.Tuple | cst.List):
+        name, steps = target_of(target)
+        index = target.slice[0].slice if isinstance(target, cst.Subscript) else None
+        key = index.value if isinstance(index, cst.Index) else None
+        yield name, Store(ASSIGN, steps, value, unpacked, key)
+        return
+    offset = 0
+    for index, element in enumerate(target.elements):  # type: ignore[assignment]
+        if isinstance(element, cst.StarredElement):
+            offset = len(target.elements)
+            yield from unpack(element.value, value, unpacked)
+        else:
+            step = w.index_step(index - offset)  # type: ignore[operator]
+            yield from unpack(element.value, value, (*unpacked, step))
+
+
+@fact
+def stores_of(flow: Flow, statement: Statement) -> dict[str, list[Store]]:
+    found: dict[str, list[Store]] = {}
+    tree = flow.syntax.tree(statement)
+    pairs = list(_stores(tree))
+    for node in walk(tree) if tree and ":=" in statement.code else ():
+        if isinstance(node, cst.NamedExpr):
+            pairs += unpack(node.target, node.value)
+    for name, store in pairs:
+        found.setdefault(name, []).append(store)
+    return found
+
+
+def _stores(node: cst.CSTNode | None) -> Iterator[tuple[str, Store]]:
+    match node:
+        case cst.Assign():
+            for target in node.targets:
+                yield from unpack(target.target, node.value)
+        case cst.AnnAssign():
+            for name, store in unpack(node.target, node.value):
+                kind = ASSIGN if node.value else MERGE
+                yield name, store._replace(kind=kind, annotation=node.annotation.annotation)
+        case cst.AugAssign(operator=cst.AddAssign() | cst.BitOrAssign()):
+            name, steps = target_of(node.target)
+            yield name, Store(ADD, steps, node.value)
+        case cst.For():
+            yield from unpack(node.target, node.iter, (w.EACH,))
+        case cst.With():
+            for item in node.items:
+                if item.asname:
+                    yield from unpack(item.asname.name, item.item)
+        case cst.ExceptHandler(name=cst.AsName(name=name_node)):
+            yield from unpack(name_node, None)
+        case cst.Del(target=cst.Subscript() as target):
+            name, steps = target_of(target.value)
+            yield name, Store(REMOVE, steps, target)
+        case cst.Expr(value=(cst.Call() as call) | cst.Await(expression=cst.Call() as call)):
+            yield from _call_stores(call)
+
+
+def _call_stores(call: cst.Call) -> Iterator[tuple[str, Store]]:
+    values = [arg.value for arg in call.args if not arg.keyword]
+    if isinstance(call.func, cst.Attribute):
+        name, steps = target_of(call.func.value)
+        method = call.func.attr.value
+        if method == "sort":
+            yield name, Store(SORT, steps, call)
+        elif method in ("pop", "popleft"):
+            yield name, Store(REMOVE, steps, call)
+        elif method == "clear":
+            yield name, Store(ASSIGN, steps, None)
+        elif method == "insert" and len(values) == 2:
+            yield name, Store(ADD, (*steps, w.EACH), values[1], key=values[0])
+        elif method == "setdefault" and len(values) == 2:
+            yield name, Store(ADD, (*steps, key_step(values[0])), values[1], key=values[0])
+        elif method == "add" and len(values) == 1:
+            yield name, Store(MERGE, (*steps, w.EACH), values[0])
+        elif method in _ADDERS:
+            yield from ((name, Store(ADD, steps + _ADDERS[method], value)) for value in values)
+            for arg in call.args:
+                if arg.keyword:
+                    yield name, Store(MERGE, (*steps, arg.keyword.value), arg.value)
+        yield name, Store(PASS, steps, call, key=call.func.value)
+        if method in _ADDERS:
+            return
+    elif dotted(call.func) == "setattr" and len(values) == 3:
+        name, steps = target_of(values[0])
+        if (step := key_step(values[1])) != w.ANY:
+            yield name, Store(ASSIGN, (*steps, step), values[2])
+    for arg in call.args:
+        name, steps = target_of(arg.value)
+        if name and not arg.star:
+            yield name, Store(PASS, steps, call, key=arg.value)
+
+
+# The rest reads text, to choose the few statements that are worth parsing.
+
+_CHAIN = r"(?<![\w.])(\w+)(?:\(\))?(?:\.(\w+))?"
+_ROOTS = re.compile(_CHAIN)
+_WHOLE_ARGUMENTS = re.compile(rf"[(,=]\s*{_CHAIN}[\w.]*\s*(?=[,)])")
+_BARE_NAMES = re.compile(r"(?<![\w.])(\w+)(?![\w.\[(])")
+_SUBSCRIPTS = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
+_NEXT_TARGET = re.compile(r"\s*([\w.]+(?:\[[^\]=]*\])*)\s*=(?!=)")
+_SILENT = re.compile(r"(self\.)?_?(log|print|warn|console|LOG|debug|assert)")
+_WALRUS = re.compile(r"(\w+)\s*:=")
+_ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
+
+
+class Targets(NamedTuple):
+    bound: frozenset[str]  # names that get a new value
+    changed: frozenset[tuple[str, str]]  # (name, its first attribute or "")
+
+
+@fact
+def targets_of(flow: Flow, statement: Statement) -> Targets:
+    code, keyword = statement.code, statement.keyword
+    bound = _WALRUS.findall(code) if ":=" in code else []
+    changed: list[tuple[str, str]] = []
+    left = ""
+    if isinstance(statement, Scope):
+        bound = [statement.name]
+    elif keyword in ("import", "from"):
+        bound = list(imports(statement))
+    elif keyword == "for":
+        left = re.split(r"\bin\b", code, maxsplit=1)[0]
+    elif keyword in ("with", "except"):
+        left = ",".join(_ALIASES.findall(code))
+    elif keyword == "del":
+        changed = _ROOTS.findall(_SUBSCRIPTS.sub("[]", code))
+    elif not keyword:
+        left, equals, _ = code.partition("=")
+        is_call = left.count("(") > left.count(")") or (not equals and code.rstrip()[-1] == ")")
+        if is_call:
+            left = ""
+            code = code.removeprefix("await").lstrip()
+            if not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
+                name, attribute = receiver.groups("")
+                changed = _WHOLE_ARGUMENTS.findall(code)
+                if name == "super":
+                    changed.append(("self", ""))
+                elif code[receiver.end() : receiver.end() + 1] != "(":
+                    changed.append((name, attribute))
+                elif attribute and name != "self":
+                    changed.append((name, ""))
+        else:
+            position = len(left) + 1
+            left = _SUBSCRIPTS.sub("[]", left).partition(":")[0] if equals or ":" in left else ""
+            while further := _NEXT_TARGET.match(code, position):
+                left, position = f"{left},{further[1]}", further.end()
+    if left:
+        bound += _BARE_NAMES.findall(left)
+        changed = _ROOTS.findall(left)
+    return Targets(frozenset(bound), frozenset(changed))
+
+
+def may_write(flow: Flow, statement: Statement, name: str, attribute: str) -> bool:
+    """Whether `statement` may write `name.attribute`, or with "" any part of `name`."""
+    bound, changed = targets_of(flow, statement)
+    if name in bound or (name, "") in changed or (name, attribute) in changed:
+        return True
+    return not attribute and any(root == name for root, _ in changed)

@@ -1,0 +1,183 @@
+"""Which writes reach a read of a variable, through branches, loops, closures and imports."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pytest_prefixguard.lint.flow import effects, modules, objects, parameters, stores
+from pytest_prefixguard.lint.flow.engine import At, Flow, Frame, fact
+from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.outline import Scope, Statement
+
+
+class Writers(NamedTuple):
+    statements: list[Statement]
+    starts: list[int]
+    local: bool  # whether the name belongs to this scope
+
+
+@fact
+def writers(flow: Flow, scope: Scope, name: str, attribute: str) -> Writers:
+    mentions = scope.mentions(name)
+    if name == "self":
+        mentions = sorted({*mentions, *scope.mentions("super")}, key=lambda s: s.start)
+    found = [s for s in mentions if stores.may_write(flow, s, name, attribute)]
+    shared = any(s.keyword in ("global", "nonlocal") for s in mentions)
+    bound = any(name in stores.targets_of(flow, s).bound for s in found)
+    local = name in scope.parameters or (bound and not shared)
+    return Writers(found, [s.start for s in found], local)
+
+
+def attribute_of(want: Want) -> str:
+    return want.head if want.head.isidentifier() else ""
+
+
+def read(name: str, at: At, want: Want) -> Hits:
+    statement = at.statement
+    if (field := objects.shared_field(at.flow, statement.scope, name, want)) is not None:
+        return field
+    variable = Variable(at.flow, statement.scope, name, want, at.frame)
+    if ":=" in statement.code and name in stores.targets_of(at.flow, statement).bound:
+        return union(variable.after(statement), variable.before(statement))
+    return variable.before(statement)
+
+
+class Variable:
+    """One want of one variable, at any point of its scope."""
+
+    def __init__(self, flow: Flow, scope: Scope, name: str, want: Want, frame: Frame | None):
+        self.flow, self.scope, self.name, self.want, self.frame = flow, scope, name, want, frame
+        self.writers = writers(flow, scope, name, attribute_of(want))
+
+    def wanting(self, want: Want) -> Variable:
+        return Variable(self.flow, self.scope, self.name, want, self.frame)
+
+    def before(self, statement: Statement) -> Hits:
+        return self._back(statement.parent, statement.clauses()[0].start)
+
+    def after(self, statement: Statement) -> Hits:
+        key = ("after", statement, self.name, self.want)
+        return self.flow.ask(key, self.frame, lambda: effects.apply(statement, self))
+
+    def at_exit(self) -> Hits:
+        returns = [s for s in self.scope.mentions("return") if s.keyword == "return"]
+        return union(self._at_end(self.scope), *map(self.before, returns))
+
+    def _at_end(self, block: Statement) -> Hits:
+        if block.body and block.body[-1].keyword in ("return", "raise"):
+            return NOTHING
+        return self._back(block, block.stop)
+
+    def _back(self, block: Statement, offset: int) -> Hits:
+        """The value at `offset` in the body of `block`."""
+        statements, starts, _ = self.writers
+        if not statements:
+            return self._on_entry()
+        index = bisect_left(starts, offset) - 1
+        if index < 0 or starts[index] < block.end:
+            return self._entering(block)
+        statement = statements[index]
+        while statement.parent is not block:
+            statement = statement.parent
+        if isinstance(statement, Scope) or not statement.body:
+            return self.after(statement)
+        key = ("past", statement.clauses()[0], self.name, self.want)
+        return self.flow.ask(key, self.frame, lambda: self._past(statement.clauses()))
+
+    def _past(self, clauses: list[Statement]) -> Hits:
+        first, last = clauses[0], clauses[-1]
+        if first.keyword == "match":
+            return union(*map(self._at_end, first.body), self.before(first))
+        if last.keyword == "finally" or first.keyword == "with":
+            return self._at_end(last)
+        ends = [self._at_end(clause) for clause in clauses]
+        if first.keyword == "try":
+            return union(*ends[last.keyword == "else" :])
+        return union(*ends) if last.keyword == "else" else union(*ends, self._past_header(last))
+
+    def _entering(self, block: Statement) -> Hits:
+        if block is self.scope:
+            return self._on_entry()
+        if block.keyword in ("for", "while") and block.holds_any(self.writers.starts):
+            if block.keyword == "for" and self.name in stores.targets_of(self.flow, block).bound:
+                return self.after(block)
+            key = ("loop", block, self.name, self.want)
+            return self.flow.ask(
+                key, self.frame, lambda: union(self._past_header(block), self._at_end(block))
+            )
+        clauses = block.clauses()
+        if clauses[0].keyword == "try" and block is not clauses[0]:
+            earlier = clauses[:-1] if block.keyword == "finally" else clauses[:1]
+            ends = [self._back(clause, clause.stop) for clause in earlier]
+            return union(*ends, NOTHING if block.keyword == "else" else self._past_header(block))
+        return self._past_header(block)
+
+    def _past_header(self, clause: Statement) -> Hits:
+        """`with ... as x`, `except ... as x` and `if x := ...` write too."""
+        for header in reversed(clause.clauses()):
+            sees = header is clause or (header.start < clause.start and header.keyword != "except")
+            if sees and header in self.writers.statements:
+                return self.after(header)
+        return self.before(clause)
+
+    def _on_entry(self) -> Hits:
+        flow, scope, name, want = self.flow, self.scope, self.name, self.want
+        if name in scope.parameters:
+            return parameters.symbol(flow, scope, name, want)
+        if scope.keyword == "module":
+            return modules.unbound(flow, scope, name, want)
+        if self.writers.local and scope.keyword == "def":
+            return NOTHING
+        outer = scope.scope
+        while outer.keyword == "class":
+            outer = outer.scope
+        return shared(flow, outer, name, want)
+
+
+def shared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
+    """A variable of `scope`, as other functions and modules see it."""
+    key = ("shared", scope, name, want)
+    return flow.ask_anywhere(key, lambda: Variable(flow, scope, name, want, None).at_exit())
+
+
+def written_elsewhere(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
+    """What inner functions, and modules that import it, put into a variable of `scope`."""
+    sharers = _sharers(flow, scope, name, attribute_of(want))
+    return union(*[shared(flow, sharer, name, want) for sharer in sharers])
+
+
+@fact
+def _sharers(flow: Flow, scope: Scope, name: str, attribute: str) -> list[Scope]:
+    sharers = []
+    for inner in dict.fromkeys(_mentioning(flow, scope, name)):
+        found = writers(flow, inner, name, attribute)
+        if inner.file is not scope.file:
+            changes = any(name not in stores.targets_of(flow, s).bound for s in found.statements)
+            if changes and (inner.keyword == "module" or not found.local):
+                sharers.append(inner)
+        elif found.statements and not found.local and _owner(flow, inner, name) is scope:
+            sharers.append(inner)
+    return sharers
+
+
+def _owner(flow: Flow, scope: Scope, name: str) -> Scope:
+    while scope.keyword != "module":
+        if scope.keyword == "def" and writers(flow, scope, name, "").local:
+            break
+        scope = scope.scope
+    return scope
+
+
+def _mentioning(flow: Flow, scope: Scope, name: str) -> Iterator[Scope]:
+    file = scope.file
+    if scope.keyword == "def":
+        nested = [s for s in scope.mentions("def") if isinstance(s, Scope)]
+        yield from (inner for inner in nested if inner.mentions(name))
+    elif scope.keyword == "module":
+        for other in (file, *modules.importers(flow, file, name)):
+            for offset in other.occurrences(name):
+                if (inner := other.module.at(offset).scope) is not scope:
+                    yield inner

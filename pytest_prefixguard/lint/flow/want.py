@@ -1,0 +1,147 @@
+"""The question that travels backwards along a flow."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+# A step of a path is an attribute, a key, an index such as "[0]", or one of these.
+ANY = "[any]"  # under an unknown key
+EACH = "[each]"  # what a loop yields: a list's items, a dict's keys
+ORDER = "[order]"  # only the order in which a loop yields
+SIZE = "[size]"
+TEST = "[test]"  # only whether it is true
+CALL = "()"
+
+# What the value is used as.
+TEXT = "text"
+TOOLS = "tools"  # tool definitions: of an object, only its name, description and schema count
+HISTORY = "history"  # a list of messages: only how it is cut and edited counts
+NAMES = "names"  # which function, class, instance or module is it?
+STRINGS = "strings"  # which string constants is it made of?
+FOLDER = "folder"  # is it the working directory?
+
+PRINTED = 1  # the whole object is turned into text
+CLIPPED = 2  # only the head of its text is kept, as far as an ISO date goes
+COVERED = 4  # a later breakpoint caches every block
+KEYS_SORTED = 8
+
+REACH = 5
+
+ORDER_CODES = frozenset({"PG101", "PG102", "PG103"})
+CONTENT_CODES = frozenset({"PG004", "PG005", "PG006"})
+TESTED_CODES = frozenset({"PG001", "PG002", "PG004"})
+
+
+def cost_of(choices: int) -> int:
+    """What it costs to follow that many callers, overrides or fields at once."""
+    return (choices > 1) + (choices > 4) + (choices > 16)
+
+
+def index_step(index: int) -> str:
+    return f"[{index}]"
+
+
+def is_index(step: str) -> bool:
+    return step[:1] == "[" and step[-2:-1].isdigit()
+
+
+class Want(NamedTuple):
+    role: str
+    codes: frozenset[str] = frozenset()
+    path: tuple[str, ...] = ()
+    flags: int = 0
+    reach: int = 2  # how much farther the search may spread; see `spread`
+
+    @property
+    def head(self) -> str:
+        return self.path[0] if self.path else ""
+
+    @property
+    def volatile(self) -> bool:
+        """Whether sources are sought, rather than the value's identity."""
+        return self.role in (TEXT, TOOLS, HISTORY)
+
+    @property
+    def is_worth_asking(self) -> bool:
+        """Paths are bounded, so that every question ends, and soon."""
+        if self.volatile and not self.codes:
+            return False
+        return len(self.path) < 3 or (len(self.path) < 5 and self.depth <= 2 + self.volatile)
+
+    @property
+    def depth(self) -> int:
+        return sum(step[0] not in "[(" for step in self.path)
+
+    def spread(self, cost: int) -> Want | None:
+        """This want in another function, if it has not come too far.
+
+        In a large program everything reaches everything by some long route, and such routes are
+        seldom real. A move costs by how much it widens the search: nothing for a small function
+        or a single caller, so that a plain chain is followed to its end, however long.
+        """
+        if self.role == NAMES:
+            return self
+        reach = self.reach - cost - (cost > 0 and self.depth > 1)
+        return Want(self.role, self.codes, self.path, self.flags, reach) if reach >= 0 else None
+
+    def text(self, *path: str, codes: frozenset[str] | None = None) -> Want:
+        return Want(TEXT, self.codes & codes if codes else self.codes, path, 0, self.reach)
+
+    def at(self, path: tuple[str, ...]) -> Want:
+        return Want(self.role, self.codes, path, self.flags, self.reach)
+
+    def under(self, *steps: str) -> Want:
+        """This want, put to the value that holds ours under `steps`."""
+        return Want(self.role, self.codes, steps + self.path, self.flags, self.reach)
+
+    def rest(self) -> Want:
+        return Want(self.role, self.codes, self.path[1:], self.flags, self.reach)
+
+    def without(self, codes: frozenset[str] | set[str]) -> Want:
+        return Want(self.role, self.codes - codes, self.path, self.flags, self.reach)
+
+    def flagged(self, flags: int) -> Want:
+        return Want(self.role, self.codes, self.path, self.flags | flags, self.reach)
+
+    def into(self, step: str) -> Want | None:
+        """This want, put to what a container holds under `step`; None if that does not count."""
+        if not self.path:
+            if self.role in (NAMES, FOLDER, HISTORY):
+                return None
+            return Want(self.role, self.codes, (), self.flags & ~CLIPPED, self.reach)
+        head = self.path[0]
+        if head in (ORDER, SIZE, TEST, CALL):
+            return None
+        if step == EACH:
+            matches = head in (EACH, ANY) or is_index(head)
+        elif head == EACH:
+            matches = is_index(step)
+        else:
+            matches = head in (step, ANY) or (step == ANY and self.path[1:2] != (CALL,))
+        return self.rest() if matches else None
+
+    def sequence(self) -> Want | None:
+        """What this want asks of a loop that fills the value: its order, and its length."""
+        if self.role == HISTORY:
+            return None if self.path else self
+        if not self.volatile:
+            return None
+        if self.head == SIZE:
+            return self
+        if self.path not in ((), (ORDER,)):
+            return None
+        return self.text(ORDER, codes=ORDER_CODES | CONTENT_CODES)
+
+    def printed(self) -> Want | None:
+        """This want, put to a value that is formatted into ours."""
+        if self.role in (NAMES, FOLDER, HISTORY) or self.path not in ((), (EACH,), (ANY,)):
+            return None
+        if self.role == STRINGS:
+            return Want(STRINGS, reach=self.reach)
+        return Want(TEXT, self.codes, (), PRINTED | self.flags & CLIPPED, self.reach)
+
+    def tested(self) -> Want | None:
+        """This want, put to a condition that chooses our value."""
+        if not self.volatile or self.path not in ((), (TEST,)):
+            return None
+        return self.text(TEST, codes=TESTED_CODES)

@@ -1,0 +1,1 @@
+"""What is where: files, their outlines, and the names that they define and import."""

@@ -1,0 +1,118 @@
+"""Just enough lexing to find where statements start, at regular-expression speed."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from operator import sub
+
+
+def _single(quote: str) -> str:
+    return rf"(?:[^{quote}\\\n]++|\\.)*+{quote}"
+
+
+def _triple(quote: str) -> str:
+    return rf"{quote * 2}(?:[^{quote}\\]++|\\.|{quote}(?!{quote * 2}))*+{quote * 3}"
+
+
+def _string(quote: str) -> str:
+    # A replacement field may hold the quote of its own string.
+    inner = "|".join(q + _single(q) for q in "\"'")
+    field = rf"""\{{(?:[^{{}}"']++|(?<=:)["'](?=[<>^]\d)|{inner}|\{{[^{{}}]*+\}})*+\}}"""
+    prefixed = "|".join(rf"(?<=\b{p}{quote})" for p in ("[fFtT]", "[fFtT][rR]", "[rR][fFtT]"))
+    formatted = rf"(?:{prefixed})(?:[^{quote}\\{{\n]++|\\[^{{]?|\{{\{{|{field})*+{quote}"
+    return rf"{quote}(?:{_triple(quote)}|(?!{quote * 2})(?:{formatted}|{_single(quote)}))"
+
+
+_NOT_CODE = re.compile(r"(#[^\n]*+|\\\n|" + _string('"') + "|" + _string("'") + ")", re.DOTALL)
+_PUNCTUATION = re.compile(r"[()\[\]{},:=]|\blambda\b")
+_BRACKET = re.compile(r"[()\[\]{}]")
+_ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"([{\n"))
+_ALL_BUT_CLOSERS = bytes(set(range(256)) - set(b")]}\n"))
+
+STRING = "`"  # stands for each character of a string in masked text
+
+
+class UnbalancedError(ValueError):
+    """A bracket or string is left open, so no statement after `offset` can be trusted."""
+
+    def __init__(self, reason: str, offset: int) -> None:
+        super().__init__(reason)
+        self.offset = offset
+
+
+def mask(text: str) -> str:
+    """`text` at the same offsets, with strings filled and comments and line joins blanked."""
+    parts = _NOT_CODE.split(text)
+    parts[1::2] = [(" " if part[0] in "#\\" else STRING) * len(part) for part in parts[1::2]]
+    return "".join(parts)
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _NOT_CODE.finditer(text) if text[match.start()] == "#")
+
+
+def logical_lines(masked: str) -> tuple[list[int], list[int]]:
+    """The offset of the first character of each logical line, and its indentation."""
+    for quote in "\"'":
+        if quote in masked:
+            raise UnbalancedError("a string is never closed", masked.index(quote))
+    plain = masked.encode("ascii", "replace")
+    opened = map(len, plain.translate(None, _ALL_BUT_OPENERS).split(b"\n"))
+    closed = map(len, plain.translate(None, _ALL_BUT_CLOSERS).split(b"\n"))
+    depths = list(accumulate(map(sub, opened, closed), initial=0))
+    if depths[-1] or min(depths) < 0:
+        raise _unbalanced(masked)
+    starts, indents = [], []
+    offset = 0
+    for line, depth in zip(plain.split(b"\n"), depths, strict=False):
+        size = len(line)
+        if size and not depth and (indent := size - len(line.lstrip())) < size:
+            starts.append(offset + indent)
+            indents.append(indent)
+        offset += size + 1
+    if "\f" in masked:  # a form feed resets the column
+        indents = [
+            len(masked[start - indent : start].rpartition("\f")[2])
+            for start, indent in zip(starts, indents, strict=True)
+        ]
+    return starts, indents
+
+
+def _unbalanced(masked: str) -> UnbalancedError:
+    still_open: list[int] = []
+    for bracket in _BRACKET.finditer(masked):
+        if bracket[0] in "([{":
+            still_open.append(bracket.start())
+        elif still_open:
+            still_open.pop()
+        else:
+            return UnbalancedError(f"{bracket[0]!r} closes nothing", bracket.start())
+    return UnbalancedError(f"{masked[still_open[0]]!r} is never closed", still_open[0])
+
+
+def separators(masked: str, start: int, end: int) -> Iterator[int]:
+    """Offsets of each `,`, `:` and `=` outside brackets, then of a closer that ends the span."""
+    depth = lambdas = 0
+    for match in _PUNCTUATION.finditer(masked, start, end):
+        token = match[0]
+        if token in "([{":
+            depth += 1
+        elif token in ")]}":
+            depth -= 1
+            if depth < 0:
+                yield match.start()
+                return
+        elif depth:
+            continue
+        elif token == "lambda":
+            lambdas += 1
+        elif lambdas:
+            lambdas -= token == ":"
+        elif token == "," or not _in_operator(masked, match.start()):
+            yield match.start()
+
+
+def _in_operator(masked: str, offset: int) -> bool:
+    return masked[offset + 1 : offset + 2] == "=" or (
+        masked[offset] == "=" and masked[offset - 1] in "=!<>:"
+    )

@@ -1,0 +1,276 @@
+"""The block structure of a file, built only as far as it is asked for."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from pytest_prefixguard.lint.index import lexer
+
+if TYPE_CHECKING:
+    from pytest_prefixguard.lint.index.source import SourceFile
+
+_HEADERS = "if elif else for while try except finally with def class"
+_SIMPLE = "return raise continue break import from global nonlocal del assert pass"
+_KEYWORD = re.compile(
+    rf"(?:async\s+)?({'|'.join(f'{_HEADERS} {_SIMPLE} match case'.split())})\b|(@)"
+)
+_COMPOUND = frozenset(_HEADERS.split())
+_DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)\s*")
+_PARAMETER = re.compile(r"\s*(\*{0,2})\s*(\w*)")
+
+Span = tuple[int, int]
+
+
+class Statement:
+    """A simple statement, or the header of a compound one with its `body`.
+
+    `elif`, `else`, `except`, `finally` and decorators are statements of their own.
+    """
+
+    __slots__ = (
+        "_body",
+        "_lines",
+        "_starts",
+        "end",
+        "file",
+        "index",
+        "keyword",
+        "parent",
+        "scope",
+        "start",
+        "stop",
+    )
+
+    def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
+        self.file: SourceFile = parent.file
+        self.parent = parent
+        self.scope: Scope = parent if isinstance(parent, Scope) else parent.scope
+        self.keyword = keyword
+        self.start, self.end = span
+        self.stop = stop  # where the body ends
+        self.index = 0
+        self._lines = range(0)
+        self._body: list[Statement] | None = None
+        self._starts: list[int] = []
+
+    @property
+    def code(self) -> str:
+        return self.file.masked[self.start : self.end]
+
+    @property
+    def text(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def body(self) -> list[Statement]:
+        if self._body is None:
+            self._adopt(list(self._read_body()))
+        return self._body or []
+
+    def _adopt(self, body: list[Statement]) -> None:
+        self._body = body
+        self._starts = [statement.start for statement in body]
+        for index, statement in enumerate(body):
+            statement.index = index
+
+    def _read_body(self) -> Iterator[Statement]:
+        lines = self._lines
+        if not lines:
+            return
+        starts, indents = self.file.lines
+        level = indents[lines.start]
+        heads = [line for line in lines if indents[line] <= level]
+        for head, following in zip(heads, [*heads[1:], lines.stop], strict=True):
+            yield from self._read_line(
+                starts[head], starts[head + 1], starts[following], range(head + 1, following)
+            )
+
+    def _read_line(self, start: int, end: int, stop: int, lines: range) -> list[Statement]:
+        masked = self.file.masked
+        match = _KEYWORD.match(masked, start)
+        keyword = (match[1] or match[2]) if match else ""
+        code = masked[start:end].rstrip()
+        end = start + len(code)
+        compound = keyword in _COMPOUND
+        if keyword in ("match", "case"):
+            compound = code[-1] == ":" or self.keyword == "match"
+            keyword = keyword if compound else ""
+        if not compound and ";" in code:
+            return self._read_pieces(start, end)
+        colon = end - 1
+        if compound and code[-1] != ":":
+            colons = (at for at in lexer.separators(masked, start, end) if masked[at] == ":")
+            colon = next(colons, colon)
+        kind = Scope if keyword in ("def", "class") else Statement
+        statement = kind(self, keyword, (start, colon + 1), stop)
+        statement._lines = lines
+        if colon + 1 < end:
+            statement._adopt(statement._read_pieces(colon + 1, end))
+        return [statement]
+
+    def _read_pieces(self, start: int, end: int) -> list[Statement]:
+        """The simple statements that share one line."""
+        pieces = []
+        for piece in re.finditer(r"[^;\s][^;]*", self.file.masked[start:end]):
+            first, last = start + piece.start(), start + piece.end()
+            pieces += self._read_line(first, last, last, range(0))
+        return pieces
+
+    def at(self, offset: int, *, nested: bool = True) -> Statement:
+        """The innermost statement at `offset`; unless `nested`, a definition hides its body."""
+        statement = self
+        while offset >= statement.end and (body := statement.body):
+            statement = body[max(bisect_right(statement._starts, offset) - 1, 0)]
+            if not nested and isinstance(statement, Scope):
+                break
+        return statement
+
+    def ancestors(self) -> Iterator[Statement]:
+        """The compound statements around this one, innermost first, within its scope."""
+        statement = self.parent
+        while statement is not self.scope:
+            yield statement
+            statement = statement.parent
+
+    def clauses(self) -> list[Statement]:
+        """All clauses of the compound statement that this one is a clause of."""
+        siblings, first, last = self.parent.body, self.index, self.index
+        while first and siblings[first].keyword in _CONTINUATIONS:
+            first -= 1
+        while last + 1 < len(siblings) and siblings[last + 1].keyword in _CONTINUATIONS:
+            last += 1
+        return siblings[first : last + 1]
+
+    def descendants(self) -> Iterator[Statement]:
+        for statement in self.body:
+            yield statement
+            yield from statement.descendants()
+
+    def holds_any(self, offsets: list[int]) -> bool:
+        index = bisect_left(offsets, self.start)
+        return index < len(offsets) and offsets[index] < self.stop
+
+
+_CONTINUATIONS = frozenset({"elif", "else", "except", "finally"})
+
+
+class Parameter(NamedTuple):
+    name: str
+    star: str  # "", "*" or "**"
+    position: int | None
+    offset: int
+    annotation: Span | None
+    default: Span | None
+
+
+class Scope(Statement):
+    """A function, a class or (with the keyword "module") a whole file."""
+
+    __slots__ = ("_mentions", "_parameters", "_returns", "name")
+
+    def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
+        super().__init__(parent, keyword, span, stop)
+        match = _DEFINED_NAME.match(self.file.masked, self.start) if keyword != "module" else None
+        self.name = match[1] if match else "<module>"
+        self._mentions: dict[str, list[Statement]] = {}
+        self._parameters: dict[str, Parameter] | None = None
+        self._returns: Span | None = None
+
+    @classmethod
+    def module(cls, file: SourceFile) -> Scope:
+        module = cls.__new__(cls)
+        module.file = file
+        cls.__init__(module, module, "module", (0, 0), len(file.text))
+        module._lines = range(len(file.lines[1]))
+        return module
+
+    @property
+    def owner(self) -> Scope | None:
+        """The class that this is a method of."""
+        return self.scope if self.keyword == "def" and self.scope.keyword == "class" else None
+
+    @property
+    def size(self) -> int:
+        """The number of its logical lines."""
+        return len(self._lines)
+
+    @property
+    def decorators(self) -> list[Statement]:
+        siblings, first = self.parent.body, self.index
+        while first and siblings[first - 1].keyword == "@":
+            first -= 1
+        return siblings[first : self.index]
+
+    def decorated(self, pattern: str) -> bool:
+        return any(re.match(rf"@\s*[\w.]*?\b(?:{pattern})\b", d.code) for d in self.decorators)
+
+    def mentions(self, word: str) -> list[Statement]:
+        """This scope's own statements that have `word` outside strings and comments."""
+        found = self._mentions.get(word)
+        if found is None:
+            found = self._mentions[word] = []
+            offset = self.end
+            while (offset := find_word(self.file.masked, word, offset, self.stop)) >= 0:
+                statement = self.at(offset, nested=False)
+                if offset < statement.end:
+                    found.append(statement)
+                skip = statement.stop if isinstance(statement, Scope) else statement.end
+                offset = max(skip, offset + 1) if statement is not self else self.stop
+        return found
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        if self._parameters is None:
+            self._parameters = {}
+            if self.keyword == "def":
+                self._read_signature(self._parameters)
+        return self._parameters
+
+    @property
+    def returns(self) -> Span | None:
+        """Where the return annotation stands."""
+        _ = self.parameters
+        return self._returns
+
+    def _read_signature(self, parameters: dict[str, Parameter]) -> None:
+        masked = self.file.masked
+        match = _DEFINED_NAME.match(masked, self.start)
+        start = match.end() if match else self.end
+        if masked.startswith("[", start):
+            start = masked.find("(", max(lexer.separators(masked, start + 1, self.end)))
+        start += 1
+        marks: dict[str, int] = {}
+        positional = True
+        for end in lexer.separators(masked, start, self.end):
+            if masked[end] in ":=":
+                marks.setdefault(masked[end], end)
+                continue
+            head = _PARAMETER.match(masked, start)
+            assert head
+            positional = positional and not head[1]
+            if head[2]:
+                parameters[head[2]] = Parameter(
+                    head[2],
+                    head[1],
+                    len(parameters) if positional else None,
+                    head.start(2),
+                    (marks[":"] + 1, marks.get("=", end)) if ":" in marks else None,
+                    (marks["="] + 1, end) if "=" in marks else None,
+                )
+            start, marks = end + 1, {}
+        if (arrow := masked.find("->", start, self.end)) >= 0:
+            self._returns = (arrow + 2, self.end - 1)
+
+
+def find_word(text: str, word: str, start: int, stop: int) -> int:
+    """Like `str.find`, for a whole word."""
+    size = len(word)
+    while (offset := text.find(word, start, stop)) >= 0:
+        start = offset + size
+        before, after = text[offset - 1 : offset], text[start : start + 1]
+        if not (before.isalnum() or before == "_" or after.isalnum() or after == "_"):
+            return offset
+    return -1

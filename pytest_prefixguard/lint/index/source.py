@@ -1,0 +1,79 @@
+"""One file of the project: its bytes at once, all else on demand."""
+
+from __future__ import annotations
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path
+
+from pytest_prefixguard.lint.findings import Place
+from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.outline import Scope, find_word
+
+_WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
+
+
+class SourceFile:
+    def __init__(self, name: str, data: bytes) -> None:
+        self.name = name
+        self.data = data
+        self.faults: dict[int, str] = {}  # by offset: what was needed and could not be read
+        self.undecodable_line = 0
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.name)
+
+    @cached_property
+    def words(self) -> set[bytes]:
+        # Without its NULs, UTF-16 shows its words too, so that it is refused where it is needed.
+        return set(self.data.removeprefix(BOM_UTF8).translate(_WORD_BYTES, b"\0\xfe\xff").split())
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return decode_source(self.data)
+        except (SyntaxError, ValueError, LookupError) as error:
+            self.undecodable_line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            self.faults[0] = "it is neither UTF-8 nor in an encoding that a coding line declares"
+            return ""
+
+    @cached_property
+    def masked(self) -> str:
+        return lexer.mask(self.text)
+
+    @cached_property
+    def lines(self) -> tuple[list[int], list[int]]:
+        """Each logical line's start (then the file's end), and its indentation."""
+        try:
+            starts, indents = lexer.logical_lines(self.masked)
+        except lexer.UnbalancedError as error:
+            self.faults[error.offset] = str(error)
+            starts, indents = [], []
+        return [*starts, len(self.text)], indents
+
+    @cached_property
+    def module(self) -> Scope:
+        return Scope.module(self)
+
+    def occurrences(self, word: str) -> Iterator[int]:
+        """Offsets of `word`, also in strings and comments."""
+        text, offset = self.text, -1
+        while (offset := find_word(text, word, offset + 1, len(text))) >= 0:
+            yield offset
+
+    def followed_by(self, word: str, pattern: re.Pattern[str]) -> list[int]:
+        size = len(word)
+        return [at for at in self.occurrences(word) if pattern.match(self.text, at + size)]
+
+    def place(self, offset: int, width: int = 0, note: str = "") -> Place:
+        text = self.text
+        start = text.rfind("\n", 0, offset) + 1
+        end = text.find("\n", offset)
+        line = text[start : end if end >= 0 else None]
+        width = min(width or len(line), len(line.rstrip()) - (offset - start))
+        number = self.undecodable_line or text.count("\n", 0, offset) + 1
+        return Place(self.name, number, offset - start + 1, width, note)

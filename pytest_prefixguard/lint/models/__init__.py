@@ -1,0 +1,110 @@
+"""Sources, sinks and sanitizers as data: ours in the TOML files here, the user's in settings."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import translate
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_prefixguard.lint.settings import SINK_SPELLING, Settings
+
+_CONTAINER_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
+_EVERYDAY_METHODS = {"read", "write", "close", "run", "create", "invoke", "send", "json", "execute"}
+
+
+def _load(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _by_ending(table: Mapping[str, Iterable[str]]) -> Callable[[str], frozenset[str]]:
+    """Look up the keys that have a pattern for the end of a dotted name."""
+    exact: dict[str, set[str]] = {}
+    loose: dict[str, list[str]] = {}
+    for key, patterns in table.items():
+        for pattern in patterns:
+            if "*" in pattern:
+                loose.setdefault(key, []).append(re.escape(pattern).replace(r"\*", r"[^.]*"))
+            else:
+                exact.setdefault(pattern, set()).add(key)
+    searches = {key: re.compile(rf"(?:^|\.)(?:{'|'.join(loose[key])})$").search for key in loose}
+
+    @cache
+    def keys_for(name: str) -> frozenset[str]:
+        parts = name.split(".")
+        keys = {key for at in range(len(parts)) for key in exact.get(".".join(parts[at:]), ())}
+        return frozenset(keys | {key for key, search in searches.items() if search(name)})
+
+    return keys_for
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
+
+
+def _merged(
+    ours: Mapping[str, list[str]], theirs: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    return {key: [*ours.get(key, ()), *theirs.get(key, ())] for key in {*ours, *theirs}}
+
+
+class CallSink(NamedTuple):
+    kind: str  # a key of [calls] in sinks.toml
+    callee: str
+    keywords: frozenset[str]
+    positions: frozenset[int]
+
+
+def _call_sink(kind: str, spelling: str) -> CallSink:
+    match = SINK_SPELLING.fullmatch(spelling)
+    assert match
+    arguments = re.findall(r"\w+", match["arguments"])
+    positions = frozenset(int(argument) for argument in arguments if argument.isdecimal())
+    keywords = frozenset(argument for argument in arguments if not argument.isdecimal())
+    return CallSink(kind, match["callee"], keywords, positions)
+
+
+class Models:
+    def __init__(self, settings: Settings) -> None:
+        sources, sinks, library = _load("sources"), _load("sinks"), _load("library")
+
+        self.sources = _by_ending(_merged(sources["calls"], settings.sources))
+        self.users_sources = _by_ending(settings.sources)
+        self.sanitizers = _by_ending(settings.sanitizers)
+        attributes = _merged(sources["attributes"], settings.sources)
+        self.attributes = _by_ending(attributes)
+        self.attribute_names = {n.rpartition(".")[2] for ns in attributes.values() for n in ns}
+        self._cwd = _by_ending(sources["working_directory"])
+
+        self._functions = _by_ending(library["functions"])
+        self.methods: dict[str, str] = {
+            name: kind for kind, names in library["methods"].items() for name in names
+        }
+        self.common_methods = _CONTAINER_METHODS | _EVERYDAY_METHODS | set(self.methods)
+        self.invokers: dict[str, int] = library["invokers"]
+        self.invoker_before = re.compile(rf"({'|'.join(self.invokers)})\([^()]*$")
+
+        spellings = _merged(sinks["calls"], {"prompt": settings.sinks})
+        self.call_sinks = [_call_sink(k, s) for k in sorted(spellings) for s in spellings[k]]
+        self._callees = _by_ending({sink.callee: [sink.callee] for sink in self.call_sinks})
+        names = sinks["names"]
+        self.prompt_name = _any_of(names["prompt"])
+        self.not_builder = _any_of(names["not_builders"])
+        self.body_name = _any_of(names["bodies"])
+        self.builder_decorators: list[str] = names["decorators"]
+        self.tool_fields: list[str] = names["tool_fields"]
+        self._turns = _by_ending({"turn": names["turns"]})
+
+    def function_kind(self, name: str) -> str | None:
+        return min(self._functions(name), default=None)
+
+    def is_cwd(self, name: str) -> bool:
+        return bool(self._cwd(name.lstrip("_")))
+
+    def is_turn(self, callee: str) -> bool:
+        return bool(self._turns(callee))
+
+    def sinks_of(self, callee: str) -> list[CallSink]:
+        matching = self._callees(callee)
+        return [sink for sink in self.call_sinks if sink.callee in matching]

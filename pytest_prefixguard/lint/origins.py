@@ -1,0 +1,89 @@
+"""For the plugin's blame: the volatile values that one function's prompt may depend on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import libcst as cst
+
+from pytest_prefixguard.lint import analysis
+from pytest_prefixguard.lint.flow import callers, calls, sinks
+from pytest_prefixguard.lint.flow.candidates import Candidates
+from pytest_prefixguard.lint.flow.engine import At, Flow
+from pytest_prefixguard.lint.flow.expressions import inside_lambda
+from pytest_prefixguard.lint.flow.hits import Defined
+from pytest_prefixguard.lint.flow.sinks import Sink
+from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.syntax import dotted
+from pytest_prefixguard.lint.run import read_project
+from pytest_prefixguard.lint.settings import load_settings
+
+_CHECKS = ("observe", "assert_stable", "assert_stable_async")
+_MOST_FUNCTIONS = 200
+
+
+class Origin(NamedTuple):
+    code: str
+    path: Path
+    line: int
+    function: str
+    text: str
+
+
+def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
+    """Sources that reach what the function or lambda at `line` returns, observes or sends."""
+    settings = load_settings(root)
+    project = read_project([root, path], settings)
+    flow = analysis.start_flow(project, settings)
+    file = next((file for file in project.files if file.path == path.absolute()), None)
+    if file is None:
+        return []
+    rows = file.text.split("\n")
+    end_of_line = sum(len(row) + 1 for row in rows[:line]) - 2
+    statement = file.module.at(end_of_line)
+    while statement.keyword == "@":
+        statement = statement.parent.body[statement.index + 1]
+
+    def search() -> list[Origin]:
+        found = []
+        for sink in _outputs(flow, statement):
+            for source, _ in analysis.reaching(sink):
+                place = flow.syntax.place(source.statement, source.node)
+                row = source.statement.file.text.split("\n")[place.line - 1]
+                text = row[place.column - 1 :][: place.width]
+                function = source.statement.scope.name
+                found.append(Origin(source.code, Path(place.path), place.line, function, text))
+        return list(dict.fromkeys(found))
+
+    return analysis.deeply(search)
+
+
+def _outputs(flow: Flow, start: Statement) -> Iterator[Sink]:
+    own = list(start.descendants()) if isinstance(start, Scope) else [start]
+    for statement in own:
+        for node, at in callers.nodes(At(flow, statement)):
+            if isinstance(node, cst.Return) and node.value and statement.scope is start:
+                yield Sink("prompt", node.value, at, "")
+            elif isinstance(node, cst.Lambda) and statement is start:
+                yield Sink("prompt", node.body, inside_lambda(node, at), "")
+            elif isinstance(node, cst.Call) and dotted(node.func).endswith(_CHECKS) and node.args:
+                yield Sink("prompt", node.args[0].value, at, "")
+    reached = _reached(flow, own)
+    candidates = Candidates(flow)
+    for file in dict.fromkeys(statement.file for statement in reached):
+        for statement in candidates.in_file(file):
+            if statement in reached:
+                yield from sinks.sinks_in(flow, statement)
+
+
+def _reached(flow: Flow, own: list[Statement]) -> dict[Statement, None]:
+    """The statements of the project's functions that these call, nearest first."""
+    statements, entered = list(own), set[Scope]()
+    for statement in statements:
+        for call in callers.calls_in(flow, statement) if "(" in statement.code else ():
+            for hit in calls.callees(call):
+                is_new = isinstance(hit, Defined) and hit.scope not in entered
+                if isinstance(hit, Defined) and is_new and len(entered) < _MOST_FUNCTIONS:
+                    entered.add(hit.scope)
+                    statements += hit.scope.descendants()
+    return dict.fromkeys(statements)

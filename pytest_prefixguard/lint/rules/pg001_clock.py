@@ -1,0 +1,64 @@
+import re
+
+from pytest_prefixguard.lint.rules.rule import Reading, Rule
+
+_TIME_DIRECTIVE = re.compile(r"%[-_0^#]?[HIklMSfpPrRTXcs+]")
+_TIME_TOKEN = re.compile(r"HH|hh|mm|ss")  # arrow's and pendulum's
+_DAY_PARTS = frozenset(
+    "date year month day days weekday isoweekday isocalendar toordinal tzinfo tzname "
+    "utcoffset dst tm_year tm_mon tm_mday tm_wday tm_yday tm_zone tm_gmtoff tm_isdst "
+    "to_date_string day_name month_name normalize quarter timezone timezone_name "
+    "[0] [1] [2]".split()
+)
+_TIME_PARTS = frozenset({"hour", "minute", "second", "time", "tm_hour", "tm_min"})
+_CONVERTERS = frozenset({"ctime", "asctime", "localtime", "gmtime", "formatdate"})
+
+
+def shows_time_of_day(form: str) -> bool:
+    pattern = _TIME_DIRECTIVE if "%" in form else _TIME_TOKEN
+    return bool(pattern.search(form.replace("%%", "")))
+
+
+def _fires(reading: Reading) -> bool:
+    if "[test]" in reading.path:  # a deadline or a cache's age chooses no words by the hour
+        return reading.part in _TIME_PARTS
+    if reading.function in _CONVERTERS and reading.arguments:
+        return False
+    if reading.name.endswith("time.strftime"):
+        forms = reading.strings()
+        return reading.arguments == 1 and (not forms or any(map(shows_time_of_day, forms)))
+    if reading.clipped and not reading.name.startswith("time."):
+        return False
+    return reading.part not in (*_DAY_PARTS, "[order]", "[size]")
+
+
+RULE = Rule(
+    code="PG001",
+    name="clock in the prefix",
+    subject="the current time",
+    changes="changes as the clock moves",
+    advice="clock-in-prefix",
+    fires=_fires,
+    what="""
+        A clock reading finer than a day that reaches a system prompt or a tool definition.
+        Precision travels with the value: `.date()`, `%Y-%m-%d` and `%Z` are clean.
+    """,
+    why="""
+        The prefix changes each time the printed time does, and everything behind it, the whole
+        history included, is billed again at the full price.
+    """,
+    example="""
+        from datetime import datetime
+
+        def ask(client, history):
+            system = f"You book ferries. It is {datetime.now():%H:%M}."
+            return client.messages.create(system=system, messages=history)
+    """,
+    instead="""
+        from datetime import datetime
+
+        def ask(client, history, question):
+            history.append({"role": "user", "content": f"[{datetime.now():%H:%M}] {question}"})
+            return client.messages.create(system="You book ferries.", messages=history)
+    """,
+)

@@ -1,0 +1,48 @@
+import re
+
+from pytest_prefixguard.lint.rules.rule import Reading, Rule
+
+_GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
+_FIXED_SEED = re.compile(r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)")
+
+
+def _fires(reading: Reading) -> bool:
+    if reading.function in _GENERATORS:
+        return not reading.arguments and not reading.keywords
+    is_seeded = "random." in reading.name and _FIXED_SEED.search(reading.module)
+    return not is_seeded and reading.part != "[size]" and reading.function != "seed"
+
+
+RULE = Rule(
+    code="PG002",
+    name="random value in the prefix",
+    subject="a random value",
+    changes="differs on each call",
+    advice="id-in-prefix",
+    fires=_fires,
+    what="""
+        A UUID, token or random choice that reaches a system prompt or a tool definition.
+        Name-based UUIDs and generators with a seed are clean.
+    """,
+    why="""
+        An id drawn for each request means that no request ever reads the cache. One drawn for
+        each conversation keeps conversations from sharing their common prefix.
+    """,
+    example="""
+        import uuid
+
+        def ask(client, history):
+            system = f"Trace {uuid.uuid4()}. You staff the help desk."
+            return client.messages.create(system=system, messages=history)
+    """,
+    instead="""
+        import uuid
+
+        def ask(client, history):
+            return client.messages.create(
+                system="You staff the help desk.",
+                messages=history,
+                extra_headers={"x-trace-id": str(uuid.uuid4())},
+            )
+    """,
+)

@@ -1,0 +1,34 @@
+from pytest_prefixguard.lint.rules.rule import Reading, Rule
+
+
+def _fires(reading: Reading) -> bool:
+    return reading.part not in ("[size]", "[order]", "[test]", "[each]", "read")
+
+
+RULE = Rule(
+    code="PG003",
+    name="process identity in the prefix",
+    subject="the identity of the process",
+    changes="differs in each process",
+    advice="id-in-prefix",
+    within_conversation=False,
+    fires=_fires,
+    what="""
+        A process or thread id, an object's address or hash, or a temporary path that reaches a
+        system prompt or a tool definition.
+    """,
+    why="""
+        Each worker, and each restart, writes a cache entry of its own. A conversation that moves
+        to another worker pays for its whole history again.
+    """,
+    example="""
+        import os
+
+        def build_system_prompt():
+            return f"You are worker {os.getpid()}. Sort the incoming mail."
+    """,
+    instead="""
+        def build_system_prompt():
+            return "Sort the incoming mail."
+    """,
+)

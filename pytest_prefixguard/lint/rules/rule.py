@@ -1,0 +1,63 @@
+"""What a rule is made of."""
+
+from collections.abc import Callable
+from textwrap import dedent
+from typing import NamedTuple
+
+from pytest_prefixguard.prefix.advice import ADVICE
+
+
+class Reading(NamedTuple):
+    """A call that the models list as a source, and what a prompt takes from its result."""
+
+    name: str
+    path: tuple[str, ...]  # attributes, keys and calls applied to the result; see flow/want.py
+    clipped: bool  # only the head of its text is kept
+    arguments: int  # positional ones
+    keywords: int
+    strings: Callable[[], list[str]]  # the constants in its positional arguments
+    module: str  # the code of its file
+
+    @property
+    def part(self) -> str:
+        return self.path[0] if self.path else ""
+
+    @property
+    def function(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+class Rule(NamedTuple):
+    code: str
+    name: str
+    subject: str  # "... reaches the system prompt"
+    changes: str  # said at the source
+    what: str
+    why: str
+    example: str
+    instead: str
+    advice: str = ""  # a key of the advice table
+    within_conversation: bool = True
+    fires: Callable[[Reading], bool] = lambda reading: True
+
+    @property
+    def help(self) -> str:
+        return ADVICE.get(self.advice, self.advice)
+
+    @property
+    def page(self) -> str:
+        """The rule's page, in Markdown."""
+        return "\n\n".join(
+            [
+                f"# {self.code}: {self.name}",
+                "## What it finds",
+                dedent(self.what).strip(),
+                "## Why it matters",
+                dedent(self.why).strip(),
+                "## Example",
+                f"```python\n{dedent(self.example).strip()}\n```",
+                "## Use instead",
+                f"{self.help[0].upper()}{self.help[1:]}.",
+                f"```python\n{dedent(self.instead).strip()}\n```\n",
+            ]
+        )

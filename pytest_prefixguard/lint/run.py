@@ -1,0 +1,49 @@
+"""One run of the linter: paths in, findings out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.lint.findings import Finding
+from pytest_prefixguard.lint.index.discovery import discover
+from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.suppressions import suppress
+
+
+def read_project(paths: Sequence[Path], settings: Settings) -> Project:
+    names = discover(paths, settings.exclude, settings.root)
+    scripts = {str(path.absolute()) for path in paths if not path.suffix}
+    python = {name for name in names if name.endswith(".py") or name in scripts}
+    files = [_read(name) for name in names if name in python]
+    return Project(files, [name for name in names if name not in python])
+
+
+def _read(name: str) -> SourceFile:
+    try:
+        with open(name, "rb", buffering=0) as stream:
+            return SourceFile(name, stream.read())
+    except OSError as error:
+        raise ConfigError(f"{name}: {error.strerror}") from None
+
+
+def lint(project: Project, settings: Settings) -> list[Finding]:
+    from pytest_prefixguard.lint.analysis import analyse
+
+    findings = suppress(analyse(project, settings), project.files, settings.codes)
+    ignores = [
+        (GitIgnoreSpec.from_lines([pattern]), codes)
+        for pattern, codes in settings.per_file_ignores.items()
+    ]
+
+    def is_wanted(finding: Finding) -> bool:
+        paths = [Path(end.path) for end in (finding.source, finding.sink)]
+        inside = [p.relative_to(settings.root) for p in paths if p.is_relative_to(settings.root)]
+        return finding.code in settings.codes and not any(
+            finding.code in codes and any(map(spec.match_file, inside)) for spec, codes in ignores
+        )
+
+    return sorted(filter(is_wanted, findings))

@@ -1,0 +1,67 @@
+"""`# prefixguard: ignore[PG001]`, at a finding's source or sink."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_prefixguard.lint.findings import Finding, Place
+from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.rules import RULES
+
+_COMMENT = re.compile(r"#\s*prefixguard:\s*ignore(?:\s*\[([^\]]*)\])?")
+
+
+class Suppression(NamedTuple):
+    place: Place
+    code: str  # empty for all
+    lines: range
+
+    def covers(self, finding: Finding) -> bool:
+        return self.code in ("", finding.code) and any(
+            end.path == self.place.path and end.line in self.lines
+            for end in (finding.source, finding.sink)
+        )
+
+
+def suppress(
+    findings: Sequence[Finding], files: Iterable[SourceFile], selected: frozenset[str]
+) -> list[Finding]:
+    """The findings that stand, and one for each suppression that has nothing to do."""
+    suppressions = [found for file in files for found in _suppressions(file)]
+    kept = [f for f in findings if not any(s.covers(f) for s in suppressions)]
+    for suppression in suppressions:
+        code = suppression.code
+        if code and code not in RULES:
+            message = f"the suppression names {code}, which is no rule"
+        elif (code and code not in selected) or any(map(suppression.covers, findings)):
+            continue
+        else:
+            message = f"the suppression of {code or 'all rules'} suppresses nothing"
+        kept.append(Finding(suppression.place, suppression.place, "PG998", "warning", message))
+    return kept
+
+
+def _suppressions(file: SourceFile) -> Iterator[Suppression]:
+    if b"prefixguard:" not in file.data:
+        return
+    for comment in lexer.comments(file.text):
+        if match := _COMMENT.search(file.text, *comment.span()):
+            place = file.place(match.start(), len(match[0]))
+            lines = _lines_covered(file, comment.start(), place.line)
+            for code in re.findall(r"\w+", (match[1] or "").upper()) or [""]:
+                yield Suppression(place, code, lines)
+
+
+def _lines_covered(file: SourceFile, offset: int, line: int) -> range:
+    """Its own line; at either end of a statement, or alone just above one, all of that."""
+    alone = not file.text[file.text.rfind("\n", 0, offset) + 1 : offset].strip()
+    following = re.compile(r"\S").search(file.masked, offset) if alone else None
+    anchor = following.start() if following else offset
+    statement = file.module.at(anchor)
+    first, last = (file.place(at).line for at in (statement.start, max(statement.end - 1, 0)))
+    line = file.place(anchor).line
+    if line in (first, last):
+        return range(first, last + 1)
+    # No comment fits inside a string, so one after it stands for all of its lines.
+    return range(file.place(file.masked.rfind("\n", 0, anchor) + 1).line, line + 1)
