@@ -1,5 +1,6 @@
 """The `prefixguard` command. Each module here is one subcommand, and imports its work lazily."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -40,3 +41,11 @@ def main(ctx: click.Context) -> None:
         ctx.color = False
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
+
+
+def run() -> None:
+    """The installed script."""
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the exit a walk over all that was built

@@ -1,36 +1,41 @@
 """From sinks to findings."""
 
-import gc
-import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from typing import NamedTuple, TypeVar
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import libcst as cst
 
 from pytest_prefixguard.lint.findings import Finding, Place
-from pytest_prefixguard.lint.flow import formatting, parameters, sinks
+from pytest_prefixguard.lint.flow import calls, formatting, history, parameters, templates
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.candidates import Candidates
-from pytest_prefixguard.lint.flow.engine import Flow
+from pytest_prefixguard.lint.flow.engine import At, Flow
 from pytest_prefixguard.lint.flow.expressions import handlers
 from pytest_prefixguard.lint.flow.hits import Source, Timing, Trace
 from pytest_prefixguard.lint.flow.sinks import Sink
+from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.models import Models
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.workers import deeply, side_by_side
 
 PREFIX_CODES = frozenset(code for code in RULES if code < "PG2")
-_ROLES = {"prompt": w.TEXT, "description": w.TEXT, "tools": w.TOOLS}
-_TARGETS = {
-    "prompt": "the system prompt",
-    "description": "a tool definition",
-    "tools": "the tool definitions",
+# For each kind of sink: what its value is used as, the sources that count, and its name.
+_KINDS = {
+    "prompt": (w.TEXT, PREFIX_CODES, "the system prompt"),
+    "fills": (w.TEXT, PREFIX_CODES, "the system prompt"),
+    "description": (w.TEXT, PREFIX_CODES, "a tool definition"),
+    "tools": (w.TOOLS, PREFIX_CODES, "the tool definitions"),
+    "history": (w.HISTORY, frozenset({"PG201"}), "the history that is sent"),
+    "key": (w.TEXT, frozenset({"PG001", "PG002", "PG003"}), "the cache key"),
 }
-_T = TypeVar("_T")
+# The two halves of the work. Each has a memo of its own, so one core and two give one result.
+_SHARES = (frozenset({"prompt", "fills", "key"}), frozenset({"tools", "description", "history"}))
+_WORTH_TWO_PROCESSES = 500_000  # bytes
 
 
 class Route(NamedTuple):
@@ -47,73 +52,90 @@ def start_flow(project: Project, settings: Settings) -> Flow:
     return Flow(project, Models(settings), dict(handlers()))
 
 
-def deeply(work: Callable[[], _T]) -> _T:
-    """Run `work` with room to recurse as far as a flow is long."""
-    limit, collects = sys.getrecursionlimit(), gc.isenabled()
-    stack = threading.stack_size(512 << 20)
-    sys.setrecursionlimit(400_000)
-    gc.disable()  # the analysis frees next to nothing
-    outcome: Future[_T] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    try:
-        threading.Thread(target=attempt, daemon=True).start()  # Ctrl-C must not wait for it
-        return outcome.result()
-    finally:
-        threading.stack_size(stack)
-        sys.setrecursionlimit(limit)
-        if collects:
-            gc.enable()
-
-
 def analyse(project: Project, settings: Settings) -> list[Finding]:
     flow = start_flow(project, settings)
-    candidates = Candidates(flow)
+    searches = [partial(_search, flow, kinds) for kinds in _SHARES]
+    if sum(len(file.data) for file in project.files) < _WORTH_TWO_PROCESSES:
+        results = [search() for search in searches]
+    else:
+        project.vocabulary  # noqa: B018 (built once, before the fork)
+        results = side_by_side(searches)
+    routes = [route for found, _ in results for route in found]
+    return [*one_for_each_prompt(routes), *{fault for _, faults in results for fault in faults}]
 
-    def search() -> list[Route]:
-        return [route for file in project.files for route in _routes(flow, candidates, file)]
 
-    return [*one_for_each_prompt(deeply(search)), *_unreadable(project.files)]
+def _search(flow: Flow, kinds: frozenset[str]) -> tuple[list[Route], list[Finding]]:
+    flow, files = flow.afresh(), flow.project.files
+    candidates = Candidates(flow, kinds)
+    routes = deeply(lambda: [route for file in files for route in _routes(flow, candidates, file)])
+    return routes, list(_unreadable(files))
 
 
 def _routes(flow: Flow, candidates: Candidates, file: SourceFile) -> Iterator[Route]:
-    for statement in candidates.in_file(file):
-        for sink in sinks.sinks_in(flow, statement):
-            for source, trace in reaching(sink):
+    for sink in candidates.sinks_in(file):
+        flow.syntax.check(sink.at.statement.scope)
+        reached = dict(reaching(sink))
+        for source, trace in reached.items():
+            # A listing that changes is the fault, whatever its order.
+            is_minor = source.code == "PG102" and source._replace(code="PG005") in reached
+            if not is_minor and (sink.kind != "key" or _churns(source, trace, sink)):
                 yield _route(flow, source, trace, sink)
+    for chosen, edit in history.rewrites(flow, file) if "history" in candidates.kinds else ():
+        sink = Sink("history", cst.Name("history"), At(flow, edit), "the result is replaced")
+        yield _route(flow, Source("PG202", chosen, None), (), sink)
 
 
 def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
-    want = w.Want(_ROLES[sink.kind], PREFIX_CODES, sink.path, w.COVERED * sink.covered, w.REACH)
-    for hit, trace in parameters.close(sink.at.flow, sink.at.trace(sink.value, want)).items():
+    role, codes, _ = _KINDS[sink.kind]
+    want = w.Want(role, codes, sink.path, w.COVERED * sink.covered, w.REACH)
+    if sink.kind == "fills" and isinstance(sink.value, cst.Call):
+        hits = templates.filled_in(calls.call_of(sink.value, sink.at), want)
+    else:
+        hits = sink.at.trace(sink.value, want)
+    for hit, trace in parameters.close(sink.at.flow, hits).items():
         if isinstance(hit, Source):
             yield hit, trace
 
 
+def _churns(source: Source, trace: Trace, sink: Sink) -> bool:
+    """A random key for each conversation is the advice, not a fault."""
+    if source.code != "PG002":
+        return True
+    lines = [step.statement.code for step in trace[1:]] + [
+        sink.at.statement.code.partition("cache")[2]
+    ]
+    names_conversation = any(re.search("session|conversation|thread|chat_", line) for line in lines)
+    return not names_conversation and all(step.timing is not Timing.INIT for step in trace)
+
+
 def _route(flow: Flow, source: Source, trace: Trace, sink: Sink) -> Route:
-    rule, statement = RULES[source.code], sink.at.statement
-    origin = flow.syntax.place(source.statement, source.node, rule.changes)
-    end = flow.syntax.place(statement, sink.value, sink.label)
+    rule, statement = RULES["PG301" if sink.kind == "key" else source.code], sink.at.statement
+    place = flow.syntax.place
+    origin = place(source.statement, source.node, rule.changes)
+    end = place(statement, sink.value, sink.label)
     steps: dict[tuple[str, int], Place] = {}
     for step in trace:
         if step.note:
-            place = flow.syntax.place(step.statement, step.node, step.note)
-            steps[place[:2]] = place
+            is_one_line = not isinstance(step.node, Place) and "\n" not in step.statement.text
+            passed = place(step.statement, None if is_one_line else step.node, step.note)
+            steps[passed[:2]] = passed
     between = tuple(p for line, p in steps.items() if line not in (origin[:2], end[:2]))
-    severity = "error" if rule.within_conversation and _is_fresh(trace) else "warning"
-    message = f"{rule.subject} reaches {_TARGETS[sink.kind]}"
-    finding = Finding(origin, end, source.code, severity, message, between)
-    built = [step.node for step in trace if step.note == formatting.BUILT]
-    prompts: set[object] = {built[-1]} if built else set()
-    if sink.by_name or (not built and not isinstance(sink.value, cst.BaseString)):
-        prompts.add((statement.scope, sink.label) if sink.by_name else sink.kind)
-    passes = frozenset(step.statement for step in trace) - {statement}
-    return Route(finding, frozenset(prompts), statement, passes, sink.by_name)
+    is_fresh = source.code in ("PG006", "PG201") or _is_fresh(trace)
+    severity = "error" if RULES[source.code].within_conversation and is_fresh else "warning"
+    message = f"{rule.subject} reaches {_KINDS[sink.kind][2]}"
+    finding = Finding(origin, end, rule.code, severity, message, between)
+    built = [id(step.node) for step in trace if step.note == formatting.BUILT]
+    prompts: set[object] = {(sink.kind, built[-1])} if built else set()
+    if sink.by_name:
+        prompts.add((_key(statement.scope), sink.label))
+    if sink.kind != "prompt" or not (built or isinstance(sink.value, cst.BaseString)):
+        prompts.add(sink.kind.replace("description", "tools"))
+    passes = frozenset(_key(step.statement) for step in trace) - {_key(statement)}
+    return Route(finding, frozenset(prompts), _key(statement), passes, sink.by_name)
+
+
+def _key(statement: Statement) -> tuple[str, int]:
+    return statement.file.name, statement.start
 
 
 def _is_fresh(trace: Trace) -> bool:
@@ -133,9 +155,9 @@ def _is_fresh(trace: Trace) -> bool:
 
 def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
     """A prompt passes several sinks on its way out. Report it once, at the surest of them."""
-    by_source: dict[tuple[str, Place], list[list[Route]]] = {}
+    by_source: dict[tuple[object, ...], list[list[Route]]] = {}
     for route in routes:
-        groups = by_source.setdefault((route.finding.code, route.finding.source), [])
+        groups = by_source.setdefault((route.finding.code, *route.finding.source[:2]), [])
         joined = [group for group in groups if any(_same_prompt(route, r) for r in group)]
         groups[:] = [group for group in groups if not any(group is j for j in joined)]
         groups.append([route, *(member for group in joined for member in group)])
@@ -152,7 +174,7 @@ def _same_prompt(a: Route, b: Route) -> bool:
 
 def _preference(route: Route) -> tuple[object, ...]:
     finding = route.finding
-    return (finding.severity != "error", route.by_name, len(finding.trace), finding.sink)
+    return (finding.severity != "error", route.by_name, len(finding.trace), finding)
 
 
 def _unreadable(files: Sequence[SourceFile]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from pytest_prefixguard.lint import analysis
-from pytest_prefixguard.lint.flow import callers, calls, sinks
+from pytest_prefixguard.lint.flow import callers, calls
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
 from pytest_prefixguard.lint.flow.expressions import inside_lambda
@@ -17,6 +17,7 @@ from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.syntax import dotted
 from pytest_prefixguard.lint.run import read_project
 from pytest_prefixguard.lint.settings import load_settings
+from pytest_prefixguard.lint.workers import deeply
 
 _CHECKS = ("observe", "assert_stable", "assert_stable_async")
 _MOST_FUNCTIONS = 200
@@ -55,7 +56,7 @@ def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
                 found.append(Origin(source.code, Path(place.path), place.line, function, text))
         return list(dict.fromkeys(found))
 
-    return analysis.deeply(search)
+    return deeply(search)
 
 
 def _outputs(flow: Flow, start: Statement) -> Iterator[Sink]:
@@ -69,11 +70,11 @@ def _outputs(flow: Flow, start: Statement) -> Iterator[Sink]:
             elif isinstance(node, cst.Call) and dotted(node.func).endswith(_CHECKS) and node.args:
                 yield Sink("prompt", node.args[0].value, at, "")
     reached = _reached(flow, own)
-    candidates = Candidates(flow)
+    candidates = Candidates(flow, frozenset({"prompt", "fills", "description", "tools"}))
     for file in dict.fromkeys(statement.file for statement in reached):
-        for statement in candidates.in_file(file):
-            if statement in reached:
-                yield from sinks.sinks_in(flow, statement)
+        for sink in candidates.sinks_in(file):
+            if sink.at.statement in reached:
+                yield sink
 
 
 def _reached(flow: Flow, own: list[Statement]) -> dict[Statement, None]:

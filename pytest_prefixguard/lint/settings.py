@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from pytest_prefixguard.config import ConfigError, find_pyproject, read_settings, unknown
 from pytest_prefixguard.lint.rules import RULES
 
-SINK_SPELLING = re.compile(r"(?P<callee>[\w.*]+)\((?P<arguments>\s*\w+(\s*,\s*\w+)*\s*)\)")
+SINK_SPELLING = re.compile(
+    r"(?:(?P<package>\w+):)?(?P<callee>[\w.*]+)\((?P<arguments>\s*\w+(\s*,\s*\w+)*\s*)\)"
+)
 
 
 class Settings(NamedTuple):

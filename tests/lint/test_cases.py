@@ -6,6 +6,7 @@ once for each prompt that it reaches. Any other finding fails the case.
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,5 +37,7 @@ def test_case(project, files):
     found = sorted(
         (f["source"]["path"], f["source"]["line"], f["code"], f["severity"]) for f in findings
     )
-    assert [row[:3] for row in found] == [row[:3] for row in expected]
+    wanted, reported = (Counter(row[:3] for row in rows) for rows in (expected, found))
+    assert not reported - wanted, f"false alarms: {list(reported - wanted)}"
+    assert not wanted - reported, f"missed: {list(wanted - reported)}"
     assert [f for f, e in zip(found, expected, strict=True) if e[3] not in ("", f[3])] == []

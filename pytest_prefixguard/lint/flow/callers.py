@@ -16,7 +16,10 @@ from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import children, dotted
 
-_CALLED_OR_PASSED = re.compile(r"\s*(\(|,|as\s+(\w+))")
+FEW_FILES = 12
+MOST_SITES = 200  # what is called more often than this is plumbing, not a prompt's
+
+_ALIAS = re.compile(r" as (\w+)")
 
 
 def nodes(at: At) -> Iterator[tuple[cst.CSTNode, At]]:
@@ -55,6 +58,11 @@ def passing(flow: Flow, scope: Scope, name: str, want: Want) -> list[tuple[Frame
     return frames
 
 
+def few_callers(flow: Flow, function: Scope) -> list[Call]:
+    """The calls of a function, if there are only a few."""
+    return [call for call, _, _ in calling(flow, function, "", None, Want("", reach=2))]
+
+
 def calling(
     flow: Flow, callee: Scope, keyword: str, position: int | None, want: Want
 ) -> Iterator[tuple[Call, str, Want]]:
@@ -80,41 +88,55 @@ def calling(
 
 @fact
 def _mentions(flow: Flow, callee: Scope) -> list[tuple[str, Statement, set[str], int]]:
-    found = []
     if callee.name == "__init__" and callee.owner:
         inside = classes.descendants(flow, callee.owner)
         sites = [("__init__", *site) for cls in inside for site in _sites(cls, "__init__")]
+    elif callee.scope.keyword == "def":
+        sites = list(_named(flow, callee.name, [callee.file]))
     else:
-        sites = _named(flow, callee.name)
+        sites = list(_named(flow, callee.name, _likely_files(flow, callee)))
         if callee.keyword == "class":
-            sites = sites + [("cls", *site) for site in _sites(callee, "cls")]
-        elif callee.scope.keyword == "def":
-            sites = [site for site in sites if site[1] is callee.file]
-    for word, file, offset in sites:
+            sites += [("cls", *site) for site in _sites(callee, "cls")]
+    found = []
+    for word, file, offset in sites if len(sites) <= MOST_SITES else ():
         statement = file.module.at(offset)
         if statement.keyword not in ("def", "class", "from") and offset < statement.end:
             found.append((word, statement, *_arguments(file, offset + len(word), statement)))
     return found
 
 
+def _likely_files(flow: Flow, callee: Scope) -> list[SourceFile]:
+    """A name that many define, such as `get`, is sought only where its class or module is named."""
+    project, name = flow.project, callee.name
+    files = project.having(name)
+    if len(project.definers(name)) <= 2 and name not in flow.models.common_methods:
+        return files
+    if len(files) <= FEW_FILES:
+        return files
+    homes = [c.name for c in classes.ancestry(flow, callee.owner)] if callee.owner else []
+    words = {
+        word.encode() for word in homes or [callee.file.path.stem, callee.file.path.parent.name]
+    }
+    return [file for file in files if file is callee.file or not words.isdisjoint(file.words)]
+
+
 def _sites(scope: Scope, word: str) -> Iterator[tuple[SourceFile, int]]:
-    for match in re.compile(rf"\b{word}\(").finditer(scope.file.masked, scope.end, scope.stop):
-        yield scope.file, match.start()
+    offsets = scope.file.occurrences(word, "{}(")
+    return ((scope.file, offset) for offset in offsets if scope.end <= offset < scope.stop)
 
 
-@fact
-def _named(flow: Flow, name: str) -> list[tuple[str, SourceFile, int]]:
-    found = []
-    for file, offset in flow.project.uses(name, _CALLED_OR_PASSED):
-        match = _CALLED_OR_PASSED.match(file.text, offset + len(name))
-        assert match
-        if match[2]:
-            found += [(match[2], file, at) for at in file.followed_by(match[2], _CALLED_OR_PASSED)]
-        elif match[1] == "(" or flow.models.invoker_before.search(
-            file.text[max(offset - 90, 0) : offset]
-        ):
-            found.append((name, file, offset))
-    return [site for site in found if not site[1].text.endswith("def ", 0, site[2])]
+def _named(flow: Flow, name: str, files: list[SourceFile]) -> Iterator[tuple[str, SourceFile, int]]:
+    for file in files:
+        text = file.text
+        for offset in file.occurrences(name):
+            after = text[offset + len(name) : offset + len(name) + 1]
+            if (after == "(" and not text.endswith(("def ", "class "), 0, offset)) or (
+                after == ","
+                and flow.models.invoker_before.search(text, max(offset - 90, 0), offset)
+            ):
+                yield name, file, offset
+            elif after == " " and (alias := _ALIAS.match(text, offset + len(name))):
+                yield from ((alias[1], file, at) for at in file.occurrences(alias[1], "{}("))
 
 
 def _arguments(file: SourceFile, offset: int, statement: Statement) -> tuple[set[str], int]:
@@ -123,17 +145,4 @@ def _arguments(file: SourceFile, offset: int, statement: Statement) -> tuple[set
     if masked[offset : offset + 1] == lexer.STRING:  # in a replacement field, or only text
         is_prose = not statement.code.strip(lexer.STRING + " \n")
         return (set(), 0) if is_prose else ({"**"}, 0)
-    keywords: set[str] = set()
-    positionals = 0
-    start, named = offset + 1, False
-    for end in lexer.separators(masked, start, statement.end):
-        text = masked[start:end].strip()
-        if masked[end] == "=":
-            keywords.add(text)
-            named = True
-        elif masked[end] != ":":
-            if text.startswith("*"):
-                keywords.add("**")
-            positionals += bool(text) and not named
-            start, named = end + 1, False
-    return keywords, positionals
+    return lexer.arguments(masked, offset, statement.end)

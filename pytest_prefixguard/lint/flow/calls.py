@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.flow import (
     objects,
     parameters,
     sources,
+    templates,
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
@@ -73,8 +74,10 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
     flow = at.flow
     if dotted(receiver) == "super()":
         return classes.inherited(flow, at.statement.scope, name)
+    if not flow.project.defines(name) and not _is_imported(receiver, at):
+        return NOTHING
     kinds = at.trace(receiver, IDENTITY)
-    if any(isinstance(kind, Param) for kind in kinds) and flow.project.definitions(name):
+    if any(isinstance(kind, Param) for kind in kinds) and name not in flow.models.common_methods:
         kinds = parameters.resolve(receiver, at, IDENTITY)
     found = union(*[_member(flow, kind, name) for kind in kinds if not isinstance(kind, Param)])
     if len(found) > 1 and dotted(receiver) == "self":
@@ -82,6 +85,20 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
     if found or any(isinstance(kind, Named | Defined) for kind in kinds):
         return found
     return _guessed(flow, name)
+
+
+def _is_imported(node: cst.BaseExpression, at: At) -> bool:
+    """Whether `node` may be, or come from, a module: judged without following any value."""
+    root = dotted(node).partition(".")[0].removesuffix("()")
+    scope = at.statement.scope
+    if root == "?" or root in at.names or root in scope.parameters:
+        return False
+    found = variables.writers(at.flow, scope, root, "")
+    return (
+        not found.local
+        or scope.keyword != "def"
+        or found.statements[0].keyword in ("import", "from")
+    )
 
 
 def _narrowed(at: At, name: str) -> Hits:
@@ -109,6 +126,8 @@ def _member(flow: Flow, kind: object, name: str) -> Hits:
 def _guessed(flow: Flow, name: str) -> Hits:
     if name in flow.models.common_methods or name.startswith("__"):
         return NOTHING
+    if len(flow.project.definers(name)) > MOST_GUESSES:
+        return NOTHING
     found = [scope for scope in flow.project.definitions(name) if scope.owner]
     if len(found) > MOST_GUESSES:
         return NOTHING
@@ -120,11 +139,18 @@ def is_property(scope: Scope) -> bool:
 
 
 def attribute_names(node: cst.Attribute, at: At, want: Want) -> Hits:
-    if not want.path:
-        kinds = at.trace(node.value, IDENTITY)
-        if found := union(*[_member(at.flow, kind, node.attr.value) for kind in kinds]):
-            return found
-    return at.trace(node.value, want.under(node.attr.value))
+    """What an attribute is, from what its holder is: one question for all of its attributes."""
+    flow, name = at.flow, node.attr.value
+    kinds = at.trace(node.value, IDENTITY)
+    if not want.path and (found := union(*[_member(flow, kind, name) for kind in kinds])):
+        return found
+    inner = want.under(name)
+    if kinds and all(isinstance(kind, Defined) and kind.kind == "instance" for kind in kinds):
+        return union(
+            *[objects.any_instance(flow, k.scope, inner) for k in kinds if isinstance(k, Defined)]
+        )
+    is_known = any(not isinstance(kind, Param) for kind in kinds)
+    return at.trace(node.value, inner) if is_known or (kinds and not want.path) else NOTHING
 
 
 def call(node: cst.Call, at: At, want: Want) -> Hits:
@@ -148,6 +174,14 @@ def _outcome(made: Call, want: Want) -> Hits:
             return read
     if not targets:
         return library.unknown(made, want)
+    if (
+        isinstance(func := made.func, cst.Attribute)
+        and models.methods.get(func.attr.value) == "render"
+    ):
+        # A project's own template class is a template all the same, if its text can be seen.
+        is_own = isinstance(targets[0], Defined) and targets[0].kind == "method"
+        if is_own and (hits := templates.rendered(made, func.value, want, guess=False)):
+            return hits
     each = want.spread(w.cost_of(len(targets) - 1))
     return union(*[_result(made, target, each) for target in targets]) if each else NOTHING
 
@@ -167,7 +201,12 @@ def _result(call: Call, target: Defined | Named, want: Want) -> Hits:
         case Defined("class", scope):
             return objects.constructed(call, scope, want)
         case Defined("function" | "method" as kind, scope):
-            return returned(parameters.enter(scope, call, kind == "method"), want)
+            deeper = want.spread(2) if scope is call.at.statement.scope else want  # recursion
+            return (
+                returned(parameters.enter(scope, call, kind == "method"), deeper)
+                if deeper
+                else NOTHING
+            )
         case Defined(how, scope):
             found = classes.methods(call.at.flow, scope, "__call__", how == "instance")
             bound = call._replace(func=cst.Attribute(call.func, cst.Name("__call__")))
@@ -193,7 +232,8 @@ def summary(flow: Flow, scope: Scope, want: Want, frame: Frame | None) -> Hits:
 
 def _summarise(at: At, scope: Scope, want: Want) -> Hits:
     flow = at.flow
-    flow.syntax.check(scope)
+    if want.volatile:
+        flow.syntax.check(scope)
     if want.role == w.NAMES and scope.returns:
         annotation = flow.syntax.expression(scope, scope.returns)
         if declared := objects.annotated(annotation, At(flow, scope), want):
@@ -216,7 +256,7 @@ def _summarise(at: At, scope: Scope, want: Want) -> Hits:
 def _added_by(at: At, want: Want) -> Hits:
     """What a decorator's wrapper puts into the result, beside the function's own."""
     name = re.match(r"@\s*(?:\w+\.)*(\w*)", at.statement.code)
-    if not name or not at.flow.project.definitions(name[1]):
+    if not name or not at.flow.project.defines(name[1]):
         return NOTHING
     decorator = getattr(at.flow.syntax.tree(at.statement), "decorator", None)
     hits = at.trace(decorator, want.under(w.CALL, w.CALL))

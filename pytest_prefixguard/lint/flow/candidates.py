@@ -3,94 +3,150 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
-from pytest_prefixguard.lint.flow import sinks
+from pytest_prefixguard.lint.flow import history, sinks
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index import lexer
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.models import CallSink
 
-_KEYS = frozenset("system instructions tools toolConfig description enum required __doc__".split())
-_ROLES = frozenset({"role", "system", "developer", "SYSTEM", "DEVELOPER"})
-_AS_ROLE = re.compile(
-    r"""role["']?\s*[=:][^,\n]*(system|developer)|(system|developer)["']?\s*,""", re.IGNORECASE
-)
-_GIVEN_A_VALUE = re.compile(r"""["']\s*:|["']\]\s*\+?=(?!=)|\s*(:[^=\n]+)?\+?=(?!=)""")
+Finder = Callable[[SourceFile, re.Match[str]], Iterator[Statement]]
+
+# What follows a word in each of its roles. A value that is one plain string is passed over.
+_NOT_PLAIN = r"""(?!\s*(?:"[^"\n]*+"|'[^'\n]*+'|None)\s*[,)}])"""
+_KEYWORD = rf"\s*=(?!=){_NOT_PLAIN}"
+_KEY = rf"""["'](?:\s*:|\]\s*\+?=(?!=)){_NOT_PLAIN}"""
+_ASSIGNED = rf"\s*(?::[^=\n]+)?\+?=(?!=){_NOT_PLAIN}"
+_ROLE_FIELD = r"""["']?\s*[=:][^,\n]*(?i:system|developer)"""
+_ROLE_FIRST = r"""["']?\s*,"""
+
 _VARIABLE = re.compile(r"(?<![\w.])(?!(?:None|True|False)\b)[^\W\d]|[^\W\d]`")
-_CALLED = re.compile(r"\s*\(")
+_CALLEE = re.compile(r"[\w.()]*$")
+_NAME_PARTS = (  # each name of the models has one of these
+    "*ystem* *YSTEM* *sys_prompt *SYS_PROMPT *eveloper* *EVELOPER* *tools *tool_* *_schema "
+    "*messages *_for_llm *_for_model *_instructions prompt_cache_key cache_salt"
+).split()
+
+
+@cache
+def _pattern(word: str, before: str, after: str) -> re.Pattern[str]:
+    """The word comes first, since a search is quick only for a pattern that starts with text."""
+    return re.compile(rf"{word}(?<!\w{word}){before and f'(?<={before}{word})'}{after}")
 
 
 class Candidates:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, kinds: frozenset[str]) -> None:
         self.flow = flow
-        models = flow.models
-        vocabulary = set().union(*(file.words for file in flow.project.files))
-        promptly = re.compile(rb"(?i)system|sys_|developer")
-        self.values = {keyword for sink in models.call_sinks for keyword in sink.keywords}
-        self.values |= {*_KEYS, *models.tool_fields}
-        names = (word.decode(errors="replace") for word in filter(promptly.search, vocabulary))
-        self.prompts = set(filter(models.prompt_name.match, names))
-        endings = {sink.callee.rpartition(".")[2] for sink in models.call_sinks} - {"*"}
-        called = re.compile("|".join(sorted(endings)).replace("*", r"\w*").encode())
-        self.callees = {
-            word.decode(errors="replace") for word in filter(called.fullmatch, vocabulary)
-        }
-        every = {*self.values, *self.prompts, *self.callees, *_ROLES, *models.builder_decorators}
-        self.words = {word.encode() for word in every}
+        if not flow.project.having("ChatPromptTemplate"):
+            kinds -= {"fills"}
+        self.kinds = kinds
+        self._near_windows = history.files_near_windows(flow) if "history" in kinds else set()
+        self._searches: dict[bytes, list[tuple[str, str, str, Finder]]] = {}
+        for word, kind, before, after, finder in self._words_to_seek():
+            self._searches.setdefault(word.encode(), []).append((kind, before, after, finder))
+        self._words = set(self._searches)
 
-    def in_file(self, file: SourceFile) -> list[Statement]:
+    def _words_to_seek(self) -> Iterator[tuple[str, str, str, str, Finder]]:
+        """A word, its kind of sink, the text before and after it, and what to do with a match."""
+        models = self.flow.models
+        for word in sorted({w for part in _NAME_PARTS for w in self.flow.project.words_like(part)}):
+            if (kind := models.kind_of_name(word)) in self.kinds:
+                yield word, kind, "def ", r"\b", self._returns
+                if kind in ("prompt", "key"):
+                    yield word, kind, "", f"(?:{_KEY}|{_ASSIGNED})", self._given
+        calls = [sink for sink in models.call_sinks if sink.kind in self.kinds]
+        for kind, word in sorted({(s.kind, word) for s in calls for word in s.keywords}):
+            yield word, kind, "", _KEYWORD, self._keyword
+        for kind, ending in sorted({(s.kind, s.ending) for s in calls if s.by_position}):
+            for word in self.flow.project.words_like(ending):
+                yield word, kind, "", r"\(", self._call
+        for word, kind in (
+            *sinks.BODY_FIELDS.items(),
+            *((f, "description") for f in sinks.SCHEMA_FIELDS),
+        ):
+            yield word, kind, "", _KEY, self._given
+            yield word, kind, "", _KEYWORD, self._in_dict_call
+        for word in {*models.tool_fields} - {"tools", "function"}:
+            yield word, "tool field", "def ", r"\b", self._returns
+            yield word, "tool field", r"(?:  |f\.|\s\t)", _ASSIGNED, self._given
+        yield "__doc__", "description", "", _ASSIGNED, self._given
+        yield "role", "prompt", "", _ROLE_FIELD, self._whole
+        for word in ("system", "developer", "SYSTEM", "DEVELOPER"):
+            yield word, "prompt", "[\"'.]", _ROLE_FIRST, self._whole
+        for word in models.builder_decorators:
+            yield (
+                word,
+                "prompt",
+                "[@.]",
+                r"(?:\([^\n]*)?\s*\n\s*(?:@|def |async def )",
+                self._returns,
+            )
+
+    def sinks_in(self, file: SourceFile) -> Iterator[sinks.Sink]:
+        # A history is followed only near a cut: nothing else in it is a fault.
+        kinds = self.kinds if file in self._near_windows else self.kinds - {"history"}
         found: set[Statement] = set()
-        for word in sorted(file.words & self.words):
-            found.update(self._around(file, word.decode()))
-        return sorted(found, key=lambda statement: statement.start)
+        for word in file.words & self._words:
+            for kind, before, after, finder in self._searches[word]:
+                in_tool = kind == "tool field" and "description" in kinds and file.has("Tool")
+                if kind in kinds or in_tool:
+                    for match in _pattern(word.decode(), before, after).finditer(file.text):
+                        found.update(finder(file, match))
+        for statement in sorted(found, key=lambda statement: statement.start):
+            yield from (sink for sink in sinks.sinks_in(self.flow, statement) if sink.kind in kinds)
 
-    def _around(self, file: SourceFile, word: str) -> Iterator[Statement]:
-        text, models = file.text, self.flow.models
-        for offset in file.occurrences(word):
-            end = offset + len(word)
-            if text.endswith("def ", 0, offset) or word in models.builder_decorators:
-                if word in self.prompts or word in models.tool_fields or "@" in _line(text, offset):
-                    yield from self._returns(file.module.at(offset))
-            elif word in _ROLES and _AS_ROLE.match(text, offset):
-                yield from _if_variable(file, offset, whole=True)
-            elif word in self.callees and _CALLED.match(text, end):
-                yield from self._calls(file, offset, word)
-            if word in self.values or word in self.prompts:
-                given = _GIVEN_A_VALUE.match(text, end)
-                if given and self._may_enter(file, offset, word, given[0]):
-                    yield from _if_variable(file, given.end(), whole=False)
+    def _given(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        """The statement, unless the value that follows the match is a constant."""
+        statement, masked = file.module.at(match.end()), file.masked
+        stops = lexer.separators(masked, match.end(), statement.end)
+        end = next((at for at in stops if masked[at] not in ":="), statement.end)
+        is_signature = isinstance(statement, Scope) and not statement.code.count("Field(")
+        if not is_signature and _VARIABLE.search(masked, match.end(), end):
+            yield statement
 
-    def _may_enter(self, file: SourceFile, offset: int, word: str, operator: str) -> bool:
-        """Keywords of a known callee are found through the callee."""
-        if word in self.prompts:
-            return True
-        if operator[0] in "\"'":
-            return word in _KEYS
-        line = _line(file.text, offset).strip()
-        if (line in ("", "self.") and operator[0] in " :") or word == "__doc__":
-            return b"Tool" in file.data or word == "__doc__"
-        return (
-            any(word in sink.keywords for sink in self.flow.models.sinks_of("?")) or "dict(" in line
-        )
+    def _whole(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        statement = file.module.at(match.start())
+        if match.start() < statement.end and not isinstance(statement, Scope):
+            yield from [statement] if _VARIABLE.search(statement.code) else []
 
-    def _calls(self, file: SourceFile, offset: int, word: str) -> Iterator[Statement]:
-        statement = file.module.at(offset)
-        if isinstance(statement, Scope) or file.masked[offset] != word[0]:
+    def _keyword(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        word = match[0].partition("=")[0].strip()
+        opening = _enclosing_call(file, match.start())
+        if opening and any(word in sink.keywords for sink in self._models(file, opening)):
+            yield from self._given(file, match)
+
+    def _in_dict_call(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        if file.has("dict(") and file.text.endswith(
+            "dict", 0, _enclosing_call(file, match.start())
+        ):
+            yield from self._given(file, match)
+
+    def _call(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        opening = match.end() - 1
+        models = [sink for sink in self._models(file, opening) if sink.by_position]
+        if not models or file.masked[opening] != "(":
             return
-        code = file.masked[offset : statement.end]
-        written = re.search(r"[\w.()]*$", _line(file.masked, offset))
-        for sink in self.flow.models.sinks_of(f"?.{written[0] if written else ''}{word}"):
-            spread = "**" in code and sink.callee != "*"
-            if (
-                sink.positions
-                or spread
-                or any(f"{key}=" in code.replace(" =", "=") for key in sink.keywords)
-            ):
-                yield from _if_variable(file, offset + len(word) + 1, whole=True)
-                return
+        keywords, positionals = lexer.arguments(file.masked, opening, file.module.at(opening).end)
+        first = min(
+            (position for sink in models for position in sink.positions), default=positionals
+        )
+        if first < positionals or "**" in keywords or any(sink.kind == "fills" for sink in models):
+            yield from self._whole(file, match)
 
-    def _returns(self, statement: Statement) -> Iterator[Statement]:
+    def _models(self, file: SourceFile, opening: int) -> list[CallSink]:
+        """The models for the call whose bracket is at `opening`."""
+        start = max(file.text.rfind(" ", 0, opening), file.text.rfind("\n", 0, opening)) + 1
+        written = _CALLEE.search(file.text, max(start, opening - 100), opening)
+        assert written
+        name = written[0].rpartition("(")[2].lstrip(")")
+        callee = f"?{name}" if name[:1] in "." else name
+        return [s for s in sinks.models_for(self.flow, file, callee) if s.kind in self.kinds]
+
+    def _returns(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
+        statement = file.module.at(match.start())
         while statement.keyword == "@" and statement.index + 1 < len(statement.parent.body):
             statement = statement.parent.body[statement.index + 1]
         if isinstance(statement, Scope) and sinks.builder_kind(self.flow, statement):
@@ -100,19 +156,9 @@ class Candidates:
                     yield found
 
 
-def _line(text: str, offset: int) -> str:
-    """The line up to `offset`."""
-    return text[text.rfind("\n", 0, offset) + 1 : offset]
-
-
-def _if_variable(file: SourceFile, offset: int, *, whole: bool) -> Iterator[Statement]:
-    """The statement at `offset`, unless the value that starts there is a constant."""
-    statement = file.module.at(offset)
-    if offset >= statement.end or (isinstance(statement, Scope) and not whole):
-        return
-    masked, end = file.masked, statement.end
-    if not whole:
-        stops = (at for at in lexer.separators(masked, offset, end) if masked[at] not in ":=")
-        end = next(stops, end)
-    if _VARIABLE.search(masked, statement.start if whole else offset, end):
-        yield statement
+def _enclosing_call(file: SourceFile, offset: int) -> int:
+    """The offset of the bracket of the call that has a keyword at `offset`, or 0."""
+    before = file.text[max(offset - 80, 0) : offset]
+    if before.rstrip()[-1:] not in "(," and "#" not in before:
+        return 0
+    return lexer.enclosing(file.masked, file.module.at(offset).start, offset)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from pytest_prefixguard.lint.flow import objects
@@ -13,10 +11,8 @@ from pytest_prefixguard.lint.flow.hits import NOTHING, Defined, Hits
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.syntax import dotted
 
+MOST_SUBCLASSES = 40
 MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database's
-
-_IN_BASES = re.compile(r"\s*[,)\[]")
-_CLASS_HEADER = re.compile(r"class \w+(\[[^\n]*\])?\([\w\s.,\[\]\"]*$")
 
 
 @fact
@@ -54,10 +50,10 @@ def has_foreign_base(flow: Flow, cls: Scope) -> bool:
 
 @fact
 def _subclasses(flow: Flow, cls: Scope) -> list[Scope]:
+    headers = flow.project.naming_as_base(cls.name)
     found = []
-    for file, offset in flow.project.uses(cls.name, _IN_BASES):
-        start = file.text.rfind("class ", max(offset - 300, 0), offset)
-        if start >= 0 and _CLASS_HEADER.match(file.text, start, offset):
+    for file, name in headers if len(headers) <= MOST_SUBCLASSES else ():
+        for offset in file.occurrences(name, "class {}"):
             other = file.module.at(offset)
             if isinstance(other, Scope) and other.keyword == "class" and cls in bases(flow, other):
                 found.append(other)
@@ -69,6 +65,8 @@ def descendants(flow: Flow, cls: Scope) -> list[Scope]:
     found = [cls]
     for known in found:
         found += [sub for sub in _subclasses(flow, known) if sub not in found]
+        if len(found) > MOST_SUBCLASSES:
+            return found[1 : 1 + len(_subclasses(flow, cls))]
     return found[1:]
 
 
@@ -81,15 +79,15 @@ def own_methods(cls: Scope, name: str) -> list[Scope]:
 def methods(flow: Flow, cls: Scope, name: str, overrides: bool) -> list[Scope]:
     """The method that `cls` has, and with `overrides` those of its subclasses."""
     found = next((own for c in ancestry(flow, cls) if (own := own_methods(c, name))), [])
-    if overrides:
-        named = [m for m in flow.project.definitions(name) if m.owner and m not in found]
-        if "Protocol" in cls.code:
-            return found + (named if len(named) <= MOST_OVERRIDES else [])
-        if named:
-            below = descendants(flow, cls)
-            named = [m for m in named if m.owner in below and not m.decorated("setter")]
-            found = found + (named if len(named) <= MOST_OVERRIDES else [])
-    return found
+    definers = flow.project.definers(name)
+    if not overrides or not definers:
+        return found
+    if "Protocol" in cls.code:
+        others = flow.project.definitions(name) if len(definers) <= MOST_OVERRIDES else []
+    else:
+        others = [method for below in descendants(flow, cls) for method in own_methods(below, name)]
+    others = [method for method in others if method.owner and method not in found]
+    return found + (others if len(others) <= MOST_OVERRIDES else [])
 
 
 def inherited(flow: Flow, scope: Scope, name: str) -> Hits:

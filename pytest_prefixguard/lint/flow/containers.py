@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, union
 from pytest_prefixguard.lint.flow.want import Want
-from pytest_prefixguard.lint.index.syntax import dotted, integer
+from pytest_prefixguard.lint.index.syntax import dotted, integer, literal
 
 Comprehension = cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp
 
@@ -25,6 +25,11 @@ def sequence(node: cst.List | cst.Tuple | cst.Set, at: At, want: Want) -> Hits:
     if want.role == w.NAMES and not want.path:
         return builtin(type(node).__name__.lower())
     elements: Sequence[cst.BaseElement] = node.elements
+    if want.head == w.SYSTEM:
+        is_system = len(elements) == 2 and literal(elements[0].value) in ("system", "developer")
+        return at.trace_all(
+            [e.value for e in elements[is_system:]], want.rest() if is_system else want
+        )
     found = []
     if isinstance(node, cst.Set):
         values = [element.value for element in elements]

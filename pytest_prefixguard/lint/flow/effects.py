@@ -9,9 +9,11 @@ import libcst as cst
 from pytest_prefixguard.lint.flow import (
     calls,
     containers,
+    history,
     messages,
     modules,
     objects,
+    state,
     stores,
     variables,
 )
@@ -82,13 +84,13 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
     if store.kind == stores.PASS:
         return calls.changed_by(store, at, part) if part else NOTHING
     if store.kind in (stores.SORT, stores.REMOVE):
-        return NOTHING
+        return history.eviction(store.value, at, part) if store.kind == stores.REMOVE else NOTHING
     found = []
     if part:
         if store.annotation and (declared := objects.declared(store.annotation, at, part)):
             return declared
         hits = at.trace(store.value, part.under(*store.unpacked))
-        found += [hits, guards(store.value, at, part)]
+        found += [hits, guards(store.value, at, part), state.changed(store, variable, at, part)]
     adds_item = bool(depth) and store.steps[-1] in (w.EACH, w.ANY)
     filled = parts[depth - 1] if adds_item and len(parts) >= depth else None
     if filled and store.steps[-1] == w.ANY:
@@ -97,7 +99,7 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
     if not adds_item and (store.kind == stores.ADD or _extends_itself(variable.name, store, at)):
         filled = part
     if filled and store.kind != stores.MERGE and (order := filled.sequence()):
-        found.append(_filling_order(variable, at, order))
+        found += [_filling_order(variable, at, order), state.raced(variable, at, order)]
     verb = "assigned" if store.kind == stores.ASSIGN else "added"
     target = ".".join([variable.name, *(s for s in store.steps[:1] if s.isidentifier())])
     return at.step(union(*found), None, f"it is {verb} to `{target}`")

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import libcst as cst
 
+from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Step, Timing, then, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
@@ -66,7 +67,7 @@ class At(NamedTuple):
         return At(self.flow, self.statement, self.frame, {**self.names, **names})
 
     def step(
-        self, hits: Hits, node: cst.CSTNode | None, note: str, timing: Timing | None = None
+        self, hits: Hits, node: cst.CSTNode | Place | None, note: str, timing: Timing | None = None
     ) -> Hits:
         if not hits:
             return hits
@@ -99,9 +100,16 @@ class Flow:
         self._answers: dict[Hashable, _Answer] = {}
         self._open: dict[Hashable, int] = {}
         self._provisional: list[Hashable] = []
+        self._forgotten: set[Hashable] = set()
         self._asked = 0
         self._waits_for = _NEVER
         self._peeked = _NEVER
+
+    def afresh(self) -> Flow:
+        """An analysis of the same trees that knows no answers yet."""
+        flow = Flow(self.project, self.models, self.handlers)
+        flow.syntax = self.syntax
+        return flow
 
     def peek(self, frame: Frame | None) -> None:
         """Note that the answer under way holds only for this call of its function."""
@@ -141,13 +149,21 @@ class Flow:
         if self._waits_for < number:
             self._provisional.append(key)
         else:
-            for stale in self._provisional[mark:]:
-                self._answers.pop(stale, None)
+            for early in self._provisional[mark:]:
+                self._settle(early, lacks=bool(hits))
             del self._provisional[mark:]
             self._waits_for = _NEVER
         answer = self._answers[key] = _Answer(hits, self._waits_for, peeked)
         self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
         return answer
+
+    def _settle(self, key: Hashable, *, lacks: bool) -> None:
+        """Forget an answer that may lack something; but only once, so that time stays linear."""
+        if lacks and key not in self._forgotten:
+            self._forgotten.add(key)
+            del self._answers[key]
+        elif answer := self._answers.get(key):
+            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked)
 
     def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""

@@ -7,7 +7,15 @@ from functools import partial
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import calls, containers, formatting, sources, stores, variables
+from pytest_prefixguard.lint.flow import (
+    calls,
+    containers,
+    formatting,
+    history,
+    sources,
+    stores,
+    variables,
+)
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Handler
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Step, Timing, union
@@ -43,7 +51,7 @@ def _subscript(node: cst.Subscript, at: At, want: Want) -> Hits:
         upper = integer(index.upper)
         if index.lower is None and upper is not None and 0 < upper <= _ISO_DATE:
             want = want.flagged(w.CLIPPED)
-        return at.trace(node.value, want)
+        return union(history.window(node, index, at, want), at.trace(node.value, want))
     assert isinstance(index, cst.Index)
     return containers.item(node, node.value, index.value, at, want)
 

@@ -8,7 +8,7 @@ from string import Formatter
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import containers, sources
+from pytest_prefixguard.lint.flow import containers, sources, templates
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Call
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Step, then, union
@@ -96,11 +96,11 @@ def filled(call: Call, template: cst.BaseExpression, method: str, want: Want) ->
         return NOTHING
     values = at.trace_all([arg.value for arg in call.args], printed)
     if values and printed.volatile:
-        texts = sources.strings(template, at)
         if "substitute" in method:
-            keys = [key for text in texts for key in _DOLLAR_KEYS.findall(text)]
+            texts = templates.texts(template, at)
+            keys = [key for text in texts for key in _DOLLAR_KEYS.findall(text.content)]
             values = union(*[argument(call, printed.under(k)) for k in keys]) if keys else values
-        elif slots := [slot for text in texts for slot in _slots(text)]:
+        elif slots := slots_in(template, at):
             values = union(*[_slot(call, steps, spec, printed) for steps, spec in slots])
     own = at.trace(template, printed)
     if own and printed.volatile:  # arrow and pendulum spell `strftime` as `format`
@@ -113,7 +113,11 @@ def _own_formats(call: Call) -> list[str]:
     return [text for text in sources.strings(only and only.value, call.at) if "YY" in text]
 
 
-def _slots(text: str) -> list[tuple[list[str], str]]:
+def slots_in(template: cst.CSTNode, at: At) -> list[tuple[list[str], str]]:
+    return [slot for text in templates.texts(template, at) for slot in slots_of(text.content)]
+
+
+def slots_of(text: str) -> list[tuple[list[str], str]]:
     """The path and format of each replacement field."""
     try:
         named = [(name, spec) for _, name, spec, _ in Formatter().parse(text) if name is not None]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 
@@ -23,7 +24,7 @@ class Timing(Enum):
 
 class Step(NamedTuple):
     statement: Statement
-    node: cst.CSTNode | None
+    node: cst.CSTNode | Place | None  # a place, in a template
     note: str
     timing: Timing | None = None
 
@@ -31,7 +32,7 @@ class Step(NamedTuple):
 class Source(NamedTuple):
     code: str
     statement: Statement
-    node: cst.CSTNode | None
+    node: cst.CSTNode | Place | None  # a place, in a template
 
 
 class Param(NamedTuple):

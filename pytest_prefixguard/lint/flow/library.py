@@ -6,7 +6,14 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import containers, formatting, messages, sources, stores
+from pytest_prefixguard.lint.flow import (
+    containers,
+    formatting,
+    messages,
+    sources,
+    stores,
+    templates,
+)
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Call
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Timing, union
@@ -41,6 +48,8 @@ def unknown(call: Call, want: Want) -> Hits:
     at, func = call.at, call.func
     if not isinstance(func, cst.Attribute):
         return union(at.trace(func, want.under(w.CALL)), _pass(call, _positional(call), want))
+    if want.head == w.SYSTEM:  # `prompt.partial(...)`, `prompt.pipe(model)`
+        return at.trace(func.value, want)
     kind = at.flow.models.methods.get(func.attr.value)
     if kind is None:
         follows = want.volatile and w.CALL not in want.path and len(want.path) < 2
@@ -76,9 +85,14 @@ def _record(call: Call, values: Values, want: Want) -> Hits:
     if want.volatile and is_turn(call):
         return NOTHING
     pairs = [(a.keyword and a.keyword.value, a.value) for a in call.args if a.value not in values]
+    if want.role == w.TEXT and not want.path and "Template" in dotted(call.func):
+        return templates.held_by(call, want)
+    if want.head == w.SYSTEM:
+        is_system = "System" in dotted(call.func)
+        return at.trace_all([arg.value for arg in call.args], want.rest() if is_system else want)
     if want.role == w.TOOLS and not want.path:
         fields = at.flow.models.tool_fields
-        return union(*[containers.entries(pairs, at, want.text(name)) for name in fields])
+        return union(*[containers.entries(pairs, at, want.tool_field(name)) for name in fields])
     own = want if not want.path or want.head in (w.ORDER, w.EACH) else None
     if want.head in ("content", "text", "name", "stem", "template"):
         own = want.rest()
@@ -137,11 +151,26 @@ def _print(call: Call, values: Values, want: Want) -> Hits:
 def _parse(call: Call, values: Values, want: Want) -> Hits:
     """Any part of the result comes from the whole of the argument."""
     if want.role == w.STRINGS:
-        return call.at.trace_all(values[:1], want.at(()))
+        return _stored_strings(call.at, call.at.trace_all(values[:1], want.at(())), want)
     if not want.volatile or want.role == w.HISTORY:
         return NOTHING
     keeps = want.head in (w.TEST, w.SIZE)
     return call.at.trace_all(values[:1], want if keeps else want.at(()))
+
+
+def _stored_strings(at: At, names: Hits, want: Want) -> Hits:
+    """Of the name of a data file, the strings that it holds at the wanted place."""
+    resources, found = at.flow.project.resources, dict(names)
+    for hit, trace in names.items():
+        if isinstance(hit, Named) and hit.text.endswith((".yaml", ".yml", ".json", ".toml")):
+            del found[hit]
+            for path in resources.named(hit.text, trace[0].statement.file.name):
+                found |= {Named("string", s): trace for s in resources.strings_at(path, want.path)}
+    return found
+
+
+def _render(call: Call, values: Values, want: Want) -> Hits:
+    return (templates.rendered(call, values[0], want, guess=True) or NOTHING) if values else NOTHING
 
 
 def _split(call: Call, values: Values, want: Want) -> Hits:
@@ -193,6 +222,8 @@ def _sorted(call: Call, values: Values, want: Want) -> Hits:
 def _set(call: Call, values: Values, want: Want) -> Hits:
     if want == Want(w.NAMES):
         return containers.builtin("set")
+    if not values and call.at.statement.keyword == "return":
+        return NOTHING
     return union(sources.unordered(call.node, call.at, want), _sorted(call, values, want))
 
 
@@ -290,6 +321,8 @@ def _field(call: Call, values: Values, want: Want) -> Hits:
 
 def _read(call: Call, values: Values, want: Want) -> Hits:
     """A file's text does not depend on how its path was found, but a template is known by it."""
+    if want.head == "globals" or dotted(call.func).endswith("from_string"):
+        return _same(call, values, want) if want.path else _last(call, values, want)
     return _any(call, values, want.at(())) if want.role == w.STRINGS else NOTHING
 
 
@@ -301,7 +334,18 @@ BEHAVIOURS: dict[str, Behaviour] = {
     function.__name__[1:]: function
     for function in (
         *(_record, _pass, _same, _last, _any, _copy, _dump, _print, _parse, _split, _join),
-        *(_replace, _substitute, _format, _strftime, _time_strftime, _sorted, _set, _pick, _size),
+        *(
+            _replace,
+            _substitute,
+            _format,
+            _render,
+            _strftime,
+            _time_strftime,
+            _sorted,
+            _set,
+            _pick,
+            _size,
+        ),
         *(_test, _zip, _gather, _map, _get, _keys, _values, _items, _field, _read, _nothing),
     )
 }

@@ -40,7 +40,7 @@ def has_breakpoint(node: cst.CSTNode, at: At) -> bool:
         keyword = part.keyword if isinstance(part, cst.Arg) else None
         if (keyword.value if keyword else literal(part)) in _MARKERS:
             return True
-    if isinstance(node, cst.Dict):
+    if isinstance(node, cst.Dict | cst.BaseString):
         return False
     paths = [path for marker in _MARKERS[:2] for path in ((marker,), (w.EACH, marker))]
     return any(
@@ -51,7 +51,7 @@ def has_breakpoint(node: cst.CSTNode, at: At) -> bool:
 def counts_breakpoints(at: At, want: Want) -> bool:
     if want.role != w.TEXT or want.path or want.flags & (w.COVERED | w.PRINTED):
         return False
-    return any(at.flow.project.having(marker) for marker in _MARKERS)
+    return any(map(at.statement.file.has, (*_MARKERS, "CACHE", "cached")))
 
 
 def follows_last_breakpoint(

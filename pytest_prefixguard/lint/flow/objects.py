@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.flow import (
     parameters,
     sources,
     stores,
+    templates,
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
@@ -32,10 +33,12 @@ from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.syntax import dotted, literal
 
+MOST_SETTERS = 12  # files; an attribute that more of them set is too common to tell apart
 LARGE_CLASS = 100  # logical lines
 
+_WRITTEN = re.compile(r" \+?= (?!None\n|True\n|False\n)|\.(?:append|extend)\(")
+_HOLDER = re.compile(r"([^\W\d]\w*\.)+")
 _FIELD = re.compile(r"(\w+)\s*:(?!\s*(?:\w+\.)?(?:ClassVar|KW_ONLY))")
-_WRITTEN = re.compile(r"\s*\+?=(?!=)|\.(append|extend|add|update)\(")
 _BUILTIN_TYPES = frozenset({"str", "int", "float", "bool", "bytes", "list", "dict", "set", "tuple"})
 _TRANSPARENT = frozenset({"Optional", "Union", "Annotated", "ClassVar", "Final", "InitVar"})
 _TEXT_FIELDS = ("content", "text")
@@ -290,12 +293,16 @@ def _set_from_outside(flow: Flow, cls: Scope, want: Want) -> Hits:
 @fact
 def _outside_writes(flow: Flow, name: str) -> list[tuple[Statement, str, cst.BaseExpression]]:
     found = []
-    for file, offset in flow.project.uses(name, _WRITTEN):
+    files = flow.project.setters(name)
+    for file in files if len(files) <= MOST_SETTERS else ():
         text = file.text
-        holder = text[text.rfind("\n", 0, offset) + 1 : offset].strip()
-        if holder != "self." and re.fullmatch(r"([^\W\d]\w*\.)+", holder):
-            statement = file.module.at(offset)
-            if statement.code.startswith(holder):
+        for offset in file.occurrences(name, ".{}"):
+            if not _WRITTEN.match(text, offset + len(name)):
+                continue
+            holder = text[text.rfind("\n", 0, offset) + 1 : offset].strip()
+            if holder == "self." or not _HOLDER.fullmatch(holder):
+                continue
+            if (statement := file.module.at(offset)).code.startswith(holder):
                 root, *attributes = holder[:-1].split(".")
                 node: cst.BaseExpression = cst.Name(root)
                 for attribute in attributes:
@@ -363,11 +370,13 @@ def _on(call: Call, cls: Scope, hits: Hits) -> Hits:
 def _whole(call: Call, cls: Scope, want: Want) -> Hits:
     flow = call.at.flow
     if want.role == w.TOOLS:
-        return union(*[constructed(call, cls, want.text(n)) for n in flow.models.tool_fields])
+        return union(*[constructed(call, cls, want.tool_field(n)) for n in flow.models.tool_fields])
     if want.role == w.STRINGS:
         return library.record(call, want)
     if want.role != w.TEXT:
         return NOTHING
+    if cls.name.endswith("Template") and (held := templates.held_by(call, want)):
+        return held
     for name in ("__str__", "__repr__", "__call__"):
         if found := classes.methods(flow, cls, name, False):
             return _on(call, cls, calls.summary(flow, found[0], want, None))

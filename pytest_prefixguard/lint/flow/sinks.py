@@ -9,26 +9,28 @@ from typing import NamedTuple
 import libcst as cst
 
 from pytest_prefixguard.lint.flow import callers, calls, messages, stores
-from pytest_prefixguard.lint.flow.engine import At, Flow
-from pytest_prefixguard.lint.flow.hits import Named
+from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
 from pytest_prefixguard.lint.models import CallSink
 
 _REQUEST_KEYS = frozenset({"model", "messages", "modelId", "contents", "input", "max_tokens"})
-_BODY_FIELDS = {
+BODY_FIELDS = {
     "system": "prompt",
     "instructions": "prompt",
     "tools": "tools",
     "toolConfig": "tools",
+    "messages": "history",
 }
 _SCHEMA_KEYS = frozenset({"type", "parameters", "input_schema", "inputSchema", "properties"})
-_SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
+SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
+_ALIAS = re.compile(r"import (?:\(\s*)?(?:\w+,\s*)*(\w+) as (\w+)")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
 class Sink(NamedTuple):
-    kind: str  # "prompt", "tools" or "description"
+    kind: str  # a key of [calls] in models/sinks.toml
     value: cst.BaseExpression
     at: At
     label: str
@@ -79,18 +81,31 @@ def _about_messages(at: At) -> bool:
     return bool(re.search("message|prompt|invoke", at.statement.scope.file.masked, re.IGNORECASE))
 
 
+def models_for(flow: Flow, file: SourceFile, callee: str) -> list[CallSink]:
+    """The models of a callee as `file` writes it, perhaps under an alias."""
+    name = _aliases(flow, file).get(callee, callee)
+    models = flow.models.sinks_of(name)
+    return [m for m in models if m.package is None or m.package.encode() in file.words]
+
+
+@fact
+def _aliases(flow: Flow, file: SourceFile) -> dict[str, str]:
+    return {alias: name for name, alias in _ALIAS.findall(file.text)}
+
+
 def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
     call = calls.call_of(node, at)
     written = dotted(call.func)
-    models = at.flow.models.sinks_of(written)
-    if isinstance(call.func, cst.Name) and f" as {written}" in at.statement.file.masked:
-        aliased = [hit.text for hit in calls.callees(call) if isinstance(hit, Named)]
-        models = at.flow.models.sinks_of(aliased[0]) if aliased else models
+    models = models_for(at.flow, at.statement.file, written)
     if re.match(r"(self\.)?_?(log|logger|logging|span|tracer)\b", written):
         return
+    if written.rpartition(".")[2] == "Field" and not _describes_arguments(at.statement):
+        return
     callee = ".".join(written.split(".")[-2:]).lstrip("?.")
+    if any(model.kind == "fills" for model in models) and call.args:
+        yield Sink("fills", node, at, f"a system message that {callee}() fills in")
     for position, arg in enumerate(call.args):
-        for model in models:
+        for model in (model for model in models if model.kind != "fills"):
             for name, path in _entering(model, position, arg):
                 label = f"`{name}` of {callee}()" if name else f"{callee}()"
                 covered = _has_later_breakpoint(call.args, arg)
@@ -131,11 +146,12 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
     is_request = not _REQUEST_KEYS.isdisjoint(named) or {"system", "tools"} <= named.keys()
     is_schema = not _SCHEMA_KEYS.isdisjoint(named) and _about_tools(at.statement)
     for key, value in named.items():
-        if is_request and at.flow.models.prompt_name.match(key):
-            yield Sink("prompt", value, at, f"`{key}` of a request", True)
-        elif is_request and key in _BODY_FIELDS:
-            yield Sink(_BODY_FIELDS[key], value, at, f"`{key}` of a request")
-        elif is_schema and key in _SCHEMA_FIELDS:
+        kind = at.flow.models.kind_of_name(key)
+        if kind in ("key", "prompt"):
+            yield Sink(kind, value, at, f"`{key}`", True)
+        elif is_request and key in BODY_FIELDS:
+            yield Sink(BODY_FIELDS[key], value, at, f"`{key}` of a request")
+        elif is_schema and key in SCHEMA_FIELDS:
             yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
 
 
@@ -156,13 +172,13 @@ def _assigned(at: At) -> Iterator[Sink]:
                 continue
             kind, label = "", f"`{'.'.join((root, *store.steps))}`"
             own_field = (store.steps == (name,) and root == "self") or scope is owner
-            if models.prompt_name.match(name):
-                kind = "prompt"
-            elif name in _BODY_FIELDS and len(store.steps) == 1 and models.body_name.match(root):
-                kind = _BODY_FIELDS[name] if "[" in at.statement.code.partition("=")[0] else ""
+            if models.kind_of_name(name) in ("prompt", "key"):
+                kind = models.kind_of_name(name)
+            elif name in BODY_FIELDS and len(store.steps) == 1 and models.body_name.match(root):
+                kind = BODY_FIELDS[name] if "[" in at.statement.code.partition("=")[0] else ""
             elif in_tool and own_field and name in models.tool_fields and name != "tools":
                 kind, label = "description", f"`{name}` of the tool {owner.name}"
-            elif name in (*_SCHEMA_FIELDS, "__doc__") and _is_schema_part(at.statement):
+            elif name in (*SCHEMA_FIELDS, "__doc__") and _is_schema_part(at.statement):
                 kind, label = "description", f"`{name}` of a tool's schema"
             if kind:
                 yield Sink(kind, store.value, at, label, True, store.unpacked)
@@ -170,16 +186,31 @@ def _assigned(at: At) -> Iterator[Sink]:
 
 def _is_schema_part(statement: Statement) -> bool:
     target = statement.text.partition("=")[0]
-    return bool(re.search("schema|param|propert|__doc__", target)) and _about_tools(statement)
+    if "__doc__" in target:
+        return bool(_ABOUT_TOOLS.search(statement.file.text))
+    return bool(re.search("schema|param|propert", target)) and _about_tools(statement)
+
+
+def _describes_arguments(statement: Statement) -> bool:
+    """Whether a `Field` here is a tool's argument, rather than any model's."""
+    if isinstance(statement, Scope):
+        return statement.decorated(r"\w*tool\w*|kernel_function")
+    is_arguments = re.search("(Input|Args|Arguments|Params|Schema)$", statement.scope.name)
+    return bool(is_arguments and _ABOUT_TOOLS.search(statement.file.text)) or (
+        "create_model(" in statement.code and _about_tools(statement)
+    )
 
 
 def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
     scope = at.statement.scope
     if kind := builder_kind(at.flow, scope):
         if isinstance(value, cst.Tuple):  # only the part that is named like a prompt
-            parts = [e.value for e in value.elements if "system" in dotted(e.value).lower()]
+            word = {"prompt": "system", "history": "messages"}.get(kind, kind)
+            parts = [e.value for e in value.elements if word in dotted(e.value).lower()]
             value = (parts or [value.elements[0].value])[0] if value.elements else value
         yield Sink(kind, value, at, f"the result of {scope.name}()", True)
+        if kind == "history":
+            yield Sink(kind, value, at, f"the result of {scope.name}()", True, ("messages",))
 
 
 def builder_kind(flow: Flow, scope: Scope) -> str:
@@ -187,7 +218,7 @@ def builder_kind(flow: Flow, scope: Scope) -> str:
     models, name = flow.models, scope.name
     if scope.decorated("|".join(models.builder_decorators)):
         return "prompt"
-    if models.prompt_name.match(name) and not models.not_builder.match(name.lstrip("_")):
-        return "prompt"
+    if scope.keyword == "def" and (kind := models.kind_of_name(name)):
+        return kind
     in_tool = scope.scope.keyword == "class" and "Tool" in scope.scope.code
     return "description" if in_tool and name in models.tool_fields and name != "tools" else ""

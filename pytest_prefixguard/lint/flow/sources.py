@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow import parameters
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Call
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Source, Step, union
 from pytest_prefixguard.lint.flow.want import Want
-from pytest_prefixguard.lint.index.syntax import dotted
+from pytest_prefixguard.lint.index.syntax import dotted, literal
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.rules.rule import Reading
 
 WORKING_DIRECTORY: Hits = {Named("cwd", ""): ()}
 
 
-def found(code: str, node: cst.CSTNode | None, at: At, want: Want) -> Hits:
+def found(code: str, node: cst.CSTNode | Place | None, at: At, want: Want) -> Hits:
     if code not in want.codes:
         return NOTHING
     return at.step({Source(code, at.statement, node): ()}, node, "")
@@ -33,7 +34,7 @@ def called(call: Call, name: str, want: Want, *, own: bool = False) -> Hits:
     at = call.at
     if want.role == w.FOLDER:
         return WORKING_DIRECTORY if at.flow.models.is_cwd(name) else NOTHING
-    codes = (at.flow.models.users_sources if own else at.flow.models.sources)(name) & want.codes
+    codes = (at.flow.models.own_sources if own else at.flow.models.sources)(name) & want.codes
     if not codes:
         return NOTHING
     positional = [arg.value for arg in call.args if not arg.keyword or arg.keyword.value == "args"]
@@ -45,8 +46,19 @@ def called(call: Call, name: str, want: Want, *, own: bool = False) -> Hits:
         keywords=len(call.args) - len(positional),
         strings=lambda: [text for node in positional for text in strings(node, at)],
         module=at.statement.file.masked,
+        in_working_directory=lambda: _lists_working_directory(call, name, positional),
     )
     return union(*[found(c, call.node, at, want) for c in sorted(codes) if RULES[c].fires(reading)])
+
+
+def _lists_working_directory(call: Call, name: str, values: list[cst.BaseExpression]) -> bool:
+    is_function = name.startswith(("os.", "glob."))
+    if is_function and not values:
+        return True
+    folder = values[0] if is_function else getattr(call.func, "value", None)
+    if name.startswith("glob.") and (literal(folder) or "").startswith(("*", "./*")):
+        return True
+    return Named("cwd", "") in parameters.resolve(folder, call.at, Want(w.FOLDER, reach=3))
 
 
 def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
@@ -60,9 +72,18 @@ def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
         identities = at.trace(node, Want(w.NAMES))
         names = [hit.text for hit in identities if isinstance(hit, Named)]
         return union(*[called(Call(node, node, (), at), name, want.rest()) for name in names])
+    if "PG006" in want.codes and _is_live_state(node, name, at, want):
+        return found("PG006", node, at, want)
     if name not in models.attribute_names or not isinstance(node, cst.Attribute):
         return NOTHING
     return union(*[found(code, node, at, want) for code in models.attributes(dotted(node))])
+
+
+def _is_live_state(node: cst.CSTNode, name: str, at: At, want: Want) -> bool:
+    """A local variable is followed instead: its name adds nothing to where its value is from."""
+    if not at.flow.models.is_state(name) or want.head.isidentifier() or w.TEST in want.path:
+        return False
+    return not isinstance(node, cst.Name) or name in at.statement.scope.parameters
 
 
 def unordered(node: cst.CSTNode, at: At, want: Want) -> Hits:

@@ -18,6 +18,7 @@ from pytest_prefixguard.lint.index.syntax import dotted, integer, literal, walk
 ASSIGN = "assign"
 ADD = "add"  # one more item, or more text, in the order in which the code runs
 MERGE = "merge"  # as ADD, but order does not matter
+COUNT = "count"
 SORT = "sort"
 REMOVE = "remove"
 PASS = "pass"  # handed to a function or method that may change it
@@ -117,6 +118,9 @@ def _stores(node: cst.CSTNode | None) -> Iterator[tuple[str, Store]]:
         case cst.AugAssign(operator=cst.AddAssign() | cst.BitOrAssign()):
             name, steps = target_of(node.target)
             yield name, Store(ADD, steps, node.value)
+        case cst.AugAssign(operator=cst.SubtractAssign()) if integer(node.value):
+            name, steps = target_of(node.target)
+            yield name, Store(COUNT, steps, node.value)
         case cst.For():
             yield from unpack(node.target, node.iter, (w.EACH,))
         case cst.With():
@@ -176,6 +180,7 @@ _BARE_NAMES = re.compile(r"(?<![\w.])(\w+)(?![\w.\[(])")
 _SUBSCRIPTS = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
 _NEXT_TARGET = re.compile(r"\s*([\w.]+(?:\[[^\]=]*\])*)\s*=(?!=)")
 _SILENT = re.compile(r"(self\.)?_?(log|print|warn|console|LOG|debug|assert)")
+_KEYED = re.compile(r"""(\w+)\[["']([^\W\d]\w*)["']\]""")
 _WALRUS = re.compile(r"(\w+)\s*:=")
 _ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
 
@@ -209,7 +214,10 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
             code = code.removeprefix("await").lstrip()
             if not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
                 name, attribute = receiver.groups("")
-                changed = _WHOLE_ARGUMENTS.findall(code)
+                callee = code.partition("(")[0].rpartition(".")[2]
+                is_own = flow.project.defines(callee) and callee not in flow.models.common_methods
+                if is_own or callee in ("shuffle", "setattr", "__init__", *flow.models.invokers):
+                    changed = _WHOLE_ARGUMENTS.findall(code)
                 if name == "super":
                     changed.append(("self", ""))
                 elif code[receiver.end() : receiver.end() + 1] != "(":
@@ -224,6 +232,12 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
     if left:
         bound += _BARE_NAMES.findall(left)
         changed = _ROOTS.findall(left)
+    if (
+        (keyed := _KEYED.match(statement.text))
+        and (keyed[1], "") in changed
+        and keyed[1] not in bound
+    ):
+        changed = [pair for pair in changed if pair != (keyed[1], "")] + [(keyed[1], keyed[2])]
     return Targets(frozenset(bound), frozenset(changed))
 
 

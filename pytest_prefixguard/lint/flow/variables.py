@@ -56,7 +56,11 @@ class Variable:
         return Variable(self.flow, self.scope, self.name, want, self.frame)
 
     def before(self, statement: Statement) -> Hits:
-        return self._back(statement.parent, statement.clauses()[0].start)
+        return (
+            self._back(statement.parent, statement.clauses()[0].start)
+            if self.writers.starts
+            else self._on_entry()
+        )
 
     def after(self, statement: Statement) -> Hits:
         key = ("after", statement, self.name, self.want)

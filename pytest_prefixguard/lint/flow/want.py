@@ -11,6 +11,7 @@ ORDER = "[order]"  # only the order in which a loop yields
 SIZE = "[size]"
 TEST = "[test]"  # only whether it is true
 CALL = "()"
+SYSTEM = "[system]"  # the system messages of a chat template
 
 # What the value is used as.
 TEXT = "text"
@@ -25,7 +26,7 @@ CLIPPED = 2  # only the head of its text is kept, as far as an ISO date goes
 COVERED = 4  # a later breakpoint caches every block
 KEYS_SORTED = 8
 
-REACH = 5
+REACH = 3
 
 ORDER_CODES = frozenset({"PG101", "PG102", "PG103"})
 CONTENT_CODES = frozenset({"PG004", "PG005", "PG006"})
@@ -66,7 +67,12 @@ class Want(NamedTuple):
         """Paths are bounded, so that every question ends, and soon."""
         if self.volatile and not self.codes:
             return False
-        return len(self.path) < 3 or (len(self.path) < 5 and self.depth <= 2 + self.volatile)
+        path = self.path
+        if len(path) < 3:
+            return self.role != NAMES or len(path) < 2 or path[0] != ANY
+        if self.role == NAMES or len(path) > 4:
+            return False
+        return self.depth <= 2 + self.volatile and path.count(ANY) < 2 and path.count(EACH) < 3
 
     @property
     def depth(self) -> int:
@@ -81,8 +87,13 @@ class Want(NamedTuple):
         """
         if self.role == NAMES:
             return self
-        reach = self.reach - cost - (cost > 0 and self.depth > 1)
+        reach = self.reach - cost - (cost > 0 and len(self.path) > 1) - (len(self.path) > 3)
         return Want(self.role, self.codes, self.path, self.flags, reach) if reach >= 0 else None
+
+    def tool_field(self, name: str) -> Want:
+        """A field of a tool: text, or further tools, whose functions' results do not count."""
+        holds_tools = name in ("tools", "function", "function_declarations")
+        return self.at((name,)) if holds_tools else self.text(name)
 
     def text(self, *path: str, codes: frozenset[str] | None = None) -> Want:
         return Want(TEXT, self.codes & codes if codes else self.codes, path, 0, self.reach)
@@ -110,7 +121,7 @@ class Want(NamedTuple):
                 return None
             return Want(self.role, self.codes, (), self.flags & ~CLIPPED, self.reach)
         head = self.path[0]
-        if head in (ORDER, SIZE, TEST, CALL):
+        if head in (ORDER, SIZE, TEST, CALL, SYSTEM):
             return None
         if step == EACH:
             matches = head in (EACH, ANY) or is_index(head)

@@ -116,3 +116,32 @@ def _in_operator(masked: str, offset: int) -> bool:
     return masked[offset + 1 : offset + 2] == "=" or (
         masked[offset] == "=" and masked[offset - 1] in "=!<>:"
     )
+
+
+def arguments(masked: str, opening: int, stop: int) -> tuple[set[str], int]:
+    """A call's keywords ("**" for any spread), and how many positional arguments it has."""
+    keywords: set[str] = set()
+    positionals = 0
+    start, named = opening + 1, False
+    for end in separators(masked, start, stop):
+        text = masked[start:end].strip()
+        if masked[end] == "=":
+            keywords.add(text)
+            named = True
+        elif masked[end] != ":":
+            if text.startswith("*"):
+                keywords.add("**")
+            positionals += bool(text) and not named
+            start, named = end + 1, False
+    return keywords, positionals
+
+
+def enclosing(masked: str, start: int, offset: int) -> int:
+    """The offset of the innermost bracket that is open at `offset`, or 0."""
+    still_open = [0]
+    for bracket in _BRACKET.finditer(masked, start, offset):
+        if bracket[0] in "([{":
+            still_open.append(bracket.start())
+        elif len(still_open) > 1:
+            still_open.pop()
+    return still_open[-1]

@@ -137,6 +137,8 @@ class Statement:
 
     def clauses(self) -> list[Statement]:
         """All clauses of the compound statement that this one is a clause of."""
+        if self.keyword not in _COMPOUND:
+            return [self]
         siblings, first, last = self.parent.body, self.index, self.index
         while first and siblings[first].keyword in _CONTINUATIONS:
             first -= 1
@@ -212,8 +214,11 @@ class Scope(Statement):
         found = self._mentions.get(word)
         if found is None:
             found = self._mentions[word] = []
-            offset = self.end
-            while (offset := find_word(self.file.masked, word, offset, self.stop)) >= 0:
+            masked, offset = self.file.masked, self.end
+            while (offset := masked.find(word, offset, self.stop)) >= 0:
+                if not is_whole(masked, offset, offset + len(word)):
+                    offset += len(word)
+                    continue
                 statement = self.at(offset, nested=False)
                 if offset < statement.end:
                     found.append(statement)
@@ -265,12 +270,7 @@ class Scope(Statement):
             self._returns = (arrow + 2, self.end - 1)
 
 
-def find_word(text: str, word: str, start: int, stop: int) -> int:
-    """Like `str.find`, for a whole word."""
-    size = len(word)
-    while (offset := text.find(word, start, stop)) >= 0:
-        start = offset + size
-        before, after = text[offset - 1 : offset], text[start : start + 1]
-        if not (before.isalnum() or before == "_" or after.isalnum() or after == "_"):
-            return offset
-    return -1
+def is_whole(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` is no part of a longer word."""
+    before, after = text[start - 1 : start], text[end : end + 1]
+    return not (before.isalnum() or before == "_" or after.isalnum() or after == "_")

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from os.path import commonpath
 from typing import NamedTuple
 
 from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.resources import Resources
 from pytest_prefixguard.lint.index.source import SourceFile
 
 _FROM_IMPORT = re.compile(r"from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)
+_CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
+_BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
+_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: \+?= |\.(?:append|extend)\()")
+_DEFINITION = re.compile(rb"def +([^\s(\[]+)")
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
 
 
@@ -41,11 +47,29 @@ class Project:
 
     def __init__(self, files: Sequence[SourceFile], others: Sequence[str] = ()) -> None:
         self.files = files
-        self.others = others  # paths of files that are not Python: templates are among them
+        self.resources = Resources(others)
         self._by_name = {file.name: file for file in files}
         self._having: dict[str, list[SourceFile]] = {}
         self._definitions: dict[str, list[Scope]] = {}
         self._modules: dict[tuple[str, str], str | None] = {}
+
+    @cached_property
+    def vocabulary(self) -> set[bytes]:
+        return set().union(*(file.words for file in self.files))
+
+    @cached_property
+    def _word_list(self) -> bytes:
+        return b"\n".join((b"", *self.vocabulary, b""))
+
+    def words_like(self, pattern: str) -> list[str]:
+        """The words of the project that match a name with `*` at its start, its end or both."""
+        if "*" not in pattern:
+            return [pattern]
+        core, words, found = max(pattern.split("*"), key=len).encode(), self._word_list, set()
+        for match in re.finditer(re.escape(core), words) if core else ():
+            start = words.rfind(b"\n", 0, match.start()) + 1
+            found.add(words[start : words.find(b"\n", start)].decode(errors="replace"))
+        return sorted(word for word in found if fnmatchcase(word, pattern))
 
     def having(self, word: str) -> list[SourceFile]:
         if word not in self._having:
@@ -53,21 +77,54 @@ class Project:
             self._having[word] = [file for file in self.files if encoded in file.words]
         return self._having[word]
 
-    def uses(self, word: str, followed_by: re.Pattern[str]) -> Iterator[tuple[SourceFile, int]]:
-        for file in self.having(word):
-            for offset in file.followed_by(word, followed_by):
-                yield file, offset
+    @cached_property
+    def _setters(self) -> dict[bytes, list[SourceFile]]:
+        return self._index(_SET_FROM_OUTSIDE)
+
+    def setters(self, name: str) -> list[SourceFile]:
+        """The files that may write an attribute `name` of something other than `self`."""
+        return self._setters.get(name.encode(), [])
+
+    def _index(self, pattern: re.Pattern[bytes]) -> dict[bytes, list[SourceFile]]:
+        found: dict[bytes, list[SourceFile]] = {}
+        for file in self.files:
+            for name in set(pattern.findall(file.data)):
+                found.setdefault(name, []).append(file)
+        return found
+
+    @cached_property
+    def _definers(self) -> dict[bytes, list[SourceFile]]:
+        return self._index(_DEFINITION)
+
+    @cached_property
+    def _derived(self) -> dict[bytes, list[tuple[SourceFile, str]]]:
+        found: dict[bytes, list[tuple[SourceFile, str]]] = {}
+        for file in self.files:
+            for name, bases in _CLASS.findall(file.data):
+                for base in dict.fromkeys(_BASE.findall(bases)):
+                    found.setdefault(base, []).append((file, name.decode(errors="replace")))
+        return found
+
+    def naming_as_base(self, name: str) -> list[tuple[SourceFile, str]]:
+        """The classes, by file and name, that have `name` among their bases."""
+        return self._derived.get(name.encode(), [])
+
+    def defines(self, name: str) -> bool:
+        """Whether some function, method or class may be called `name`."""
+        return name.encode() in self._definers or name[:1].isupper()
+
+    def definers(self, name: str) -> list[SourceFile]:
+        return self._definers.get(name.encode(), [])
 
     def definitions(self, name: str) -> list[Scope]:
         """Every function or method called `name`."""
         if name not in self._definitions:
             found = self._definitions[name] = []
-            for file in self.having(name):
-                for offset in file.occurrences(name) if f"def {name}" in file.text else ():
-                    if file.text.endswith("def ", 0, offset):
-                        scope = file.module.at(offset)
-                        if isinstance(scope, Scope) and scope.name == name and offset < scope.end:
-                            found.append(scope)
+            for file in self.definers(name):
+                for offset in file.occurrences(name, "def {}"):
+                    scope = file.module.at(offset)
+                    if isinstance(scope, Scope) and scope.name == name and offset < scope.end:
+                        found.append(scope)
         return self._definitions[name]
 
     def file_of(self, module: str) -> SourceFile | None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
+from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import accumulate
 from pathlib import Path
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.outline import Scope, find_word
+from pytest_prefixguard.lint.index.outline import Scope, is_whole
 
 _WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
@@ -22,6 +23,7 @@ class SourceFile:
         self.data = data
         self.faults: dict[int, str] = {}  # by offset: what was needed and could not be read
         self.undecodable_line = 0
+        self._has: dict[str, bool] = {}
 
     @cached_property
     def path(self) -> Path:
@@ -59,15 +61,25 @@ class SourceFile:
     def module(self) -> Scope:
         return Scope.module(self)
 
-    def occurrences(self, word: str) -> Iterator[int]:
-        """Offsets of `word`, also in strings and comments."""
-        text, offset = self.text, -1
-        while (offset := find_word(text, word, offset + 1, len(text))) >= 0:
-            yield offset
+    def has(self, text: str) -> bool:
+        if text not in self._has:
+            self._has[text] = text.encode() in self.data
+        return self._has[text]
 
-    def followed_by(self, word: str, pattern: re.Pattern[str]) -> list[int]:
-        size = len(word)
-        return [at for at in self.occurrences(word) if pattern.match(self.text, at + size)]
+    def occurrences(self, word: str, spelling: str = "{}") -> Iterator[int]:
+        """Offsets of `word` within `spelling`, also in strings and comments."""
+        text, needle, shift = self.text, spelling.format(word), spelling.index("{")
+        offset = -1
+        while (offset := text.find(needle, offset + 1)) >= 0:
+            if is_whole(text, offset + shift, offset + shift + len(word)):
+                yield offset + shift
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return list(accumulate(len(row) + 1 for row in self.text.split("\n")))
+
+    def offset_of(self, place: Place) -> int:
+        return (self._line_ends[place.line - 2] if place.line > 1 else 0) + place.column - 1
 
     def place(self, offset: int, width: int = 0, note: str = "") -> Place:
         text = self.text
@@ -75,5 +87,5 @@ class SourceFile:
         end = text.find("\n", offset)
         line = text[start : end if end >= 0 else None]
         width = min(width or len(line), len(line.rstrip()) - (offset - start))
-        number = self.undecodable_line or text.count("\n", 0, offset) + 1
+        number = self.undecodable_line or bisect_right(self._line_ends, offset) + 1
         return Place(self.name, number, offset - start + 1, width, note)

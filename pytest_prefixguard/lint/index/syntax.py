@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cache
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index.outline import Scope, Span, Statement
@@ -48,6 +48,7 @@ class Syntax:
         self._trees: dict[tuple[Statement, Span | None], cst.CSTNode | None] = {}
         self._fragments: dict[Statement, list[Fragment]] = {}
         self._checked: set[Scope] = set()
+        self._extents = cache(_extents)
 
     def tree(self, statement: Statement) -> cst.CSTNode | None:
         key = (statement, None)
@@ -71,7 +72,6 @@ class Syntax:
         return tree if isinstance(tree, cst.BaseExpression) else None
 
     def _parse(self, at: Statement, span: Span, before: str, after: str) -> cst.CSTNode | None:
-        self.check(at.scope)
         source = before + at.file.text[span[0] : span[1]] + after + "\n"
         module = _parse_module(source)
         if module is None or not module.body:
@@ -98,17 +98,22 @@ class Syntax:
             if len(scope.file.faults) == known:
                 scope.file.faults.setdefault(scope.start, "invalid indentation or block")
 
-    def place(self, statement: Statement, node: cst.CSTNode | None, note: str = "") -> Place:
+    def place(
+        self, statement: Statement, node: cst.CSTNode | Place | None, note: str = ""
+    ) -> Place:
         """Where `node` stands. Slow: for what is reported, never while searching."""
+        if isinstance(node, Place):
+            return node._replace(note=note)
         for fragment in self._fragments.get(statement, ()):
-            if node and any(found is node for found in walk(fragment.module)):
-                wrapper = MetadataWrapper(fragment.module, unsafe_skip_copy=True)
-                extent = wrapper.resolve(PositionProvider).get(node)
-                if extent:
-                    start = _offset(fragment.source, extent.start.line, extent.start.column)
-                    end = _offset(fragment.source, extent.end.line, extent.end.column)
-                    return statement.file.place(fragment.shift + start, end - start, note)
+            if node and (extent := self._extents(fragment.module).get(node)):
+                start = _offset(fragment.source, extent.start.line, extent.start.column)
+                end = _offset(fragment.source, extent.end.line, extent.end.column)
+                return statement.file.place(fragment.shift + start, end - start, note)
         return statement.file.place(statement.start, statement.end - statement.start, note)
+
+
+def _extents(module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
+    return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
 
 
 def _parse_module(source: str) -> cst.Module | None:

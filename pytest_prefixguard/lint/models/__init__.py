@@ -54,6 +54,20 @@ class CallSink(NamedTuple):
     callee: str
     keywords: frozenset[str]
     positions: frozenset[int]
+    package: str | None
+
+    @property
+    def ending(self) -> str:
+        return self.callee.rpartition(".")[2]
+
+    @property
+    def by_position(self) -> bool:
+        """Whether a call may hold this sink without spelling its keyword."""
+        return (
+            bool(self.positions)
+            or (self.callee.startswith("*.") and "*" not in self.callee[2:])
+            or self.callee.endswith("completion")
+        )
 
 
 def _call_sink(kind: str, spelling: str) -> CallSink:
@@ -62,15 +76,18 @@ def _call_sink(kind: str, spelling: str) -> CallSink:
     arguments = re.findall(r"\w+", match["arguments"])
     positions = frozenset(int(argument) for argument in arguments if argument.isdecimal())
     keywords = frozenset(argument for argument in arguments if not argument.isdecimal())
-    return CallSink(kind, match["callee"], keywords, positions)
+    return CallSink(kind, match["callee"], keywords, positions, match["package"])
 
 
 class Models:
     def __init__(self, settings: Settings) -> None:
         sources, sinks, library = _load("sources"), _load("sinks"), _load("library")
 
-        self.sources = _by_ending(_merged(sources["calls"], settings.sources))
-        self.users_sources = _by_ending(settings.sources)
+        self.sources = _by_ending(
+            _merged(sources["calls"], _merged(sources["conventions"], settings.sources))
+        )
+        self.own_sources = _by_ending(_merged(sources["conventions"], settings.sources))
+        self.is_state = cache(_any_of(sources["state"]["names"]).match)
         self.sanitizers = _by_ending(settings.sanitizers)
         attributes = _merged(sources["attributes"], settings.sources)
         self.attributes = _by_ending(attributes)
@@ -88,8 +105,9 @@ class Models:
         spellings = _merged(sinks["calls"], {"prompt": settings.sinks})
         self.call_sinks = [_call_sink(k, s) for k in sorted(spellings) for s in spellings[k]]
         self._callees = _by_ending({sink.callee: [sink.callee] for sink in self.call_sinks})
+        self._sinks_by_callee: dict[str, list[CallSink]] = {}
         names = sinks["names"]
-        self.prompt_name = _any_of(names["prompt"])
+        self._names = {kind: _any_of(names[kind]) for kind in ("prompt", "tools", "history", "key")}
         self.not_builder = _any_of(names["not_builders"])
         self.body_name = _any_of(names["bodies"])
         self.builder_decorators: list[str] = names["decorators"]
@@ -99,6 +117,12 @@ class Models:
     def function_kind(self, name: str) -> str | None:
         return min(self._functions(name), default=None)
 
+    def kind_of_name(self, name: str) -> str:
+        """What a function returns, or an attribute or key holds, by its name alone."""
+        if self.not_builder.match(name.lstrip("_")) and not self._names["key"].match(name):
+            return ""
+        return next((kind for kind, pattern in self._names.items() if pattern.match(name)), "")
+
     def is_cwd(self, name: str) -> bool:
         return bool(self._cwd(name.lstrip("_")))
 
@@ -106,5 +130,7 @@ class Models:
         return bool(self._turns(callee))
 
     def sinks_of(self, callee: str) -> list[CallSink]:
-        matching = self._callees(callee)
-        return [sink for sink in self.call_sinks if sink.callee in matching]
+        if callee not in self._sinks_by_callee:
+            matching = self._callees(callee)
+            self._sinks_by_callee[callee] = [s for s in self.call_sinks if s.callee in matching]
+        return self._sinks_by_callee[callee]

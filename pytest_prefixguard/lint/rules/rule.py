@@ -12,11 +12,12 @@ class Reading(NamedTuple):
 
     name: str
     path: tuple[str, ...]  # attributes, keys and calls applied to the result; see flow/want.py
-    clipped: bool  # only the head of its text is kept
-    arguments: int  # positional ones
-    keywords: int
-    strings: Callable[[], list[str]]  # the constants in its positional arguments
-    module: str  # the code of its file
+    clipped: bool = False  # only the head of its text is kept
+    arguments: int = 0  # positional ones
+    keywords: int = 0
+    strings: Callable[[], list[str]] = list  # the constants in its positional arguments
+    module: str = ""  # the code of its file
+    in_working_directory: Callable[[], bool] = bool
 
     @property
     def part(self) -> str:

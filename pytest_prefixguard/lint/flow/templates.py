@@ -1,0 +1,200 @@
+"""Rendering a template: which of the values that it is given does it print?"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import libcst as cst
+
+from pytest_prefixguard.lint.findings import Place
+from pytest_prefixguard.lint.flow import containers, formatting, parameters, sources
+from pytest_prefixguard.lint.flow import want as w
+from pytest_prefixguard.lint.flow.engine import At, Call, Flow, fact
+from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Step, then, union
+from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.rules import RULES
+from pytest_prefixguard.lint.rules.rule import Reading
+
+if TYPE_CHECKING:
+    from pytest_prefixguard.lint.flow.jinja import Use
+
+Delimiters = tuple[tuple[str, str], ...]
+Context = Callable[[Want], Hits]
+
+HELD_VALUES = ("globals", "partial_variables", "functions", "defaults")
+_DELIMITER = re.compile(r"\b((?:variable|block|comment)_(?:start|end)_string)\s*=\s*[\"']([^\"']+)")
+_TEMPLATE_FILE = re.compile(
+    r"\.(j2|jinja2?|tmpl|tpl)$|(prompt|system|template)[^/]*(/[^/]*)?\.(md|txt)$"
+)
+_FOR_THE_USER = re.compile(r"user|human")
+_BUILT_IN = {
+    "now": "PG001",
+    "utcnow": "PG001",
+    "uuid": "PG002",
+    "uuid4": "PG002",
+    "lipsum": "PG002",
+}
+
+
+class Text(NamedTuple):
+    content: str
+    path: str | None  # of its file; None for a Python string
+    origin: Step | None = None
+
+    def place(self, flow: Flow, line: int, word: str) -> Place:
+        if self.origin is None:
+            row = self.content.split("\n")[line - 1]
+            return Place(self.path or "", line, max(row.find(word), 0) + 1, len(word))
+        file = self.origin.statement.file
+        start = file.offset_of(flow.syntax.place(self.origin.statement, self.origin.node))
+        row = self.content.split("\n")[line - 1]
+        snippet = row[max(row.find(word), 0) :][:20]
+        found = (file.text.find(s, start, self.origin.statement.end) for s in (snippet, word))
+        return file.place(next((at for at in found if at >= 0), start), len(word))
+
+
+def texts(node: cst.CSTNode | None, at: At) -> list[Text]:
+    """The strings and files that a template may be made from."""
+    found = []
+    for hit, trace in parameters.resolve(node, at, Want(w.STRINGS)).items():
+        if isinstance(hit, Named):
+            near = trace[0].statement.file.name
+            paths = at.flow.project.resources.named(hit.text, near)
+            found += [Text(at.flow.project.resources.text(path), path) for path in paths]
+            if not paths:
+                found.append(Text(hit.text, None, trace[0]))
+    return found
+
+
+def delimiters_near(at: At) -> Delimiters:
+    file = at.statement.file
+    if file.words.isdisjoint((b"variable_start_string", b"block_start_string")):
+        return ()
+    return tuple(sorted(dict(_DELIMITER.findall(file.text)).items()))
+
+
+def jinja_texts(node: cst.CSTNode | None, at: At) -> list[Text]:
+    marks = ("{{", "{%", *(mark for _, mark in delimiters_near(at)[-1:]))
+    return [t for t in texts(node, at) if t.path or any(mark in t.content for mark in marks)]
+
+
+def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: bool) -> Hits | None:
+    """`template.render(...)`. None where the template is unknown, unless we may `guess`."""
+    at, printed = call.at, want.printed()
+    if printed is None or not printed.volatile:
+        return at.trace(template, printed) if guess else None
+    given = call._replace(args=tuple(arg for arg in call.args if arg.value is not template))
+
+    def context(part: Want) -> Hits:
+        held = [at.trace(template, part.under(field)) for field in HELD_VALUES if _has(at, field)]
+        return union(formatting.argument(given, part), *held)
+
+    known = jinja_texts(template, at)
+    if not known and not guess:
+        return None
+    if known := known or _all_system_templates(at.flow, delimiters_near(at)):
+        values = printed_by(known, context, at, printed)
+    else:
+        values = at.trace_all([arg.value for arg in given.args], printed)
+    return formatting.built(union(at.trace(template, printed), values), call.node, at)
+
+
+def _has(at: At, word: str) -> bool:
+    return bool(at.flow.project.having(word))
+
+
+def filled_in(call: Call, want: Want) -> Hits:
+    """`chain.invoke({...})`: the values that the system messages of a chat template print."""
+    at, found = call.at, []
+    holder = getattr(call.func, "value", None)
+    for hit in parameters.resolve(holder, at, Want(w.STRINGS, path=(w.SYSTEM,))):
+        for steps, spec in formatting.slots_of(hit.text) if isinstance(hit, Named) else ():
+            part = formatting.under_format(want, [spec]).flagged(w.PRINTED).under(*steps)
+            found.append(formatting.argument(call, part) if steps else NOTHING)
+    return union(*found)
+
+
+def held_by(call: Call, want: Want) -> Hits:
+    """A template object as a prompt: its text, and the values that it already holds."""
+    at = call.at
+    pairs = [(arg.keyword.value, arg.value) for arg in call.args if arg.keyword]
+    bodies = [arg.value for arg in call.args[:1] if not arg.keyword]
+    bodies += [value for name, value in pairs if name in ("template", "prompt", "messages")]
+
+    def context(part: Want) -> Hits:
+        return union(*[containers.entries(pairs, at, part.under(field)) for field in HELD_VALUES])
+
+    found = [at.trace_all(bodies, want)]
+    for body in bodies:
+        found.append(printed_by(jinja_texts(body, at), context, at, want))
+        for steps, spec in formatting.slots_in(body, at):
+            found.append(context(formatting.under_format(want, [spec]).under(*steps)))
+    return union(*found)
+
+
+def printed_by(known: list[Text], context: Context, at: At, want: Want) -> Hits:
+    flow, found = at.flow, []
+    answers: dict[Want, Hits] = {}
+    for text, uses, draws in _with_includes(flow, known, delimiters_near(at)):
+        for line in draws:
+            found.append(sources.found("PG002", text.place(flow, line, "random"), at, want))
+        for use in uses:
+            name, part = use.path[0], _part(use, want)
+            if part not in answers:
+                answers[part] = context(part) if _has(at, name) else NOTHING
+            if hits := answers[part]:
+                step = Step(
+                    at.statement, text.place(flow, use.line, name), "the template prints it"
+                )
+                found.append(then(hits, step))
+                continue
+            code = _BUILT_IN.get(name) if use.path[1:2] == (w.CALL,) else None
+            if code and RULES[code].fires(Reading(name, use.path[2:])):
+                found.append(sources.found(code, text.place(flow, use.line, name), at, part))
+    return union(*found)
+
+
+def _part(use: Use, want: Want) -> Want:
+    last = use.path[-1]
+    part = want.sequence() if last == w.ORDER else want.tested() if last == w.TEST else want
+    part = formatting.under_format(part or want, [use.form]).at(use.path)
+    return part if use.ordered else part.without(w.ORDER_CODES)
+
+
+def _with_includes(
+    flow: Flow, known: list[Text], delimiters: Delimiters
+) -> Iterator[tuple[Text, list[Use], list[int]]]:
+    resources, pending = flow.project.resources, list(known)
+    seen = {text.path for text in known}
+    for text in pending:
+        from pytest_prefixguard.lint.flow.jinja import read_template  # jinja2 is slow to import
+
+        template = read_template(text.content, delimiters)
+        yield text, template.uses, template.draws
+        near = text.path or (text.origin.statement.file.name if text.origin else "")
+        for name in template.includes:
+            for path in resources.named(name, near):
+                if path not in seen:
+                    seen.add(path)
+                    pending.append(Text(resources.text(path), path))
+
+
+@fact
+def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text]:
+    """For a template that is chosen at run time: the project's own, but for those of user turns."""
+    resources = flow.project.resources
+    paths = [path for path in resources.paths if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))]
+    every = [Text(resources.text(path), path) for path in paths]
+    included = {
+        inner.path
+        for text in every
+        for inner, _, _ in list(_with_includes(flow, [text], delimiters))[1:]
+    }
+    return [
+        text
+        for text in every
+        if text.path not in included and not _FOR_THE_USER.search(os.path.basename(text.path or ""))
+    ]

@@ -1,0 +1,26 @@
+from pytest_prefixguard.lint.rules.rule import Rule
+
+RULE = Rule(
+    code="PG301",
+    name="changing cache key",
+    subject="a value that changes with each request or run",
+    changes="gives another key each time",
+    advice="cache-key-churn",
+    what="""
+        A clock, a random value or a process id in `prompt_cache_key` or `cache_salt`. An id that is
+        drawn once for each conversation is clean.
+    """,
+    why="""
+        Another key is another cache: the request misses although its prefix is the same.
+    """,
+    example="""
+        import uuid
+
+        def ask(client, history):
+            return client.responses.create(input=history, prompt_cache_key=uuid.uuid4().hex)
+    """,
+    instead="""
+        def ask(client, history, conversation_id):
+            return client.responses.create(input=history, prompt_cache_key=conversation_id)
+    """,
+)

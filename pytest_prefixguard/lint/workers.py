@@ -1,0 +1,74 @@
+"""Where the analysis runs: on a deep stack, and on two cores."""
+
+import gc
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TypeVar
+
+_T = TypeVar("_T")
+
+
+def deeply(work: Callable[[], _T]) -> _T:
+    """Run `work` with room to recurse as far as a flow is long."""
+    limit, collects = sys.getrecursionlimit(), gc.isenabled()
+    stack = threading.stack_size(512 << 20)
+    sys.setrecursionlimit(400_000)
+    gc.disable()  # the analysis frees next to nothing
+    outcome: Future[_T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # CPython maps and unmaps memory whenever recursion crosses the end of a 16 KiB chunk of
+    # frames. One outsized frame makes it take a large chunk, whose spare half serves the rest.
+    attempt.__code__ = attempt.__code__.replace(co_stacksize=1 << 20)
+    try:
+        threading.Thread(target=attempt, daemon=True).start()  # Ctrl-C must not wait for it
+        return outcome.result()
+    finally:
+        threading.stack_size(stack)
+        sys.setrecursionlimit(limit)
+        if collects:
+            gc.freeze()  # or the next collection would walk over all that was built
+            gc.enable()
+
+
+def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
+    """Run the first here and each other in a fork, which inherits the index without copying it."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+        return [work() for work in works]
+    import multiprocessing
+
+    context = multiprocessing.get_context("fork")
+    children = []
+    try:
+        for work in works[1:]:
+            receiver, sender = context.Pipe(duplex=False)
+            child = context.Process(target=_send_result, args=(work, sender.send), daemon=True)
+            child.start()
+            sender.close()
+            children.append((child, receiver, work))
+        results = [works[0]()]
+        for _, receiver, work in children:
+            try:
+                results.append(receiver.recv())
+            except EOFError:  # it failed or was killed; here the cause shows, or the work gets done
+                results.append(work())
+        return results
+    finally:
+        for child, receiver, _ in children:
+            child.kill()
+            receiver.close()
+
+
+def _send_result(work: Callable[[], _T], send: Callable[[_T], None]) -> None:
+    try:
+        send(work())
+    finally:
+        os._exit(0)
