@@ -45,6 +45,7 @@ def main(ctx: click.Context) -> None:
 
 def run() -> None:
     """The installed script."""
+    gc.disable()
     try:
         main()
     finally:

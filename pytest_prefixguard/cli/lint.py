@@ -40,6 +40,6 @@ def lint(
     project = run.read_project(paths, settings)
     if not project.files:
         raise ConfigError(f"no Python files in {', '.join(map(str, paths))}")
-    findings = run.lint(project, settings)
+    findings = run.lint(project, settings, use_cache=not no_cache)
     import_module(f"{formats.__name__}.{output_format}").write(findings)
     raise SystemExit(1 if findings else 0)

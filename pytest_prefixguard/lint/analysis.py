@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from pytest_prefixguard.lint.cache import Analysis
 from pytest_prefixguard.lint.findings import Finding, Place
 from pytest_prefixguard.lint.flow import calls, formatting, history, parameters, templates
 from pytest_prefixguard.lint.flow import want as w
@@ -30,11 +31,15 @@ _KINDS = {
     "fills": (w.TEXT, PREFIX_CODES, "the system prompt"),
     "description": (w.TEXT, PREFIX_CODES, "a tool definition"),
     "tools": (w.TOOLS, PREFIX_CODES, "the tool definitions"),
+    "listed": (w.TOOLS, w.ORDER_CODES, "the tool definitions"),
     "history": (w.HISTORY, frozenset({"PG201"}), "the history that is sent"),
     "key": (w.TEXT, frozenset({"PG001", "PG002", "PG003"}), "the cache key"),
 }
 # The two halves of the work. Each has a memo of its own, so one core and two give one result.
-_SHARES = (frozenset({"prompt", "fills", "key"}), frozenset({"tools", "description", "history"}))
+_SHARES = (
+    frozenset({"prompt", "fills", "key"}),
+    frozenset({"tools", "listed", "description", "history"}),
+)
 _WORTH_TWO_PROCESSES = 500_000  # bytes
 
 
@@ -48,11 +53,17 @@ class Route(NamedTuple):
     by_name: bool
 
 
+class Share(NamedTuple):
+    routes: list[Route]
+    faults: list[Finding]
+    templates: list[str]
+
+
 def start_flow(project: Project, settings: Settings) -> Flow:
     return Flow(project, Models(settings), dict(handlers()))
 
 
-def analyse(project: Project, settings: Settings) -> list[Finding]:
+def analyse(project: Project, settings: Settings) -> Analysis:
     flow = start_flow(project, settings)
     searches = [partial(_search, flow, kinds) for kinds in _SHARES]
     if sum(len(file.data) for file in project.files) < _WORTH_TWO_PROCESSES:
@@ -60,15 +71,17 @@ def analyse(project: Project, settings: Settings) -> list[Finding]:
     else:
         project.vocabulary  # noqa: B018 (built once, before the fork)
         results = side_by_side(searches)
-    routes = [route for found, _ in results for route in found]
-    return [*one_for_each_prompt(routes), *{fault for _, faults in results for fault in faults}]
+    routes = [route for share in results for route in share.routes]
+    faults = sorted({fault for share in results for fault in share.faults})
+    templates = sorted({path for share in results for path in share.templates})
+    return [*one_for_each_prompt(routes), *faults], templates
 
 
-def _search(flow: Flow, kinds: frozenset[str]) -> tuple[list[Route], list[Finding]]:
+def _search(flow: Flow, kinds: frozenset[str]) -> Share:
     flow, files = flow.afresh(), flow.project.files
     candidates = Candidates(flow, kinds)
     routes = deeply(lambda: [route for file in files for route in _routes(flow, candidates, file)])
-    return routes, list(_unreadable(files))
+    return Share(routes, list(_unreadable(files)), list(flow.project.resources.read))
 
 
 def _routes(flow: Flow, candidates: Candidates, file: SourceFile) -> Iterator[Route]:
@@ -87,7 +100,10 @@ def _routes(flow: Flow, candidates: Candidates, file: SourceFile) -> Iterator[Ro
 
 def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
     role, codes, _ = _KINDS[sink.kind]
-    want = w.Want(role, codes, sink.path, w.COVERED * sink.covered, w.REACH)
+    flags = w.COVERED * sink.covered | w.DEFINITION * (
+        sink.kind in ("tools", "listed", "description")
+    )
+    want = w.Want(role, codes, sink.path, flags, w.REACH)
     if sink.kind == "fills" and isinstance(sink.value, cst.Call):
         hits = templates.filled_in(calls.call_of(sink.value, sink.at), want)
     else:
@@ -105,6 +121,8 @@ def _churns(source: Source, trace: Trace, sink: Sink) -> bool:
         sink.at.statement.code.partition("cache")[2]
     ]
     names_conversation = any(re.search("session|conversation|thread|chat_", line) for line in lines)
+    if source.statement.code.startswith("self."):
+        return False
     return not names_conversation and all(step.timing is not Timing.INIT for step in trace)
 
 
@@ -129,7 +147,7 @@ def _route(flow: Flow, source: Source, trace: Trace, sink: Sink) -> Route:
     if sink.by_name:
         prompts.add((_key(statement.scope), sink.label))
     if sink.kind != "prompt" or not (built or isinstance(sink.value, cst.BaseString)):
-        prompts.add(sink.kind.replace("description", "tools"))
+        prompts.add("tools" if sink.kind in ("listed", "description") else sink.kind)
     passes = frozenset(_key(step.statement) for step in trace) - {_key(statement)}
     return Route(finding, frozenset(prompts), _key(statement), passes, sink.by_name)
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.lint.cache import Analysis, cached
 from pytest_prefixguard.lint.findings import Finding
-from pytest_prefixguard.lint.index.discovery import discover
+from pytest_prefixguard.lint.index.discovery import discover, patterns
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.settings import Settings
@@ -30,14 +29,15 @@ def _read(name: str) -> SourceFile:
         raise ConfigError(f"{name}: {error.strerror}") from None
 
 
-def lint(project: Project, settings: Settings) -> list[Finding]:
-    from pytest_prefixguard.lint.analysis import analyse
+def lint(project: Project, settings: Settings, *, use_cache: bool = False) -> list[Finding]:
+    def analyse() -> Analysis:
+        from pytest_prefixguard.lint import analysis  # libcst is slow to import
 
-    findings = suppress(analyse(project, settings), project.files, settings.codes)
-    ignores = [
-        (GitIgnoreSpec.from_lines([pattern]), codes)
-        for pattern, codes in settings.per_file_ignores.items()
-    ]
+        return analysis.analyse(project, settings)
+
+    found = cached(project, settings, analyse) if use_cache else analyse()[0]
+    findings = suppress(found, project.files, settings.codes)
+    ignores = [(patterns([pattern]), codes) for pattern, codes in settings.per_file_ignores.items()]
 
     def is_wanted(finding: Finding) -> bool:
         paths = [Path(end.path) for end in (finding.source, finding.sink)]

@@ -14,7 +14,7 @@ _T = TypeVar("_T")
 def deeply(work: Callable[[], _T]) -> _T:
     """Run `work` with room to recurse as far as a flow is long."""
     limit, collects = sys.getrecursionlimit(), gc.isenabled()
-    stack = threading.stack_size(512 << 20)
+    stack = threading.stack_size(256 << 20)
     sys.setrecursionlimit(400_000)
     gc.disable()  # the analysis frees next to nothing
     outcome: Future[_T] = Future()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import libcst as cst
 
@@ -17,7 +18,7 @@ from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import children, dotted
 
 FEW_FILES = 12
-MOST_SITES = 200  # what is called more often than this is plumbing, not a prompt's
+MOST_SITES = 120  # what is called more often than this is plumbing, not a prompt's
 
 _ALIAS = re.compile(r" as (\w+)")
 
@@ -94,7 +95,7 @@ def _mentions(flow: Flow, callee: Scope) -> list[tuple[str, Statement, set[str],
     elif callee.scope.keyword == "def":
         sites = list(_named(flow, callee.name, [callee.file]))
     else:
-        sites = list(_named(flow, callee.name, _likely_files(flow, callee)))
+        sites = list(islice(_named(flow, callee.name, _likely_files(flow, callee)), MOST_SITES + 1))
         if callee.keyword == "class":
             sites += [("cls", *site) for site in _sites(callee, "cls")]
     found = []
@@ -143,6 +144,7 @@ def _arguments(file: SourceFile, offset: int, statement: Statement) -> tuple[set
     """The keywords and the number of positional arguments of the call that starts at `offset`."""
     masked = file.masked
     if masked[offset : offset + 1] == lexer.STRING:  # in a replacement field, or only text
-        is_prose = not statement.code.strip(lexer.STRING + " \n")
-        return (set(), 0) if is_prose else ({"**"}, 0)
+        line = file.text[max(offset - 200, statement.start) : offset]
+        in_field = line.rfind("{") > line.rfind("}") and masked[statement.start] != lexer.STRING
+        return ({"**"}, 0) if in_field and statement.end - statement.start < 50_000 else (set(), 0)
     return lexer.arguments(masked, offset, statement.end)

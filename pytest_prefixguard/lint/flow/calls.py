@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 import libcst as cst
@@ -74,7 +75,7 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
     flow = at.flow
     if dotted(receiver) == "super()":
         return classes.inherited(flow, at.statement.scope, name)
-    if not flow.project.defines(name) and not _is_imported(receiver, at):
+    if not _may_be_own(flow, receiver, name) and not _is_imported(receiver, at):
         return NOTHING
     kinds = at.trace(receiver, IDENTITY)
     if any(isinstance(kind, Param) for kind in kinds) and name not in flow.models.common_methods:
@@ -84,7 +85,14 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
         found = _narrowed(at, name) or found
     if found or any(isinstance(kind, Named | Defined) for kind in kinds):
         return found
-    return _guessed(flow, name)
+    return _guessed(flow, name, dotted(receiver))
+
+
+def _may_be_own(flow: Flow, receiver: cst.BaseExpression, name: str) -> bool:
+    """Where many classes have a `get` or `items`, a variable's is taken to be a dict's."""
+    if name in flow.models.common_methods and len(flow.project.definers(name)) > MOST_GUESSES:
+        return name in ("run", "render", "format", "invoke") or dotted(receiver).startswith("self")
+    return flow.project.defines(name)
 
 
 def _is_imported(node: cst.BaseExpression, at: At) -> bool:
@@ -123,12 +131,19 @@ def _member(flow: Flow, kind: object, name: str) -> Hits:
     return NOTHING
 
 
-def _guessed(flow: Flow, name: str) -> Hits:
+def _guessed(flow: Flow, name: str, receiver: str) -> Hits:
+    """A distinctive name is enough; for one word, the receiver must be named like the class."""
     if name in flow.models.common_methods or name.startswith("__"):
         return NOTHING
     if len(flow.project.definers(name)) > MOST_GUESSES:
         return NOTHING
     found = [scope for scope in flow.project.definitions(name) if scope.owner]
+    if "_" not in name.strip("_"):
+        words = [
+            word.removesuffix("s")
+            for word in re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
+        ]
+        found = [m for m in found if any(word in m.scope.name.lower() for word in words)]
     if len(found) > MOST_GUESSES:
         return NOTHING
     return {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
@@ -154,6 +169,14 @@ def attribute_names(node: cst.Attribute, at: At, want: Want) -> Hits:
 
 
 def call(node: cst.Call, at: At, want: Want) -> Hits:
+    # A call may ask several things of its operands, which would multiply along a chain of calls.
+    operands = (getattr(node.func, "value", None), *(arg.value for arg in node.args[:2]))
+    if any(type(operand) is cst.Call for operand in operands):
+        return at.flow.ask((node, want), at.frame, lambda: _call(node, at, want))
+    return _call(node, at, want)
+
+
+def _call(node: cst.Call, at: At, want: Want) -> Hits:
     made = call_of(node, at)
     if made.func is not node.func and dotted(node.func).endswith("partial"):
         called = as_called(want)
@@ -170,6 +193,9 @@ def _outcome(made: Call, want: Want) -> Hits:
         }
         for name in names:
             want = want.without(models.sanitizers(name))
+        if not targets and isinstance(made.func, cst.Attribute):
+            # As written, a variable's `time.strftime()` is no module's.
+            names = {f"?{name}": False for name in names} | dict.fromkeys(names, True)
         if read := union(*[sources.called(made, n, want, own=own) for n, own in names.items()]):
             return read
     if not targets:
@@ -190,7 +216,7 @@ def _qualified(target: Defined | Named) -> str:
     if isinstance(target, Named):
         return target.text
     scope = target.scope
-    module = ".".join(scope.file.path.with_suffix("").parts[1:]).removesuffix(".__init__")
+    module = scope.file.name.removesuffix(".py").replace(os.sep, ".").removesuffix(".__init__")
     return ".".join([module, *([scope.owner.name] if scope.owner else []), scope.name])
 
 
@@ -235,7 +261,7 @@ def _summarise(at: At, scope: Scope, want: Want) -> Hits:
     if want.volatile:
         flow.syntax.check(scope)
     if want.role == w.NAMES and scope.returns:
-        annotation = flow.syntax.expression(scope, scope.returns)
+        annotation = flow.syntax.annotation(scope, scope.returns)
         if declared := objects.annotated(annotation, At(flow, scope), want):
             return declared
     found = []
@@ -279,7 +305,11 @@ def as_called(want: Want) -> Want | None:
     """What a want asks of a function's result. Frameworks call a prompt that is a function."""
     if want.head == w.CALL:
         return want.rest()
-    return want if want.role == w.TEXT and not want.path else None
+    return (
+        want
+        if want.role == w.TEXT and not want.path and not want.flags & (w.DEFINITION | w.PRINTED)
+        else None
+    )
 
 
 def function_value(flow: Flow, scope: Scope, want: Want) -> Hits:

@@ -4,25 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import partial
+from typing import NamedTuple
 
-from pytest_prefixguard.lint.flow import history, sinks
+from pytest_prefixguard.lint.flow import history, messages, sinks
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.outline import Scope, Statement, is_whole
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.models import CallSink
 
-Finder = Callable[[SourceFile, re.Match[str]], Iterator[Statement]]
+
+class Found(NamedTuple):
+    word: str
+    start: int
+    end: int  # after the operator or bracket that follows the word
+
+
+Finder = Callable[[SourceFile, Found], Iterator[Statement]]
 
 # What follows a word in each of its roles. A value that is one plain string is passed over.
 _NOT_PLAIN = r"""(?!\s*(?:"[^"\n]*+"|'[^'\n]*+'|None)\s*[,)}])"""
-_KEYWORD = rf"\s*=(?!=){_NOT_PLAIN}"
-_KEY = rf"""["'](?:\s*:|\]\s*\+?=(?!=)){_NOT_PLAIN}"""
-_ASSIGNED = rf"\s*(?::[^=\n]+)?\+?=(?!=){_NOT_PLAIN}"
-_ROLE_FIELD = r"""["']?\s*[=:][^,\n]*(?i:system|developer)"""
-_ROLE_FIRST = r"""["']?\s*,"""
+_KEYWORD = re.compile(rf"\s*=(?!=){_NOT_PLAIN}")
+_KEY = re.compile(rf"""["'](?:\s*:|\]\s*\+?=(?!=)){_NOT_PLAIN}""")
+_ASSIGNED = re.compile(rf"\s*(?::[^=\n]+)?\+?=(?!=){_NOT_PLAIN}")
+_CHANGED = re.compile(r"""(?:["']\])? \+?=(?!=)""")
+_BRACKET = re.compile(r"\(")
+_DECORATES = re.compile(r"(?:\([^\n]*)?\s*\n\s*(?:@|def |async def )")
+_ROLE_FIELD = re.compile(r"""["']?\s*[=:][^,\n]*(?i:system|developer)""")
+_ROLE_FIRST = re.compile(r"""["']?\s*,""")
 
+_LONGEST_CALL = 5000  # characters from a callee to its keyword
+_TOOL_CLASS = ("Tool(", "Tool)", "Tool:", "Tool,", "Tool[")
 _VARIABLE = re.compile(r"(?<![\w.])(?!(?:None|True|False)\b)[^\W\d]|[^\W\d]`")
 _CALLEE = re.compile(r"[\w.()]*$")
 _NAME_PARTS = (  # each name of the models has one of these
@@ -31,10 +44,12 @@ _NAME_PARTS = (  # each name of the models has one of these
 ).split()
 
 
-@cache
-def _pattern(word: str, before: str, after: str) -> re.Pattern[str]:
-    """The word comes first, since a search is quick only for a pattern that starts with text."""
-    return re.compile(rf"{word}(?<!\w{word}){before and f'(?<={before}{word})'}{after}")
+class Search(NamedTuple):
+    word: str
+    kind: str  # of the sinks that it finds
+    after: re.Pattern[str]
+    finder: Finder
+    before: tuple[str, ...] = ("",)
 
 
 class Candidates:
@@ -44,88 +59,120 @@ class Candidates:
             kinds -= {"fills"}
         self.kinds = kinds
         self._near_windows = history.files_near_windows(flow) if "history" in kinds else set()
-        self._searches: dict[bytes, list[tuple[str, str, str, Finder]]] = {}
-        for word, kind, before, after, finder in self._words_to_seek():
-            self._searches.setdefault(word.encode(), []).append((kind, before, after, finder))
+        self._searches: dict[bytes, list[Search]] = {}
+        for search in (*self._by_name(), *self._by_call(), *self._by_shape()):
+            self._searches.setdefault(search.word.encode(), []).append(search)
         self._words = set(self._searches)
 
-    def _words_to_seek(self) -> Iterator[tuple[str, str, str, str, Finder]]:
-        """A word, its kind of sink, the text before and after it, and what to do with a match."""
-        models = self.flow.models
-        for word in sorted({w for part in _NAME_PARTS for w in self.flow.project.words_like(part)}):
+    def _by_name(self) -> Iterator[Search]:
+        models, project = self.flow.models, self.flow.project
+        for word in sorted({word for part in _NAME_PARTS for word in project.words_like(part)}):
             if (kind := models.kind_of_name(word)) in self.kinds:
-                yield word, kind, "def ", r"\b", self._returns
+                yield Search(word, kind, _BRACKET, self._returns, ("def ",))
                 if kind in ("prompt", "key"):
-                    yield word, kind, "", f"(?:{_KEY}|{_ASSIGNED})", self._given
-        calls = [sink for sink in models.call_sinks if sink.kind in self.kinds]
-        for kind, word in sorted({(s.kind, word) for s in calls for word in s.keywords}):
-            yield word, kind, "", _KEYWORD, self._keyword
-        for kind, ending in sorted({(s.kind, s.ending) for s in calls if s.by_position}):
-            for word in self.flow.project.words_like(ending):
-                yield word, kind, "", r"\(", self._call
-        for word, kind in (
-            *sinks.BODY_FIELDS.items(),
-            *((f, "description") for f in sinks.SCHEMA_FIELDS),
-        ):
-            yield word, kind, "", _KEY, self._given
-            yield word, kind, "", _KEYWORD, self._in_dict_call
+                    yield Search(word, kind, _KEY, self._given)
+                    yield Search(word, kind, _ASSIGNED, self._given)
+        for word, kind in models.builder_decorators.items():
+            yield Search(word, kind, _DECORATES, self._returns, ("@", "."))
         for word in {*models.tool_fields} - {"tools", "function"}:
-            yield word, "tool field", "def ", r"\b", self._returns
-            yield word, "tool field", r"(?:  |f\.|\s\t)", _ASSIGNED, self._given
-        yield "__doc__", "description", "", _ASSIGNED, self._given
-        yield "role", "prompt", "", _ROLE_FIELD, self._whole
+            yield Search(word, "tool field", _BRACKET, self._returns, ("def ",))
+            yield Search(word, "tool field", _ASSIGNED, self._given, ("  ", "\t", "self."))
+        yield Search("__doc__", "description", _ASSIGNED, self._given)
+
+    def _by_call(self) -> Iterator[Search]:
+        calls = [sink for sink in self.flow.models.call_sinks if sink.kind in self.kinds]
+        for kind, word in sorted({(sink.kind, word) for sink in calls for word in sink.keywords}):
+            takers = [sink for sink in calls if sink.kind == kind and word in sink.keywords]
+            marks = {sink.mark for sink in takers}
+            yield Search(word, kind, _KEYWORD, partial(self._keyword, marks, kind))
+        for kind, ending in sorted(
+            {(sink.kind, sink.ending) for sink in calls if sink.by_position}
+        ):
+            for word in self.flow.project.words_like(ending):
+                yield Search(word, kind, _BRACKET, self._call)
+
+    def _by_shape(self) -> Iterator[Search]:
+        keys = sinks.BODY_FIELDS | dict.fromkeys(sinks.SCHEMA_FIELDS, "description")
+        for word, kind in keys.items():
+            yield Search(word, kind, _KEY, self._given)
+            yield Search(word, kind, _KEYWORD, self._in_dict_call)
+        yield Search("content", "prompt", _CHANGED, self._in_system_message, ('"', "'", "."))
+        yield Search("role", "prompt", _ROLE_FIELD, self._whole)
         for word in ("system", "developer", "SYSTEM", "DEVELOPER"):
-            yield word, "prompt", "[\"'.]", _ROLE_FIRST, self._whole
-        for word in models.builder_decorators:
-            yield (
-                word,
-                "prompt",
-                "[@.]",
-                r"(?:\([^\n]*)?\s*\n\s*(?:@|def |async def )",
-                self._returns,
-            )
+            yield Search(word, "prompt", _ROLE_FIRST, self._whole, ('"', "'", "."))
 
     def sinks_in(self, file: SourceFile) -> Iterator[sinks.Sink]:
         # A history is followed only near a cut: nothing else in it is a fault.
         kinds = self.kinds if file in self._near_windows else self.kinds - {"history"}
+        if "description" in kinds and any(map(file.has, _TOOL_CLASS)):
+            kinds |= {"tool field"}
         found: set[Statement] = set()
         for word in file.words & self._words:
-            for kind, before, after, finder in self._searches[word]:
-                in_tool = kind == "tool field" and "description" in kinds and file.has("Tool")
-                if kind in kinds or in_tool:
-                    for match in _pattern(word.decode(), before, after).finditer(file.text):
-                        found.update(finder(file, match))
+            if searches := [search for search in self._searches[word] if search.kind in kinds]:
+                found.update(self._search(file, searches))
         for statement in sorted(found, key=lambda statement: statement.start):
             yield from (sink for sink in sinks.sinks_in(self.flow, statement) if sink.kind in kinds)
 
-    def _given(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        """The statement, unless the value that follows the match is a constant."""
-        statement, masked = file.module.at(match.end()), file.masked
-        stops = lexer.separators(masked, match.end(), statement.end)
+    def _search(self, file: SourceFile, searches: list[Search]) -> Iterator[Statement]:
+        text, word = file.text, searches[0].word
+        start = -1
+        while (start := text.find(word, start + 1)) >= 0:
+            for _, _, after, finder, before in searches:
+                match = after.match(text, start + len(word))
+                if (
+                    match
+                    and text.endswith(before, 0, start)
+                    and is_whole(text, start, match.start())
+                ):
+                    yield from finder(file, Found(word, start, match.end()))
+
+    def _given(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        """The statement, unless the value that follows the word is a constant."""
+        statement, masked = file.module.at(found.end), file.masked
+        stops = lexer.separators(masked, found.end, statement.end)
         end = next((at for at in stops if masked[at] not in ":="), statement.end)
         is_signature = isinstance(statement, Scope) and not statement.code.count("Field(")
-        if not is_signature and _VARIABLE.search(masked, match.end(), end):
+        if not is_signature and _VARIABLE.search(masked, found.end, end):
             yield statement
 
-    def _whole(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        statement = file.module.at(match.start())
-        if match.start() < statement.end and not isinstance(statement, Scope):
+    def _in_system_message(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        if "system" in file.text[max(found.start - 300, 0) : found.start].lower():
+            statement = file.module.at(found.start)
+            yield from [statement] if messages.known_as_system(self.flow, statement) else []
+
+    def _whole(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        statement = file.module.at(found.start)
+        if found.start < statement.end and not isinstance(statement, Scope):
             yield from [statement] if _VARIABLE.search(statement.code) else []
 
-    def _keyword(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        word = match[0].partition("=")[0].strip()
-        opening = _enclosing_call(file, match.start())
-        if opening and any(word in sink.keywords for sink in self._models(file, opening)):
-            yield from self._given(file, match)
+    def _keyword(
+        self, marks: set[str], kind: str, file: SourceFile, found: Found
+    ) -> Iterator[Statement]:
+        near = file.text[max(found.start - _LONGEST_CALL, 0) : found.start]
+        if kind == "listed" and not any(file.has(f"{name}(") for name in sinks.UNORDERED):
+            return
+        if not any(mark in near for mark in marks) and not self._renames(file, marks):
+            return
+        opening = _enclosing_call(file, found.start)
+        kinds = (
+            {s.kind for s in self._models(file, opening) if found.word in s.keywords}
+            if opening
+            else ()
+        )
+        if kinds and (kinds != {"listed"} or sinks.lists_unordered(file.module.at(opening))):
+            yield from self._given(file, found)
 
-    def _in_dict_call(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        if file.has("dict(") and file.text.endswith(
-            "dict", 0, _enclosing_call(file, match.start())
-        ):
-            yield from self._given(file, match)
+    def _renames(self, file: SourceFile, marks: set[str]) -> bool:
+        names = sinks.aliases(self.flow, file).values()
+        return any(mark in f"{name}(" for name in names for mark in marks)
 
-    def _call(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        opening = match.end() - 1
+    def _in_dict_call(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        at = file.text.rfind("dict(", max(found.start - _LONGEST_CALL, 0), found.start)
+        if at >= 0 and is_whole(file.text, at, at + 4) and _enclosing_call(file, found.start):
+            yield from self._given(file, found)
+
+    def _call(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        opening = found.end - 1
         models = [sink for sink in self._models(file, opening) if sink.by_position]
         if not models or file.masked[opening] != "(":
             return
@@ -134,7 +181,7 @@ class Candidates:
             (position for sink in models for position in sink.positions), default=positionals
         )
         if first < positionals or "**" in keywords or any(sink.kind == "fills" for sink in models):
-            yield from self._whole(file, match)
+            yield from self._whole(file, found)
 
     def _models(self, file: SourceFile, opening: int) -> list[CallSink]:
         """The models for the call whose bracket is at `opening`."""
@@ -145,15 +192,15 @@ class Candidates:
         callee = f"?{name}" if name[:1] in "." else name
         return [s for s in sinks.models_for(self.flow, file, callee) if s.kind in self.kinds]
 
-    def _returns(self, file: SourceFile, match: re.Match[str]) -> Iterator[Statement]:
-        statement = file.module.at(match.start())
+    def _returns(self, file: SourceFile, found: Found) -> Iterator[Statement]:
+        statement = file.module.at(found.start)
         while statement.keyword == "@" and statement.index + 1 < len(statement.parent.body):
             statement = statement.parent.body[statement.index + 1]
         if isinstance(statement, Scope) and sinks.builder_kind(self.flow, statement):
             self.flow.syntax.check(statement)
-            for found in statement.mentions("return"):
-                if _VARIABLE.search(found.code, len("return")):
-                    yield found
+            for returning in statement.mentions("return"):
+                if _VARIABLE.search(returning.code, len("return")):
+                    yield returning
 
 
 def _enclosing_call(file: SourceFile, offset: int) -> int:

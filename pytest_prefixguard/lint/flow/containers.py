@@ -7,7 +7,7 @@ from functools import partial
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import messages, sources, stores
+from pytest_prefixguard.lint.flow import messages, sources, state, stores
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, union
@@ -100,6 +100,8 @@ def item(
     if found := sources.by_name(node, step, at, want):
         return found
     hits = at.trace(holder, want.under(step))
+    if want.volatile and step.isidentifier() and dotted(holder).rpartition(".")[2] == "state":
+        hits = union(hits, state.updates(at.flow, at.statement.file, want.under(step)))
     is_table = step == w.ANY and dotted(holder).isupper()  # GREETINGS[now.hour]
     return union(hits, at.trace(key, want.tested())) if is_table else hits
 
@@ -117,6 +119,9 @@ def comprehension(node: Comprehension, at: At, want: Want) -> Hits:
         return builtin("set" if isinstance(node, cst.SetComp) else "list")
     inner, loops = inside(node, at)
     order = want.sequence()
+    if isinstance(node, cst.DictComp) and want.head.isidentifier() and (kept := _keeps_keys(node)):
+        bound = {kept[0]: lambda part: at.trace(kept[1], part.under(want.head))}
+        return inner.binding(bound).trace(node.value, want.rest())
     if isinstance(node, cst.DictComp):
         found = [
             inner.trace(node.value, want.into(w.ANY)),
@@ -130,6 +135,18 @@ def comprehension(node: Comprehension, at: At, want: Want) -> Hits:
         found.append(sources.unordered(node, at, want))
         order = order and order.without(w.ORDER_CODES)
     return union(*found, *[loop_at.trace(iterable, order) for iterable, loop_at in loops])
+
+
+def _keeps_keys(node: cst.DictComp) -> tuple[str, cst.BaseExpression] | None:
+    """Of `{key: f(value) for key, value in mapping.items()}`, `value` and `mapping`."""
+    match node.key, node.for_in.target, node.for_in.iter:
+        case (
+            cst.Name(key),
+            cst.Tuple([cst.Element(cst.Name(first)), cst.Element(cst.Name(second))]),
+            cst.Call(cst.Attribute(mapping, cst.Name("items"))),
+        ) if key == first:
+            return second, mapping
+    return None
 
 
 def inside(node: Comprehension, at: At) -> tuple[At, list[tuple[cst.BaseExpression, At]]]:

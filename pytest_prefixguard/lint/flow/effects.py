@@ -99,7 +99,7 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
     if not adds_item and (store.kind == stores.ADD or _extends_itself(variable.name, store, at)):
         filled = part
     if filled and store.kind != stores.MERGE and (order := filled.sequence()):
-        found += [_filling_order(variable, at, order), state.raced(variable, at, order)]
+        found += [_filling_order(variable, at, order), state.shared_order(variable, at, order)]
     verb = "assigned" if store.kind == stores.ASSIGN else "added"
     target = ".".join([variable.name, *(s for s in store.steps[:1] if s.isidentifier())])
     return at.step(union(*found), None, f"it is {verb} to `{target}`")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import wraps
 from types import MappingProxyType
@@ -96,7 +97,7 @@ class Flow:
         self.models = models
         self.handlers = handlers
         self.syntax = Syntax()
-        self.facts: dict[Hashable, Any] = {}
+        self.facts: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
         self._answers: dict[Hashable, _Answer] = {}
         self._open: dict[Hashable, int] = {}
         self._provisional: list[Hashable] = []
@@ -178,9 +179,10 @@ def fact(function: Callable[Concatenate[Flow, _P], _T]) -> Callable[Concatenate[
 
     @wraps(function)
     def remembered(flow: Flow, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        key = (function, *args)
-        if key not in flow.facts:
-            flow.facts[key] = function(flow, *args, **kwargs)
-        return flow.facts[key]  # type: ignore[no-any-return]
+        known = flow.facts[function]
+        found: _T = known.get(args, known)
+        if found is known:
+            found = known[args] = function(flow, *args, **kwargs)
+        return found
 
     return remembered

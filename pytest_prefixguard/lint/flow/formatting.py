@@ -46,7 +46,11 @@ def fields(node: cst.BaseExpression, at: At, want: Want) -> Hits:
         found.append({Named("string", text): (Step(at.statement, node, ""),)})
     for index, part in enumerate(parts):
         if expression := getattr(part, "expression", None):
-            inner = printed._replace(flags=w.PRINTED) if index and printed.volatile else printed
+            inner = (
+                printed._replace(flags=printed.flags & ~w.CLIPPED)
+                if index and printed.volatile
+                else printed
+            )
             hits = at.trace(expression, inner)
             if hits and part.format_spec:
                 formats = [text for spec in part.format_spec for text in _spec_texts(spec, at)]

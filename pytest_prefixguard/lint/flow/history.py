@@ -133,7 +133,7 @@ def eviction(node: cst.BaseExpression | None, at: At, want: Want | None) -> Hits
             return sources.found("PG201", node, at, want) if slides else NOTHING
     one_turn = re.search(r"pop\([01]\)|popleft|\[[01]\]|\[\d?:[23]\]", at.statement.code)
     guards = [s for s in at.statement.ancestors() if s.keyword in ("if", "while")]
-    limited = [s for s in guards if re.search(r"\).*>", s.code)]
+    limited = [s for s in guards if re.search(r"\).*>=? *(?![01]\b)\w", s.code)]
     # `if len(h) > 100: while len(h) > 50: h.pop(0)` evicts a block.
     return sources.found("PG201", node, at, want) if one_turn and len(limited) == 1 else NOTHING
 

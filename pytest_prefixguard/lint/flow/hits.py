@@ -62,7 +62,7 @@ NOTHING: Hits = {}
 
 def union(*parts: Hits) -> Hits:
     """All hits, each with the first trace that found it."""
-    found = [part for part in parts if part]
+    found = [*filter(None, parts)]
     if len(found) < 2:
         return found[0] if found else NOTHING
     merged = dict(found[0])

@@ -180,6 +180,7 @@ def _split(call: Call, values: Values, want: Want) -> Hits:
 
 def _join(call: Call, values: Values, want: Want) -> Hits:
     printed = want.printed() or (want if want.head == w.TEST else None)
+    printed = printed and printed._replace(flags=printed.flags & ~w.SHOWN)  # items are strings
     return formatting.built(call.at.trace_all(values, printed), call.node, call.at)
 
 
@@ -301,7 +302,7 @@ def _items(call: Call, values: Values, want: Want) -> Hits:
 
 
 def _view(at: At, mapping: cst.BaseExpression, want: Want, parts: tuple[str, ...]) -> Hits:
-    if not want.path and want.volatile and w.ANY in parts:
+    if not want.path and want.volatile and len(parts) > 1:
         return at.trace(mapping, want)
     item = want.into(w.EACH)
     found = [at.trace(mapping, item and item.under(part)) for part in parts]

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 import libcst as cst
 
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import At
+from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.flow.hits import Named
 from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
 
 _TURN_ROLES = frozenset({"user", "human", "assistant", "ai", "model", "tool", "function"})
+_IS_SYSTEM = re.compile(
+    r"""(\w+)(?:\[-?\w+\])?(?:\.role|\[["']role["']\]|\.get\(["']role["']\))(?:\.value)?"""
+    r"""\s*(?:==|is|in)\s*[(\[{]?[\w."']*(?i:system)|isinstance\((\w+)[^,]*,\s*[\w.]*System"""
+)
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 
 
@@ -32,6 +38,16 @@ def role_of(node: cst.CSTNode | None) -> str:
 
 def is_conversation_turn(fields: Mapping[str, cst.BaseExpression]) -> bool:
     return role_of(fields.get("role")) == "turn"
+
+
+@fact
+def known_as_system(flow: Flow, statement: Statement) -> frozenset[str]:
+    """The variables that a condition around `statement` has found to be system messages."""
+    if statement is statement.scope or statement.parent is statement.scope:
+        return frozenset()
+    header = statement.parent
+    tested = _IS_SYSTEM.findall(header.text) if header.keyword in ("if", "elif") else []
+    return known_as_system(flow, header) | {by_role or by_class for by_role, by_class in tested}
 
 
 def has_breakpoint(node: cst.CSTNode, at: At) -> bool:

@@ -380,10 +380,10 @@ def _whole(call: Call, cls: Scope, want: Want) -> Hits:
     for name in ("__str__", "__repr__", "__call__"):
         if found := classes.methods(flow, cls, name, False):
             return _on(call, cls, calls.summary(flow, found[0], want, None))
-    names = fields(flow, cls) if _is_record(flow, cls) else []
+    names = [n for n in fields(flow, cls) if n[0] != "_"] if _is_record(flow, cls) else []
     if not want.flags & w.PRINTED:
         names = list(_TEXT_FIELDS)
     elif not names and not cls.decorators and not classes.has_foreign_base(flow, cls):
-        return sources.address(call, want)
+        return sources.address(call, want) if want.flags & w.SHOWN else NOTHING
     each = want.spread(w.cost_of(len(names) // 4))
     return union(*[constructed(call, cls, each.under(n)) for n in names]) if each else NOTHING

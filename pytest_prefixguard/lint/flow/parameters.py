@@ -53,7 +53,7 @@ def _declared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
         return NOTHING
     return flow.ask_anywhere(
         ("declared", scope, name, want),
-        lambda: objects.annotated(flow.syntax.expression(scope, span), At(flow, scope), want),
+        lambda: objects.annotated(flow.syntax.annotation(scope, span), At(flow, scope), want),
     )
 
 

@@ -26,6 +26,8 @@ BODY_FIELDS = {
 _SCHEMA_KEYS = frozenset({"type", "parameters", "input_schema", "inputSchema", "properties"})
 SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
 _ALIAS = re.compile(r"import (?:\(\s*)?(?:\w+,\s*)*(\w+) as (\w+)")
+UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
+_STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -83,13 +85,13 @@ def _about_messages(at: At) -> bool:
 
 def models_for(flow: Flow, file: SourceFile, callee: str) -> list[CallSink]:
     """The models of a callee as `file` writes it, perhaps under an alias."""
-    name = _aliases(flow, file).get(callee, callee)
+    name = aliases(flow, file).get(callee, callee)
     models = flow.models.sinks_of(name)
     return [m for m in models if m.package is None or m.package.encode() in file.words]
 
 
 @fact
-def _aliases(flow: Flow, file: SourceFile) -> dict[str, str]:
+def aliases(flow: Flow, file: SourceFile) -> dict[str, str]:
     return {alias: name for name, alias in _ALIAS.findall(file.text)}
 
 
@@ -106,10 +108,20 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
         yield Sink("fills", node, at, f"a system message that {callee}() fills in")
     for position, arg in enumerate(call.args):
         for model in (model for model in models if model.kind != "fills"):
+            if arg.star and not at.flow.models.takes_request(written):
+                continue
+            if model.kind == "listed" and not lists_unordered(at.statement):
+                continue
             for name, path in _entering(model, position, arg):
                 label = f"`{name}` of {callee}()" if name else f"{callee}()"
                 covered = _has_later_breakpoint(call.args, arg)
                 yield Sink(model.kind, arg.value, at, label, model.callee == "*", path, covered)
+
+
+def lists_unordered(statement: Statement) -> bool:
+    masked, start = statement.file.masked, statement.scope.start
+    found = (masked.rfind(f"{name}(", start, statement.end) for name in UNORDERED)
+    return any(at >= 0 and not (masked[at - 1].isalnum() or masked[at - 1] == "_") for at in found)
 
 
 def _entering(model: CallSink, position: int, arg: cst.Arg) -> list[tuple[str, tuple[str, ...]]]:
@@ -136,10 +148,22 @@ def _message(
     role = named.get("role")
     if role is None and values and (literal(values[0]) or "role" in dotted(values[0]).lower()):
         role, *values = values
-    if messages.role_of(role) == "system":
+    if messages.role_of(role) == "system" and not _joins_a_running_history(at.statement):
         contents = [named[key] for key in ("content", "parts", "text", "blocks") if key in named]
         for value in contents or values[:1]:
             yield Sink("prompt", value, at, "a system message")
+
+
+def _joins_a_running_history(statement: Statement) -> bool:
+    """A notice that is added to stored history, or that a tool gives as its result."""
+    scope = statement.scope
+    if scope.keyword != "def" or _STARTS_A_HISTORY.search(scope.name):
+        return False
+    is_appended = re.match(r"(await )?self\.[\w.]+\.(append|add)\w*\(", statement.code)
+    is_result = (
+        re.match(r"(return|yield) \w+\(", statement.code) and "tools" in scope.file.path.parts[-2:]
+    )
+    return bool(is_appended or is_result)
 
 
 def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
@@ -149,7 +173,7 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
         kind = at.flow.models.kind_of_name(key)
         if kind in ("key", "prompt"):
             yield Sink(kind, value, at, f"`{key}`", True)
-        elif is_request and key in BODY_FIELDS:
+        elif key in BODY_FIELDS and (is_request if key != "messages" else "model" in named):
             yield Sink(BODY_FIELDS[key], value, at, f"`{key}` of a request")
         elif is_schema and key in SCHEMA_FIELDS:
             yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
@@ -164,7 +188,7 @@ def _about_tools(statement: Statement) -> bool:
 def _assigned(at: At) -> Iterator[Sink]:
     models, scope = at.flow.models, at.statement.scope
     owner = scope if scope.keyword == "class" else scope.scope
-    in_tool = owner.keyword == "class" and "Tool" in owner.code
+    in_tool = _is_tool(owner)
     for root, written in stores.stores_of(at.flow, at.statement).items():
         for store in written:
             name = store.steps[-1] if store.steps else root
@@ -176,12 +200,18 @@ def _assigned(at: At) -> Iterator[Sink]:
                 kind = models.kind_of_name(name)
             elif name in BODY_FIELDS and len(store.steps) == 1 and models.body_name.match(root):
                 kind = BODY_FIELDS[name] if "[" in at.statement.code.partition("=")[0] else ""
+            elif name == "content" and root in messages.known_as_system(at.flow, at.statement):
+                kind, label = "prompt", "a system message"
             elif in_tool and own_field and name in models.tool_fields and name != "tools":
                 kind, label = "description", f"`{name}` of the tool {owner.name}"
             elif name in (*SCHEMA_FIELDS, "__doc__") and _is_schema_part(at.statement):
                 kind, label = "description", f"`{name}` of a tool's schema"
             if kind:
                 yield Sink(kind, store.value, at, label, True, store.unpacked)
+
+
+def _is_tool(scope: Scope) -> bool:
+    return scope.keyword == "class" and bool(re.search(r"Tool\b", scope.code))
 
 
 def _is_schema_part(statement: Statement) -> bool:
@@ -208,6 +238,9 @@ def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
             word = {"prompt": "system", "history": "messages"}.get(kind, kind)
             parts = [e.value for e in value.elements if word in dotted(e.value).lower()]
             value = (parts or [value.elements[0].value])[0] if value.elements else value
+        returns = scope.file.masked[slice(*scope.returns)] if scope.returns else ""
+        if kind in ("tools", "history") and re.match(r"\s*(str|[Ss]et)\b", returns):
+            return
         yield Sink(kind, value, at, f"the result of {scope.name}()", True)
         if kind == "history":
             yield Sink(kind, value, at, f"the result of {scope.name}()", True, ("messages",))
@@ -216,9 +249,10 @@ def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
 def builder_kind(flow: Flow, scope: Scope) -> str:
     """What a function returns, as far as its name and decorators tell."""
     models, name = flow.models, scope.name
-    if scope.decorated("|".join(models.builder_decorators)):
-        return "prompt"
+    for decorator, kind in models.builder_decorators.items():
+        if scope.decorated(decorator):
+            return kind
     if scope.keyword == "def" and (kind := models.kind_of_name(name)):
         return kind
-    in_tool = scope.scope.keyword == "class" and "Tool" in scope.scope.code
+    in_tool = _is_tool(scope.scope)
     return "description" if in_tool and name in models.tool_fields and name != "tools" else ""

@@ -45,6 +45,8 @@ def called(call: Call, name: str, want: Want, *, own: bool = False) -> Hits:
         arguments=len(positional),
         keywords=len(call.args) - len(positional),
         strings=lambda: [text for node in positional for text in strings(node, at)],
+        place=f"{at.statement.file.path.stem}.{at.statement.scope.name}",
+        near=want.reach >= w.REACH - 1,
         module=at.statement.file.masked,
         in_working_directory=lambda: _lists_working_directory(call, name, positional),
     )

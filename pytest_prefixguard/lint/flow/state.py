@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import callers, sources, stores
+from pytest_prefixguard.lint.flow import callers, effects, sources, stores
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Flow, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.stores import Store
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer, walk
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _MODEL_CALL = re.compile(r"\.(create|stream|converse|generate_content)\(|\bcompletion\(")
 _SPAWNERS = frozenset("create_task ensure_future gather start_soon submit Thread".split())
 _CALLS_UP_TO_A_TASK = 4
+_FEW_FILES = 8
 
 
 def changed(store: Store, variable: Variable, at: At, part: Want) -> Hits:
@@ -55,28 +57,57 @@ def _drives_requests(statement: Statement) -> bool:
     return bool(loop and _MODEL_CALL.search(statement.file.masked, loop.end, loop.stop))
 
 
-def raced(variable: Variable, at: At, order: Want) -> Hits:
-    """Concurrent tasks that each add to one shared collection fill it in the order they finish."""
+def updates(flow: Flow, file: SourceFile, want: Want) -> Hits:
+    """In a graph, a node writes a key of the state by returning it."""
+
+    def compute() -> Hits:
+        files = flow.project.having(want.head)
+        found = []
+        for other in files if len(files) <= _FEW_FILES else [file]:
+            for statement in dict.fromkeys(map(other.module.at, other.occurrences(want.head))):
+                if statement.keyword == "return" and "state" in statement.scope.parameters:
+                    at = At(flow, statement)
+                    hits = at.trace(getattr(flow.syntax.tree(statement), "value", None), want)
+                    found.append(at.step(hits, None, f"it is stored in the state as `{want.head}`"))
+        return union(*found)
+
+    return flow.ask_anywhere(("state", file, want), compute)
+
+
+def shared_order(variable: Variable, at: At, order: Want) -> Hits:
+    """A collection that outlives the call is filled in the order of the calls."""
     scope = at.statement.scope
-    is_shared = not variable.writers.local or variable.name in scope.parameters
+    is_own_field = variable.name == "self" and scope.name not in CONSTRUCTORS
     if (
-        "PG103" not in order.codes
-        or order.head != w.ORDER
+        order.head != w.ORDER
         or scope.keyword != "def"
-        or not is_shared
+        or (variable.writers.local and not is_own_field)
     ):
         return NOTHING
-    found = []
-    for statement, node in _spawns(at.flow, scope):
-        found.append(sources.found("PG103", node, At(at.flow, statement), order))
+    if re.match(r"[\w.]+\[(i|idx|index)\]", at.statement.code):
+        return NOTHING
+    found = [_raced(at, order)]
+    farther = order.without(w.CONTENT_CODES).spread(1)
+    for call in callers.few_callers(at.flow, scope) if farther else ():
+        assert farther
+        hits = effects.loops(call.at, farther, [])
+        found.append(call.at.step(hits, call.node, f"{scope.name}() is called in that order"))
     return union(*found)
 
 
+def _raced(at: At, order: Want) -> Hits:
+    """Concurrent tasks that each add to one collection fill it in the order they finish."""
+    # Servers that register their tools do so through layers; a prompt's parts seldom do.
+    levels = _CALLS_UP_TO_A_TASK if order.flags & w.DEFINITION else 1
+    spawns = _spawns(at.flow, at.statement.scope, levels) if "PG103" in order.codes else []
+    return union(*[sources.found("PG103", node, At(at.flow, s), order) for s, node in spawns])
+
+
 @fact
-def _spawns(flow: Flow, scope: Scope) -> list[tuple[Statement, cst.CSTNode]]:
+def _spawns(flow: Flow, scope: Scope, levels: int) -> list[tuple[Statement, cst.CSTNode]]:
     """The places that start several tasks which lead to `scope`."""
     found, level, seen = [], [scope], {scope}
-    for _ in range(_CALLS_UP_TO_A_TASK):
+    for _ in range(levels):
         sites = [site for function in level for site in callers.few_callers(flow, function)]
         found += [(c.at.statement, node) for c in sites for node in _spawning(c.node, c.at)]
         # Once a task has begun, only `await` and plain calls keep us inside it.

@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_prefixguard.lint.flow import effects, modules, objects, parameters, stores
+from pytest_prefixguard.lint.flow import effects, messages, modules, objects, parameters, stores
+from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, Frame, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.want import Want
@@ -37,6 +38,9 @@ def attribute_of(want: Want) -> str:
 
 def read(name: str, at: At, want: Want) -> Hits:
     statement = at.statement
+    # An adapter's copy of a system message: the message is a sink where it is made.
+    if want.role == w.TEXT and name in messages.known_as_system(at.flow, statement):
+        return NOTHING
     if (field := objects.shared_field(at.flow, statement.scope, name, want)) is not None:
         return field
     variable = Variable(at.flow, statement.scope, name, want, at.frame)

@@ -25,12 +25,20 @@ PRINTED = 1  # the whole object is turned into text
 CLIPPED = 2  # only the head of its text is kept, as far as an ISO date goes
 COVERED = 4  # a later breakpoint caches every block
 KEYS_SORTED = 8
+SHOWN = 32  # this very object is turned into text, close by
+DEFINITION = 16  # part of a tool, whose functions give results rather than text
 
 REACH = 3
 
 ORDER_CODES = frozenset({"PG101", "PG102", "PG103"})
 CONTENT_CODES = frozenset({"PG004", "PG005", "PG006"})
 TESTED_CODES = frozenset({"PG001", "PG002", "PG004"})
+
+# Keys of a tool as a dict. Others, such as the function that runs it, are the program's own.
+_HOLD_TOOLS = frozenset(
+    "tools function function_declarations functionDeclarations toolSpec".split()
+)
+_DEFINE_TOOLS = frozenset("name description parameters input_schema inputSchema".split())
 
 
 def cost_of(choices: int) -> int:
@@ -51,7 +59,7 @@ class Want(NamedTuple):
     codes: frozenset[str] = frozenset()
     path: tuple[str, ...] = ()
     flags: int = 0
-    reach: int = 2  # how much farther the search may spread; see `spread`
+    reach: int = 1  # how much farther the search may spread; see `spread`
 
     @property
     def head(self) -> str:
@@ -88,15 +96,21 @@ class Want(NamedTuple):
         if self.role == NAMES:
             return self
         reach = self.reach - cost - (cost > 0 and len(self.path) > 1) - (len(self.path) > 3)
-        return Want(self.role, self.codes, self.path, self.flags, reach) if reach >= 0 else None
+        flags = self.flags & ~SHOWN if cost or self.path else self.flags
+        return Want(self.role, self.codes, self.path, flags, reach) if reach >= 0 else None
 
     def tool_field(self, name: str) -> Want:
         """A field of a tool: text, or further tools, whose functions' results do not count."""
-        holds_tools = name in ("tools", "function", "function_declarations")
-        return self.at((name,)) if holds_tools else self.text(name)
+        return self.at((name,)) if name in _HOLD_TOOLS else self.text(name)
 
     def text(self, *path: str, codes: frozenset[str] | None = None) -> Want:
-        return Want(TEXT, self.codes & codes if codes else self.codes, path, 0, self.reach)
+        return Want(
+            TEXT,
+            self.codes & codes if codes else self.codes,
+            path,
+            self.flags & DEFINITION,
+            self.reach,
+        )
 
     def at(self, path: tuple[str, ...]) -> Want:
         return Want(self.role, self.codes, path, self.flags, self.reach)
@@ -119,7 +133,9 @@ class Want(NamedTuple):
         if not self.path:
             if self.role in (NAMES, FOLDER, HISTORY):
                 return None
-            return Want(self.role, self.codes, (), self.flags & ~CLIPPED, self.reach)
+            if self.role == TOOLS and step.isidentifier() and step not in _HOLD_TOOLS:
+                return self.text() if step in _DEFINE_TOOLS else None
+            return Want(self.role, self.codes, (), self.flags & ~(CLIPPED | SHOWN), self.reach)
         head = self.path[0]
         if head in (ORDER, SIZE, TEST, CALL, SYSTEM):
             return None
@@ -149,7 +165,9 @@ class Want(NamedTuple):
             return None
         if self.role == STRINGS:
             return Want(STRINGS, reach=self.reach)
-        return Want(TEXT, self.codes, (), PRINTED | self.flags & CLIPPED, self.reach)
+        return Want(
+            TEXT, self.codes, (), PRINTED | SHOWN | self.flags & (CLIPPED | DEFINITION), self.reach
+        )
 
     def tested(self) -> Want | None:
         """This want, put to a condition that chooses our value."""

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from pytest_prefixguard.config import ConfigError
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 _NEVER = frozenset({"__pycache__", "node_modules", "site-packages"})
-Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
 def discover(paths: Sequence[Path], exclude: Sequence[str], root: Path) -> list[str]:
     """Absolute paths of all files at or below `paths`. A file named outright is never excluded."""
-    excluded: Ignores = ((str(root), GitIgnoreSpec.from_lines(exclude)),) if exclude else ()
+    excluded: Ignores = ((str(root), patterns(exclude)),) if exclude else ()
     found: set[str] = set()
     for path in paths:
         absolute = os.path.abspath(path)
@@ -25,6 +27,15 @@ def discover(paths: Sequence[Path], exclude: Sequence[str], root: Path) -> list[
         else:
             raise ConfigError(f"{path}: no such file or directory")
     return sorted(found)
+
+
+def patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except ValueError:  # git passes over a pattern that it cannot read
+        return patterns([line for line in lines if len(lines) > 1 and patterns([line]).patterns])
 
 
 def _inherited(folder: Path) -> Ignores:
@@ -42,7 +53,7 @@ def _gitignore(folder: str) -> Ignores:
     if not path.is_file():
         return ()
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return ((folder, GitIgnoreSpec.from_lines(lines)),)
+    return ((folder, patterns(lines)),)
 
 
 def _ignored(path: str, ignores: Ignores) -> bool:

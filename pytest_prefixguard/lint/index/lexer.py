@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
-from operator import sub
+from itertools import accumulate, compress, count
+from operator import add, gt, sub
 
 
 def _single(quote: str) -> str:
@@ -62,14 +62,12 @@ def logical_lines(masked: str) -> tuple[list[int], list[int]]:
     depths = list(accumulate(map(sub, opened, closed), initial=0))
     if depths[-1] or min(depths) < 0:
         raise _unbalanced(masked)
-    starts, indents = [], []
-    offset = 0
-    for line, depth in zip(plain.split(b"\n"), depths, strict=False):
-        size = len(line)
-        if size and not depth and (indent := size - len(line.lstrip())) < size:
-            starts.append(offset + indent)
-            indents.append(indent)
-        offset += size + 1
+    rows = plain.split(b"\n")
+    sizes, filled = list(map(len, rows)), list(map(len, map(bytes.lstrip, rows)))
+    begins = list(map(gt, map(bool, filled), depths))  # not blank, and outside all brackets
+    indents = list(compress(map(sub, sizes, filled), begins))
+    row_starts = map(add, accumulate(sizes, initial=0), count())
+    starts = list(map(add, compress(row_starts, begins), indents))
     if "\f" in masked:  # a form feed resets the column
         indents = [
             len(masked[start - indent : start].rpartition("\f")[2])

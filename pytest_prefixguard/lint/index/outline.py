@@ -207,6 +207,8 @@ class Scope(Statement):
         return siblings[first : self.index]
 
     def decorated(self, pattern: str) -> bool:
+        if not self.index or self.parent.body[self.index - 1].keyword != "@":
+            return False
         return any(re.match(rf"@\s*[\w.]*?\b(?:{pattern})\b", d.code) for d in self.decorators)
 
     def mentions(self, word: str) -> list[Statement]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from pytest_prefixguard.config import ConfigError
+
 SUFFIXES = (
     *(".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".prompt", ".mustache", ".hbs"),
     *(".md", ".txt", ".xml", ".html", ".yaml", ".yml", ".json", ".toml"),
@@ -38,7 +40,10 @@ class Resources:
 
     def text(self, path: str) -> str:
         if path not in self.read:
-            self.read[path] = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+            try:
+                self.read[path] = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+            except OSError as error:
+                raise ConfigError(f"{path}: {error.strerror}") from None
         return self.read[path]
 
     def strings_at(self, path: str, keys: Sequence[str]) -> list[str]:
@@ -47,8 +52,8 @@ class Resources:
 
         import yaml
 
+        text = self.text(path)
         try:
-            text = self.text(path)
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
             data = tomllib.loads(text) if path.endswith(".toml") else yaml.load(text, loader)
         except (yaml.YAMLError, ValueError):

@@ -30,6 +30,7 @@ _WRAPPERS = {
     "case": ("match 0:\n ", " pass"),
     "@": ("", "\ndef _(): pass"),
 }
+_CHECKED_WHOLE = 40  # logical lines
 
 
 class Fragment(NamedTuple):
@@ -48,6 +49,7 @@ class Syntax:
         self._trees: dict[tuple[Statement, Span | None], cst.CSTNode | None] = {}
         self._fragments: dict[Statement, list[Fragment]] = {}
         self._checked: set[Scope] = set()
+        self._annotations: dict[str, cst.BaseExpression | None] = {}
         self._extents = cache(_extents)
 
     def tree(self, statement: Statement) -> cst.CSTNode | None:
@@ -71,6 +73,13 @@ class Syntax:
         tree = self._trees[key]
         return tree if isinstance(tree, cst.BaseExpression) else None
 
+    def annotation(self, statement: Statement, span: Span) -> cst.BaseExpression | None:
+        """As `expression`, but one tree serves every annotation with the same text."""
+        text = statement.file.text[span[0] : span[1]].strip()
+        if text not in self._annotations:
+            self._annotations[text] = self.expression(statement, span)
+        return self._annotations[text]
+
     def _parse(self, at: Statement, span: Span, before: str, after: str) -> cst.CSTNode | None:
         source = before + at.file.text[span[0] : span[1]] + after + "\n"
         module = _parse_module(source)
@@ -82,8 +91,11 @@ class Syntax:
         return module.body[0]
 
     def check(self, scope: Scope) -> None:
-        """Report a syntax error anywhere in a function that a flow passes through."""
-        if scope.keyword != "def" or scope in self._checked:
+        """Report a syntax error anywhere in a function that a flow passes through.
+
+        Of a long function, only the statements on the flow are needed.
+        """
+        if scope.keyword != "def" or scope in self._checked or scope.size > _CHECKED_WHOLE:
             return
         self._checked.add(scope)
         text = scope.file.text

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pytest_prefixguard.lint.settings import SINK_SPELLING, Settings
 
 _CONTAINER_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
+_SPREAD_ENDINGS = {"create", "stream", "parse", "converse", "completion", "acompletion"}
 _EVERYDAY_METHODS = {"read", "write", "close", "run", "create", "invoke", "send", "json", "execute"}
 
 
@@ -61,13 +62,15 @@ class CallSink(NamedTuple):
         return self.callee.rpartition(".")[2]
 
     @property
+    def mark(self) -> str:
+        """Text that every call of this callee has."""
+        parts = [part for part in f"{self.callee}(".replace("Agent(", "Agent*").split("*") if part]
+        return max(parts, key=len)
+
+    @property
     def by_position(self) -> bool:
         """Whether a call may hold this sink without spelling its keyword."""
-        return (
-            bool(self.positions)
-            or (self.callee.startswith("*.") and "*" not in self.callee[2:])
-            or self.callee.endswith("completion")
-        )
+        return bool(self.positions) or self.ending in _SPREAD_ENDINGS
 
 
 def _call_sink(kind: str, spelling: str) -> CallSink:
@@ -110,7 +113,9 @@ class Models:
         self._names = {kind: _any_of(names[kind]) for kind in ("prompt", "tools", "history", "key")}
         self.not_builder = _any_of(names["not_builders"])
         self.body_name = _any_of(names["bodies"])
-        self.builder_decorators: list[str] = names["decorators"]
+        self.builder_decorators = dict.fromkeys(names["decorators"], "prompt")
+        self.builder_decorators |= dict.fromkeys(names["tool_decorators"], "tools")
+        self.takes_request = _by_ending({"request": names["spread"]})
         self.tool_fields: list[str] = names["tool_fields"]
         self._turns = _by_ending({"turn": names["turns"]})
 

@@ -13,11 +13,13 @@ _EXIT_CODES = frozenset({"returncode", "wait", "poll"})
 
 
 def _fires(reading: Reading) -> bool:
-    if reading.part in _STEADY_PARTS:
+    if reading.part in _STEADY_PARTS or "version" in reading.place:
         return False
     if not re.search("subprocess|popen|run_process", reading.name):
         return True
     command = " ".join(reading.strings())
+    if not reading.near and not re.search(r"\bgit\b", command):  # a transport, more likely
+        return False
     if reading.part in _EXIT_CODES or reading.function == "call":
         return bool(_EXIT_CODE_IS_STATE.search(command) and _REPORTS_STATE.search(command))
     if "[test]" in reading.path:

@@ -16,6 +16,8 @@ class Reading(NamedTuple):
     arguments: int = 0  # positional ones
     keywords: int = 0
     strings: Callable[[], list[str]] = list  # the constants in its positional arguments
+    place: str = ""  # its module and function
+    near: bool = True  # the way from it to the prompt is short and plain
     module: str = ""  # the code of its file
     in_working_directory: Callable[[], bool] = bool
 
