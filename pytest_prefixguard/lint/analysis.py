@@ -40,6 +40,7 @@ _SHARES = (
     frozenset({"prompt", "fills", "key"}),
     frozenset({"tools", "listed", "description", "history"}),
 )
+_MOST_FUNCTIONS = 8
 _WORTH_TWO_PROCESSES = 500_000  # bytes
 
 
@@ -103,14 +104,21 @@ def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
     flags = w.COVERED * sink.covered | w.DEFINITION * (
         sink.kind in ("tools", "listed", "description")
     )
+    flags |= w.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
+    flags |= w.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
     want = w.Want(role, codes, sink.path, flags, w.REACH)
     if sink.kind == "fills" and isinstance(sink.value, cst.Call):
         hits = templates.filled_in(calls.call_of(sink.value, sink.at), want)
     else:
         hits = sink.at.trace(sink.value, want)
     for hit, trace in parameters.close(sink.at.flow, hits).items():
-        if isinstance(hit, Source):
+        if isinstance(hit, Source) and not (hit.far and _is_roundabout(trace)):
             yield hit, trace
+
+
+def _is_roundabout(trace: Trace) -> bool:
+    """A flow that is both wide and long has nearly always mixed up two objects on its way."""
+    return len({step.statement.scope for step in trace}) > _MOST_FUNCTIONS
 
 
 def _churns(source: Source, trace: Trace, sink: Sink) -> bool:

@@ -138,14 +138,10 @@ def _guessed(flow: Flow, name: str, receiver: str) -> Hits:
     if len(flow.project.definers(name)) > MOST_GUESSES:
         return NOTHING
     found = [scope for scope in flow.project.definitions(name) if scope.owner]
-    if "_" not in name.strip("_"):
-        words = [
-            word.removesuffix("s")
-            for word in re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
-        ]
-        found = [m for m in found if any(word in m.scope.name.lower() for word in words)]
-    if len(found) > MOST_GUESSES:
-        return NOTHING
+    words = re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
+    alike = [m for m in found if any(word.rstrip("s") in m.scope.name.lower() for word in words)]
+    if alike or "_" not in name.strip("_") or len(found) > 2:
+        found = alike
     return {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
 
 

@@ -90,6 +90,8 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
         if store.annotation and (declared := objects.declared(store.annotation, at, part)):
             return declared
         hits = at.trace(store.value, part.under(*store.unpacked))
+        if hits and (origin := _same_key_of(store)) and parts[-2].head.isidentifier():
+            hits = at.trace(origin, parts[-2])
         found += [hits, guards(store.value, at, part), state.changed(store, variable, at, part)]
     adds_item = bool(depth) and store.steps[-1] in (w.EACH, w.ANY)
     filled = parts[depth - 1] if adds_item and len(parts) >= depth else None
@@ -99,10 +101,21 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
     if not adds_item and (store.kind == stores.ADD or _extends_itself(variable.name, store, at)):
         filled = part
     if filled and store.kind != stores.MERGE and (order := filled.sequence()):
-        found += [_filling_order(variable, at, order), state.shared_order(variable, at, order)]
+        found += [
+            _filling_order(variable, at, order, store.steps == (w.ANY,)),
+            state.shared_order(variable, at, order),
+        ]
     verb = "assigned" if store.kind == stores.ASSIGN else "added"
     target = ".".join([variable.name, *(s for s in store.steps[:1] if s.isidentifier())])
     return at.step(union(*found), None, f"it is {verb} to `{target}`")
+
+
+def _same_key_of(store: Store) -> cst.BaseExpression | None:
+    """`other`, of `copy[key] = other[key]`."""
+    match store.key, store.value:
+        case cst.Name(key), cst.Subscript(other, [cst.SubscriptElement(cst.Index(cst.Name(same)))]):
+            return other if key == same and store.kind == stores.ASSIGN else None
+    return None
 
 
 def _extends_itself(name: str, store: Store, at: At) -> bool:
@@ -113,7 +126,7 @@ def _extends_itself(name: str, store: Store, at: At) -> bool:
     return node is not store.value and node is not None and stores.target_of(node)[0] == name
 
 
-def _filling_order(variable: Variable, at: At, order: Want) -> Hits:
+def _filling_order(variable: Variable, at: At, order: Want, indexed: bool) -> Hits:
     flow, name = at.flow, variable.name
     resets = [
         writer.start
@@ -124,7 +137,8 @@ def _filling_order(variable: Variable, at: At, order: Want) -> Hits:
     ]
     hits = loops(at, order, resets)
     kinds = variable.wanting(Want(w.NAMES)).before(at.statement) if hits else NOTHING
-    if Named("builtin", "int") in kinds or Named("builtin", "set") in kinds:
+    unordered = ("int", "set", "list") if indexed else ("int", "set")  # `results[i] = ...`
+    if any(Named("builtin", kind) in kinds for kind in unordered):
         return loops(at, order.without(w.ORDER_CODES), resets)
     return hits
 

@@ -32,7 +32,8 @@ class Step(NamedTuple):
 class Source(NamedTuple):
     code: str
     statement: Statement
-    node: cst.CSTNode | Place | None  # a place, in a template
+    node: cst.CSTNode | Place | None
+    far: bool = False  # the search had spread widely when it came here
 
 
 class Param(NamedTuple):

@@ -47,7 +47,9 @@ def unknown(call: Call, want: Want) -> Hits:
     """A method of a value of unknown type, or a function that was handed in."""
     at, func = call.at, call.func
     if not isinstance(func, cst.Attribute):
-        return union(at.trace(func, want.under(w.CALL)), _pass(call, _positional(call), want))
+        # A callback may print its arguments; far from the prompt, that guess is mostly wrong.
+        passed = _pass(call, _positional(call), want) if want.reach >= w.REACH - 1 else NOTHING
+        return union(at.trace(func, want.under(w.CALL)), passed)
     if want.head == w.SYSTEM:  # `prompt.partial(...)`, `prompt.pipe(model)`
         return at.trace(func.value, want)
     kind = at.flow.models.methods.get(func.attr.value)

@@ -28,6 +28,7 @@ SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
 _ALIAS = re.compile(r"import (?:\(\s*)?(?:\w+,\s*)*(\w+) as (\w+)")
 UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
 _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
+_KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -173,10 +174,18 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
         kind = at.flow.models.kind_of_name(key)
         if kind in ("key", "prompt"):
             yield Sink(kind, value, at, f"`{key}`", True)
-        elif key in BODY_FIELDS and (is_request if key != "messages" else "model" in named):
+        elif key in BODY_FIELDS and (
+            is_request if key != "messages" else _is_only_a_request(named)
+        ):
             yield Sink(BODY_FIELDS[key], value, at, f"`{key}` of a request")
         elif is_schema and key in SCHEMA_FIELDS:
             yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
+
+
+def _is_only_a_request(named: dict[str, cst.BaseExpression]) -> bool:
+    """Saved sessions and status reports have a model and messages too, among much else."""
+    known = {*_REQUEST_KEYS, *BODY_FIELDS, "temperature", "stream", "top_p", "tool_choice"}
+    return "model" in named and 2 * len(known & named.keys()) > len(named)
 
 
 def _about_tools(statement: Statement) -> bool:
@@ -239,6 +248,8 @@ def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
             parts = [e.value for e in value.elements if word in dotted(e.value).lower()]
             value = (parts or [value.elements[0].value])[0] if value.elements else value
         returns = scope.file.masked[slice(*scope.returns)] if scope.returns else ""
+        if scope.name.endswith("get_messages") and not _KEEPS_HISTORY.search(scope.scope.name):
+            return
         if kind in ("tools", "history") and re.match(r"\s*(str|[Ss]et)\b", returns):
             return
         yield Sink(kind, value, at, f"the result of {scope.name}()", True)

@@ -20,7 +20,7 @@ WORKING_DIRECTORY: Hits = {Named("cwd", ""): ()}
 def found(code: str, node: cst.CSTNode | Place | None, at: At, want: Want) -> Hits:
     if code not in want.codes:
         return NOTHING
-    return at.step({Source(code, at.statement, node): ()}, node, "")
+    return at.step({Source(code, at.statement, node, want.reach <= 1): ()}, node, "")
 
 
 def strings(node: cst.CSTNode | None, at: At) -> list[str]:
@@ -83,6 +83,8 @@ def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
 
 def _is_live_state(node: cst.CSTNode, name: str, at: At, want: Want) -> bool:
     """A local variable is followed instead: its name adds nothing to where its value is from."""
+    if want.reach < w.REACH - 1 or "cache" in name:
+        return False
     if not at.flow.models.is_state(name) or want.head.isidentifier() or w.TEST in want.path:
         return False
     return not isinstance(node, cst.Name) or name in at.statement.scope.parameters

@@ -29,7 +29,7 @@ _FEW_FILES = 8
 
 def changed(store: Store, variable: Variable, at: At, part: Want) -> Hits:
     """A counter, or a write by a tool: either changes as the conversation goes on."""
-    if "PG006" not in part.codes or part.path:
+    if "PG006" not in part.codes or part.path or part.reach < w.REACH - 1:
         return NOTHING
     statement, scope = at.statement, at.statement.scope
     outlives = scope.keyword == "def" and scope.name not in CONSTRUCTORS

@@ -24,7 +24,7 @@ REMOVE = "remove"
 PASS = "pass"  # handed to a function or method that may change it
 
 _ADDERS = {"append": (w.EACH,), "appendleft": (w.EACH,), "put": (w.EACH,), "put_nowait": (w.EACH,)}
-_ADDERS |= dict.fromkeys(("extend", "update", "write", "writelines"), ())  # type: ignore[arg-type]
+_ADDERS |= dict.fromkeys(("extend", "update", "write", "writelines", "set_result"), ())  # type: ignore[arg-type]
 
 
 class Store(NamedTuple):

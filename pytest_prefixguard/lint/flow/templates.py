@@ -29,7 +29,7 @@ _DELIMITER = re.compile(r"\b((?:variable|block|comment)_(?:start|end)_string)\s*
 _TEMPLATE_FILE = re.compile(
     r"\.(j2|jinja2?|tmpl|tpl)$|(prompt|system|template)[^/]*(/[^/]*)?\.(md|txt)$"
 )
-_FOR_THE_USER = re.compile(r"user|human")
+_FOR_THE_SYSTEM = re.compile(r"(?i)^(?!.*(user|human)).*(system|agent|instruction)")
 _BUILT_IN = {
     "now": "PG001",
     "utcnow": "PG001",
@@ -56,10 +56,10 @@ class Text(NamedTuple):
         return file.place(next((at for at in found if at >= 0), start), len(word))
 
 
-def texts(node: cst.CSTNode | None, at: At) -> list[Text]:
+def texts(node: cst.CSTNode | None, at: At, reach: int = 1) -> list[Text]:
     """The strings and files that a template may be made from."""
     found = []
-    for hit, trace in parameters.resolve(node, at, Want(w.STRINGS)).items():
+    for hit, trace in parameters.resolve(node, at, Want(w.STRINGS, reach=reach)).items():
         if isinstance(hit, Named):
             near = trace[0].statement.file.name
             paths = at.flow.project.resources.named(hit.text, near)
@@ -78,7 +78,7 @@ def delimiters_near(at: At) -> Delimiters:
 
 def jinja_texts(node: cst.CSTNode | None, at: At) -> list[Text]:
     marks = ("{{", "{%", *(mark for _, mark in delimiters_near(at)[-1:]))
-    return [t for t in texts(node, at) if t.path or any(mark in t.content for mark in marks)]
+    return [t for t in texts(node, at, 3) if t.path or any(mark in t.content for mark in marks)]
 
 
 def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: bool) -> Hits | None:
@@ -95,10 +95,14 @@ def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: boo
     known = jinja_texts(template, at)
     if not known and not guess:
         return None
-    if known := known or _all_system_templates(at.flow, delimiters_near(at)):
+    guessed = None if known else _all_system_templates(at.flow, delimiters_near(at))
+    if guessed is not None:
+        known = guessed
+    if known or guessed is not None:
         values = printed_by(known, context, at, printed)
     else:
-        values = at.trace_all([arg.value for arg in given.args], printed)
+        # Any value may be printed; but a set is as likely to be there for `in`.
+        values = at.trace_all([arg.value for arg in given.args], printed.without({"PG101"}))
     return formatting.built(union(at.trace(template, printed), values), call.node, at)
 
 
@@ -183,11 +187,13 @@ def _with_includes(
 
 
 @fact
-def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text]:
-    """For a template that is chosen at run time: the project's own, but for those of user turns."""
+def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text] | None:
+    """For a template that is chosen at run time: the project's likely ones, if it has any at all."""
     resources = flow.project.resources
     paths = [path for path in resources.paths if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))]
     every = [Text(resources.text(path), path) for path in paths]
+    if not every:
+        return None
     included = {
         inner.path
         for text in every
@@ -196,5 +202,5 @@ def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text]:
     return [
         text
         for text in every
-        if text.path not in included and not _FOR_THE_USER.search(os.path.basename(text.path or ""))
+        if text.path not in included and _FOR_THE_SYSTEM.search(os.path.basename(text.path or ""))
     ]

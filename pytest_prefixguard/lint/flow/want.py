@@ -25,6 +25,7 @@ PRINTED = 1  # the whole object is turned into text
 CLIPPED = 2  # only the head of its text is kept, as far as an ISO date goes
 COVERED = 4  # a later breakpoint caches every block
 KEYS_SORTED = 8
+EXACT = 64  # only under the very key that is wanted, never under an unknown one
 SHOWN = 32  # this very object is turned into text, close by
 DEFINITION = 16  # part of a tool, whose functions give results rather than text
 
@@ -143,6 +144,8 @@ class Want(NamedTuple):
             matches = head in (EACH, ANY) or is_index(head)
         elif head == EACH:
             matches = is_index(step)
+        elif self.flags & EXACT:
+            return self.rest()._replace(flags=self.flags & ~EXACT) if head == step else None
         else:
             matches = head in (step, ANY) or (step == ANY and self.path[1:2] != (CALL,))
         return self.rest() if matches else None

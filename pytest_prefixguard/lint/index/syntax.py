@@ -219,6 +219,8 @@ def literal(node: cst.CSTNode | None) -> str | None:
         except (SyntaxError, ValueError):
             return text
         return value if isinstance(value, str) else text
+    if type(node) is cst.FormattedString and len(node.parts) == 1:
+        return getattr(node.parts[0], "value", None)
     if type(node) is cst.ConcatenatedString:
         left, right = literal(node.left), literal(node.right)
         return None if left is None or right is None else left + right
