@@ -1,1 +1,25 @@
 """Fail the tests when an LLM agent breaks its prompt cache."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
+    from pytest_prefixguard.guard.fixture import PrefixGuard
+    from pytest_prefixguard.prefix import Prefix
+
+__all__ = ["Prefix", "PrefixChanged", "PrefixGuard", "PrefixUnchecked"]
+
+# Every pytest run imports this package, so its names load on first use.
+_HOMES = {
+    "Prefix": "prefix",
+    "PrefixChanged": "guard.errors",
+    "PrefixGuard": "guard.fixture",
+    "PrefixUnchecked": "guard.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 PLUGIN_KEYS = frozenset(
-    {"mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across", "restarts"}
+    {
+        *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
+        *("restarts", "timeout", "allow_hosts"),
+    }
 )
 LINT_KEYS = frozenset(
     {"select", "ignore", "per_file_ignores", "exclude", "sources", "sinks", "sanitizers"}

@@ -1,1 +1,149 @@
-"""pytest's hooks."""
+"""pytest's hooks. The rest of the package is imported only when a test or a setting needs it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_prefixguard.guard.fixture import PrefixGuard
+    from pytest_prefixguard.guard.session import GuardSession
+
+_FLAGS = {
+    "mutations": ("NAMES", "use these mutations, comma-separated, in place of the defaults"),
+    "extra-mutations": ("NAMES", "add these mutations, comma-separated"),
+    "skip": ("NAME=REASON", "leave a mutation out; may be repeated"),
+    "allow": ("CAUSE=REASON", "tolerate a cause, such as tools-changed; may be repeated"),
+    "mask": ("REGEX", "ignore text that the tests themselves vary; may be repeated"),
+    "forbid": ("REGEX", "fail where a prefix contains this; may be repeated"),
+    "stable-across": ("WHAT", "for conversations: processes (default) or turns"),
+    "restarts": ("N", "how many fresh processes `restart` compares (default: 4)"),
+    "timeout": ("SECONDS", "how long one mutated run may take (default: 60)"),
+    "allow-hosts": ("HOSTS", "other machines that mutated runs may reach, comma-separated"),
+}
+_START = pytest.StashKey[dict[str, Any]]()
+_SESSION: pytest.StashKey[GuardSession] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("prefixguard", "prompt prefix stability")
+    for flag, (metavar, purpose) in _FLAGS.items():
+        group.addoption(f"--prefixguard-{flag}", action="append", metavar=metavar, help=purpose)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    # Taken before the user's imports: a run id that they export must not reach every child.
+    _start(early_config)
+    return (yield)
+
+
+def _start(config: pytest.Config) -> dict[str, Any]:
+    return config.stash.setdefault(_START, {"environ": dict(os.environ), "path": list(sys.path)})
+
+
+def _session(config: pytest.Config) -> GuardSession:
+    if _SESSION not in config.stash:
+        from pytest_prefixguard.guard.session import GuardSession
+
+        start = getattr(config, "workerinput", {}).get("prefixguard") or _start(config)
+        config.stash[_SESSION] = GuardSession(config, **start)
+    return config.stash[_SESSION]
+
+
+def _is_guarded(item: pytest.Item) -> bool:
+    return "prefixguard" in getattr(item, "fixturenames", ()) or bool(
+        item.get_closest_marker("prefixguard")
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "prefixguard(**options): fail if the tools or system prompt that this test sends "
+        "change with the clock, git, the process or the like",
+    )
+    config.pluginmanager.register(_Summary())
+    from pytest_prefixguard.config import find_pyproject
+
+    pyproject = find_pyproject(config.rootpath)
+    has_flags = any(config.getoption(f"--prefixguard-{flag}") for flag in _FLAGS)
+    if has_flags or (pyproject and b"tool.prefixguard" in pyproject.read_bytes()):
+        _session(config)  # reports bad settings now, as a usage error
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """Under xdist, workers share the controller's start and a private folder for verdicts."""
+    from tempfile import TemporaryDirectory
+
+    start = _start(node.config)
+    if "shared" not in start:
+        folder = TemporaryDirectory(prefix="prefixguard-")
+        node.config.add_cleanup(folder.cleanup)
+        start["shared"] = folder.name
+    node.workerinput["prefixguard"] = start
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    if guarded := [item for item in session.items if _is_guarded(item)]:
+        _session(session.config).run_trials(session, guarded)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    if _is_guarded(item):
+        _session(item.config).guard(item)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    if session := item.config.stash.get(_SESSION, None):
+        session.before_call(item)
+    yield
+    if session := item.config.stash.get(_SESSION, None):
+        session.after_call(item)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if session := item.config.stash.get(_SESSION, None):
+        session.annotate(item, call, report)
+    return report
+
+
+@pytest.fixture
+def prefixguard(request: pytest.FixtureRequest) -> PrefixGuard:
+    """Check that a prompt prefix stays the same while the world changes around it."""
+    return _session(request.config).guard(request.node).fixture(request)
+
+
+class _Summary:
+    """Gathers from reports, which reach the controller under xdist too."""
+
+    def __init__(self) -> None:
+        self._notes: dict[str, list[dict[str, Any]]] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if notes := getattr(report, "prefixguard", None):
+            self._notes[report.nodeid] = notes
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._notes:
+            from pytest_prefixguard.guard.summary import summary_lines
+
+            terminalreporter.write_sep("=", "prefixguard")
+            for line in summary_lines(self._notes, verbose=terminalreporter.verbosity > 0):
+                terminalreporter.write_line(line)

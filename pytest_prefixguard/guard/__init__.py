@@ -1,0 +1,1 @@
+"""What a test sees: the fixture, the marker, their failures and the summary."""

@@ -1,0 +1,13 @@
+"""How a check fails. Both are ordinary test failures."""
+
+
+class PrefixChanged(AssertionError):
+    """The prefix is not the same under some mutation, or holds forbidden text."""
+
+    __module__ = "pytest_prefixguard"
+
+
+class PrefixUnchecked(AssertionError):
+    """The check could not be made, which is never a pass."""
+
+    __module__ = "pytest_prefixguard"

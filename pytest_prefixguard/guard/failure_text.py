@@ -1,0 +1,168 @@
+"""What a failed check says."""
+
+import linecache
+import shlex
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pytest
+
+from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
+from pytest_prefixguard.mutations.reads import Place
+from pytest_prefixguard.prefix import Difference, Found
+from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
+from pytest_prefixguard.trials.comparing import shared_ends
+from pytest_prefixguard.trials.pytest_internals import key_of
+from pytest_prefixguard.trials.records import Finding, Origin, Verdict
+from pytest_prefixguard.trials.source_blame import rule_for
+
+_MARGIN = 10
+_PROSE_WIDTH = 78
+_LINE_WIDTH = 100
+_CONTEXT = 40
+_MOST_ORIGINS = 4
+_KINDS = {
+    "added": "is new",
+    "removed": "is gone",
+    "reordered": "has changed places",
+    "key-order": "has its keys in another order",
+    "boundary": "is split differently between messages",
+}
+_Row = tuple[str, list[str]]
+
+
+class FailureText:
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+
+    def failure(self, verdict: Verdict, tried: int) -> AssertionError:
+        if not verdict.findings:
+            return PrefixUnchecked(verdict.problem)
+        findings = sorted(verdict.findings, key=lambda finding: finding.difference is None)
+        first, passed = findings[0], tried - len(findings)
+        others = f" (the other {passed} passed)" if passed > 1 else ""
+        rows: list[_Row] = [
+            ("mutation", [", ".join(f.mutation for f in verdict.findings) + others])
+        ]
+        # Early, since reports such as JUnit's keep only a message's first lines.
+        rows.append(("origin", self._origins(findings)))
+        rows += _blocks(findings)
+        rows += [("raised", [f"under {f.mutation}: {f.error}"]) for f in findings if f.error]
+        if first.difference is None:
+            advice = "let it cope with this, or leave the mutation out with skip= and a reason"
+            headline = f"the prefix could not be built under {first.mutation}: {first.error}"
+            return PrefixUnchecked(self._text(headline, [*rows, ("fix", _wrapped(advice))]))
+        difference = first.difference
+        rows.append(("lost", _wrapped(_loss(difference))))
+        rows += [("fix", _wrapped(fix)) for fix in dict.fromkeys(map(_fix, findings)) if fix]
+        headline = f"{difference.block} changes {first.when} ({difference.cause})"
+        return PrefixChanged(self._text(headline, rows))
+
+    def forbidden(self, pattern: str, found: Found) -> PrefixChanged:
+        start = max(0, found.line_text.find(found.matched) - _CONTEXT)
+        where = [f"{found.block}, line {found.line}", f"  {_excerpt(found.line_text, start)}"]
+        headline = f"{found.block} contains forbidden text: {found.matched[:_LINE_WIDTH]!r}"
+        return PrefixChanged(self._text(headline, [("forbid", [pattern]), ("block", where)]))
+
+    def _text(self, headline: str, rows: list[_Row]) -> str:
+        key = key_of(self._item)
+        test = "::".join([self._path(key.path), *key.function.split("::")[:-1], key.name])
+        lines = [
+            f"{heading if number == 0 else '':{_MARGIN}}{line}"
+            for heading, content in [*rows, ("rerun", [f"pytest {shlex.quote(test)}"])]
+            for number, line in enumerate(content)
+        ]
+        return "\n".join([headline, "", *lines])
+
+    def _origins(self, findings: Iterable[Finding]) -> list[str]:
+        origins: dict[Place, Origin] = {}
+        for origin in (origin for finding in findings for origin in finding.origins):
+            origins.setdefault(origin.read.stack[0], origin)
+        shown = list(origins.values())[:_MOST_ORIGINS]
+        lines = [line for origin in shown for line in self._origin(origin)]
+        return lines or ["unknown; `prefixguard lint` may find it in the source"]
+
+    def _origin(self, origin: Origin) -> Iterator[str]:
+        place, *callers = origin.read.stack
+        code = linecache.getline(place.path, place.line).strip()[:_LINE_WIDTH]
+        yield f"{self._place(place)}{' (probable)' if origin.probable else ''}: {code}"
+        if origin.read.library:
+            yield f"  through {self._place(origin.read.library)}"
+        if callers and not callers[0].function.startswith(("test", "<lambda>")):
+            yield f"  called from {self._place(callers[0])}"
+
+    def _place(self, place: Place) -> str:
+        return f"{self._path(place.path)}:{place.line} in {place.function}"
+
+    def _path(self, name: str) -> str:
+        path, here = Path(name), self._item.config.invocation_params.dir
+        if "site-packages" in path.parts:
+            path = Path(*path.parts[path.parts.index("site-packages") + 1 :])
+        elif path.is_relative_to(here):
+            path = path.relative_to(here)
+        return path.as_posix()
+
+
+def _blocks(findings: list[Finding]) -> list[_Row]:
+    """One row for each place that differs, with what each mutation makes of it."""
+    places: dict[tuple[str, int, str | None], dict[str, tuple[Difference, list[str]]]] = {}
+    for finding in findings:
+        if found := finding.difference:
+            versions = places.setdefault((found.block, found.line, found.json_path), {})
+            versions.setdefault(found.after, (found, []))[1].append(finding.mutation)
+    rows = []
+    for versions in places.values():
+        first = next(iter(versions.values()))[0]
+        where = [first.block, first.json_path, f"line {first.line}", f"byte offset {first.offset}"]
+        lines = [
+            ", ".join(filter(None, where))
+            + (f": it {_KINDS[first.kind]}" if first.kind in _KINDS else "")
+        ]
+        before = None
+        for found, names in versions.values():
+            start = found.column - _CONTEXT if found.column > _LINE_WIDTH - _CONTEXT else 0
+            old, new = _excerpt(found.before, start), _excerpt(found.after, start)
+            if old != before:
+                lines.append(f"  - {old}")
+            label = f"  ({', '.join(names)})" if len(findings) > 1 else ""
+            lines += [f"  + {new}", f"    {_carets(old, new)}{label}"]
+            before = old
+        rows.append(("block", lines))
+    return rows
+
+
+def _excerpt(line: str, start: int) -> str:
+    """Part of a line, with the characters that cannot be seen spelled out."""
+    part = line[start : start + _LINE_WIDTH]
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in part)
+    if len(line) > start + _LINE_WIDTH:
+        text += "..."
+    text = text.rstrip(" ").ljust(len(text), "·")
+    return f"...{text}" if start else text
+
+
+def _carets(old: str, new: str) -> str:
+    start, tail = shared_ends(old, new)
+    return " " * start + "^" * max(1, len(new) - start - tail)
+
+
+def _loss(difference: Difference) -> str:
+    lost, total = difference.tokens_lost, difference.tokens_total
+    return (
+        f"about {lost:,} of {total:,} prefix tokens ({lost / max(total, 1):.0%}, estimated): "
+        f"{difference.block} and all that follows it, the history included"
+    )
+
+
+def _fix(finding: Finding) -> str:
+    if finding.difference is None:
+        return ""
+    if finding.advice not in ADVICE:
+        return ADVICE_FOR_CAUSE[finding.difference.cause]
+    rule = rule_for(finding.advice)
+    return ADVICE[finding.advice] + (f" (prefixguard explain {rule})" if rule else "")
+
+
+def _wrapped(prose: str) -> list[str]:
+    return textwrap.wrap(prose, _PROSE_WIDTH, break_on_hyphens=False)

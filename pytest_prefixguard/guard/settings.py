@@ -1,0 +1,57 @@
+"""Options from the file, the flags and the markers. Each beats the one before."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import pytest
+
+from pytest_prefixguard.config import PLUGIN_KEYS, ConfigError, find_pyproject, read_settings
+from pytest_prefixguard.trials.options import CHECK_KEYS, Options
+
+
+def updated(
+    options: Options, given: Mapping[str, Any], where: str, known: frozenset[str] = CHECK_KEYS
+) -> Options:
+    __tracebackhide__ = True
+    try:
+        return options.updated(given, known) if given else options
+    except ConfigError as error:
+        raise pytest.UsageError(f"{where}: {error}") from None
+
+
+def session_options(config: pytest.Config) -> Options:
+    pyproject = find_pyproject(config.rootpath)
+    try:
+        table = {
+            key: value for key, value in read_settings(pyproject).items() if key in PLUGIN_KEYS
+        }
+    except ConfigError as error:
+        raise pytest.UsageError(str(error)) from None
+    options = updated(Options(), table, f"{pyproject}: [tool.prefixguard]", PLUGIN_KEYS)
+    flags = {key: config.getoption(f"prefixguard_{key}") for key in sorted(PLUGIN_KEYS)}
+    given = {key: _from_flag(key, values) for key, values in flags.items() if values}
+    return updated(options, given, "--prefixguard flags", PLUGIN_KEYS)
+
+
+def _from_flag(key: str, values: list[str]) -> Any:
+    if key in ("skip", "allow"):
+        return dict(value.partition("=")[::2] for value in values)
+    if key in ("mutations", "extra_mutations", "allow_hosts"):
+        return [name.strip() for value in values for name in value.split(",")]
+    if key in ("mask", "forbid"):
+        return values
+    if key in ("restarts", "timeout"):
+        with suppress(ValueError):  # validation says what is wrong with the text
+            return int(values[-1]) if key == "restarts" else float(values[-1])
+    return values[-1]
+
+
+def marker_options(options: Options, item: pytest.Item) -> Options:
+    """A module's marker, then a class's, then the test's own."""
+    where = "@pytest.mark.prefixguard"
+    for marker in reversed(list(item.iter_markers("prefixguard"))):
+        if marker.args:
+            raise pytest.UsageError(f"{where} takes options by name only, as in mutations=[...]")
+        options = updated(options, marker.kwargs, where, CHECK_KEYS | {"fake"})
+    return options

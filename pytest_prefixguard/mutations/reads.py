@@ -1,0 +1,95 @@
+"""Who reads the world. Every patched source reports here, which is how a line gets blamed."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FrameType
+from typing import Literal, NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STDLIB = sysconfig.get_path("stdlib") + os.sep
+_CLOCK_LIBRARIES = {"time_machine", "freezegun"}
+_CALLERS_KEPT = 4
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+
+class Read(NamedTuple):
+    kind: str
+    stack: tuple[Place, ...]
+    """The project's own frames, innermost first. Never empty."""
+    library: Place | None = None
+    """Where an installed library read on the project's behalf."""
+
+
+Owner = Literal["project", "library", "runner", "plumbing"]
+
+_logs: list[dict[Read, None]] = []
+_spared: list[Callable[[Read], bool]] = []
+
+
+@cache
+def owner(filename: str) -> Owner:
+    folders = set(filename.split(os.sep))
+    if filename.startswith(("<", _PACKAGE)) or folders & _CLOCK_LIBRARIES:
+        return "plumbing"
+    if folders & {"_pytest", "pluggy"}:
+        return "runner"
+    if folders & {"site-packages", "dist-packages"}:
+        return "library"
+    return "plumbing" if filename.startswith(_STDLIB) else "project"
+
+
+def read_at(kind: str, frame: FrameType | None) -> Read | None:
+    """The read that `frame` is making, unless none of the project's code asked for it."""
+    stack: list[Place] = []
+    library = None
+    while frame and len(stack) < _CALLERS_KEPT:
+        code = frame.f_code
+        whose = owner(code.co_filename)
+        if whose == "runner":
+            break
+        if whose == "project":
+            stack.append(Place(code.co_filename, frame.f_lineno, code.co_name))
+        elif whose == "library" and not stack and not library:
+            library = Place(code.co_filename, frame.f_lineno, code.co_name)
+        frame = frame.f_back
+    return Read(kind, tuple(stack), library) if stack else None
+
+
+def note(kind: str) -> bool:
+    """Record the caller's read, and say whether it is to see the mutated world."""
+    read = read_at(kind, sys._getframe(1)) if _logs else None
+    if read is None:
+        return True
+    for log in _logs:
+        log[read] = None
+    return not any(spares(read) for spares in _spared)
+
+
+@contextmanager
+def recording() -> Iterator[dict[Read, None]]:
+    """The distinct reads made in any thread, in the order in which they first happen."""
+    log: dict[Read, None] = {}
+    _logs.append(log)
+    try:
+        yield log
+    finally:
+        _logs[:] = [other for other in _logs if other is not log]
+
+
+@contextmanager
+def sparing(spares: Callable[[Read], bool]) -> Iterator[None]:
+    """Show the world unmutated to the reads that `spares` accepts."""
+    _spared.append(spares)
+    try:
+        yield
+    finally:
+        _spared.remove(spares)

@@ -1,0 +1,120 @@
+"""Where two samples differ, precisely enough to tell one cause from another."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import takewhile
+from operator import eq
+
+from pytest_prefixguard.prefix import Difference, Prefix, first_difference
+from pytest_prefixguard.trials.records import Sample, Span
+
+_WORD = re.compile(r"[\w:.+-]+|\s+|.")
+_END_OF_LINE = 10**9
+_LINES_PER_REQUEST = 10**7
+_MOST_ITEMS_DIFFED = 3000
+
+
+def _changed_pairs(a: Sample, b: Sample) -> Iterator[tuple[int, Prefix, Prefix]]:
+    """Requests may be retried or race each other, so only a prefix that `a` lacks is a change."""
+    lost = [index for index, prefix in enumerate(a.prefixes) if prefix not in b.prefixes]
+    for index, prefix in enumerate(b.prefixes):
+        if prefix not in a.prefixes and (lost or index < len(a.prefixes)):
+            partner = index if index in lost or not lost else lost[0]
+            yield partner, a.prefixes[partner], prefix
+
+
+def differs(a: Sample, b: Sample) -> bool:
+    return raises_anew(a, b) or any(_changed_pairs(a, b))
+
+
+def raises_anew(a: Sample, b: Sample) -> bool:
+    return bool(b.error) and not (a.error and b.prefixes)
+
+
+def difference(a: Sample, b: Sample, ignoring: Sequence[Span] = ()) -> Difference | None:
+    """The first difference on a line that the known changes do not account for."""
+    news = unexplained(spans(a, b), ignoring) if ignoring else []
+    request, line = divmod(news[0][0][0], _LINES_PER_REQUEST) if news else (None, 0)
+    for index, old, new in _changed_pairs(a, b):
+        if request in (None, index):
+            return first_difference(old, _same_until(line, old, new)) or first_difference(old, new)
+    return None
+
+
+def _same_until(line: int, old: Prefix, new: Prefix) -> Prefix:
+    """`new`, with the lines before this one as they are in `old`."""
+    blocks = list(new.blocks)
+    for index, (before, after) in enumerate(zip(old.blocks, new.blocks, strict=False)):
+        old_lines, line = before.text.split("\n"), line - 1
+        if line <= 0:
+            break
+        if line < len(old_lines):
+            text = "\n".join(old_lines[:line] + after.text.split("\n")[line:])
+            blocks[index] = after._replace(text=text)
+        else:
+            blocks[index] = before
+        line -= len(old_lines)
+    return Prefix(tuple(blocks))
+
+
+def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items the two share at their start, and then at their end."""
+    start = sum(takewhile(bool, map(eq, old, new)))
+    return start, sum(takewhile(bool, map(eq, reversed(old[start:]), reversed(new[start:]))))
+
+
+def _edits(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
+    start, tail = shared_ends(old, new)
+    old, new = old[start : len(old) - tail], new[start : len(new) - tail]
+    if len(old) > _MOST_ITEMS_DIFFED:
+        return [(start, start + len(old), start, start + len(new))]
+    return [
+        (start + i, start + j, start + k, start + m)
+        for tag, i, j, k, m in SequenceMatcher(None, old, new).get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def _lines(prefix: Prefix) -> list[str]:
+    return [
+        line
+        for block in prefix.blocks
+        for line in (repr(block.identity[:-1]), *block.text.split("\n"))
+    ]
+
+
+def spans(a: Sample, b: Sample) -> list[Span]:
+    """The words of `a` that `b` changes."""
+    found: list[Span] = []
+    for index, before, after in _changed_pairs(a, b):
+        old, new, base = _lines(before), _lines(after), index * _LINES_PER_REQUEST
+        for i, j, k, m in _edits(old, new):
+            if j - i != m - k:
+                found.append(
+                    ((base + i, 0), (base + j - 1, _END_OF_LINE) if j > i else (base + i, 0))
+                )
+                continue
+            for line, old_line, new_line in zip(range(i, j), old[i:j], new[k:m], strict=True):
+                edits = _edits(_WORD.findall(old_line), _WORD.findall(new_line))
+                found += [((base + line, x), (base + line, max(x, y - 1))) for x, y, _, _ in edits]
+    return found
+
+
+def whole_lines(narrow: Iterable[Span]) -> list[Span]:
+    return [((start[0], 0), (end[0], _END_OF_LINE)) for start, end in narrow]
+
+
+def unexplained(changes: Iterable[Span], known: Sequence[Span]) -> list[Span]:
+    return [
+        (start, end)
+        for start, end in changes
+        if not any(start <= known_end and known_start <= end for known_start, known_end in known)
+    ]
+
+
+def is_reordering(a: Sample, b: Sample) -> bool:
+    def words(prefix: Prefix) -> list[str]:
+        return sorted(re.findall(r"\w+", prefix.text))
+
+    return all(words(old) == words(new) for _, old, new in _changed_pairs(a, b))

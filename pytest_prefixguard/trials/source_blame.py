@@ -1,0 +1,58 @@
+"""Ask the linter about values that no render was seen to read: sets, and those made at import."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pytest_prefixguard.mutations.reads import Place, Read
+from pytest_prefixguard.trials.records import Finding, Origin
+
+_RULES = {
+    "clock-in-prefix": ("PG001",),
+    "id-in-prefix": ("PG002", "PG003", "PG006", "PG001"),
+    "env-in-prefix": ("PG004", "PG005"),
+    "state-in-system": ("PG006",),
+    "set-order": ("PG101", "PG102", "PG103"),
+    "listing-order": ("PG102",),
+}
+_ADVICE = {
+    "PG001": "clock-in-prefix",
+    "PG002": "id-in-prefix",
+    "PG003": "id-in-prefix",
+    "PG004": "env-in-prefix",
+    "PG005": "env-in-prefix",
+    "PG006": "state-in-system",
+    "PG101": "set-order",
+    "PG102": "listing-order",
+    "PG103": "result-order",
+}
+
+
+def rule_for(advice: str) -> str | None:
+    return next((code for code, key in _ADVICE.items() if key == advice), None)
+
+
+@cache
+def _sources(source: Place, project: Path) -> list[tuple[str, Place]]:
+    from pytest_prefixguard.lint.origins import volatile_origins
+
+    try:
+        found = volatile_origins(Path(source.path), source.line, project)
+    except Exception:  # the verdict stands whether or not its source can be read
+        return []
+    return [(each.code, Place(str(each.path), each.line, each.function)) for each in found]
+
+
+def with_source_blame(finding: Finding, source: Place | None, project: Path) -> Finding:
+    """Improve on a missing or guessed origin, where the linter knows a source of that kind."""
+    is_sure = any(not origin.probable for origin in finding.origins)
+    if is_sure or source is None or finding.difference is None:
+        return finding
+    wanted = _RULES.get(finding.advice, tuple(_ADVICE))
+    found = [(code, place) for code, place in _sources(source, project) if code in wanted]
+    if not found:
+        return finding
+    seen = {place[:2] for origin in finding.origins for place in origin.read.stack}
+    code, place = min(found, key=lambda each: (each[1][:2] not in seen, wanted.index(each[0])))
+    origin = Origin(Read("source", (place,)), probable=True)
+    return replace(finding, origins=(origin,), advice=_ADVICE[code])

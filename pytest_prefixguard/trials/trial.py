@@ -1,0 +1,196 @@
+"""Judge one check under every mutation that can be applied within a process.
+
+A stable prefix takes three renders: one, its repeat, and one under all that can be combined. Only
+a difference is taken apart.
+"""
+
+import re
+from dataclasses import replace
+
+from pytest_prefixguard.mutations.catalog import BUILT_IN
+from pytest_prefixguard.mutations.clock import DAY, HOUR, STEP
+from pytest_prefixguard.mutations.git.interception import interceptor
+from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.trials import blame, comparing
+from pytest_prefixguard.trials.comparing import differs, raises_anew, spans, unexplained
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.records import Finding, Origin, Sample, Span, Verdict
+from pytest_prefixguard.trials.scenes import BrokenMutation, Stage
+
+REPEAT, CLOCK, RESTART, COMMIT = (BUILT_IN[n] for n in ("repeat", "clock", "restart", "git-commit"))
+_REPEATS_FOR_DRAWS = 16  # a coin comes up the same 17 times in one check of 65,536
+_REPEATS_IN_DOUBT = 4
+_STILL_SECONDS = 1
+_SHORT_HASH = 7
+
+
+class Trial:
+    def __init__(self, stage: Stage, options: Options) -> None:
+        self.explained: list[Span] = []
+        self._stage = stage
+        self._mutations = [mutation for mutation in options.active if mutation != RESTART]
+        self._findings: dict[Mutation, Finding] = {}
+        self._kinds_read: set[str] = set()
+        self._noise: list[Span] | None = None
+        """What changes by chance or with time alone, and so is no other mutation's doing."""
+        self._time_raises = False
+
+    async def judge(self, first: Sample) -> Verdict:
+        """`first` is the stage's first scene."""
+        try:
+            await self._search(first)
+        except BrokenMutation as error:
+            return Verdict(problem=str(error))
+        untouched = [m.name for m in self._mutations if m.reads and not m.reads & self._kinds_read]
+        failed = [mutation for mutation in self._mutations if mutation in self._findings]
+        return Verdict(tuple(map(self._findings.__getitem__, failed)), untouched=tuple(untouched))
+
+    async def _search(self, first: Sample) -> None:
+        stage, morning = self._stage, self._stage.start
+        others = [mutation for mutation in self._mutations if mutation != REPEAT]
+        together = [mutation for mutation in others if not mutation.alone]
+        self._note(first)
+        again = await self._repeat(first, morning, 1) if REPEAT in self._mutations else first
+        mutated = self._note(await stage.scene(morning + STEP, together)) if together else first
+        suspects = [mutation for mutation in others if mutation.alone]
+        if differs(first, again) or differs(first, mutated):
+            await self._measure_noise()
+            if differs(first, again) and REPEAT not in self._findings:
+                await self._convict(REPEAT, first, again)
+            suspects = others
+        for mutation in suspects:
+            may_matter = not mutation.only_if_read or mutation.reads & self._kinds_read
+            if mutation != CLOCK and may_matter:
+                await self._try(mutation)
+        if not self._findings and differs(first, mutated):
+            await self._try_jointly(together, first, mutated)
+        if CLOCK in self._mutations and CLOCK not in self._findings and _reads(first, "clock"):
+            await self._try_the_whole_day()
+        if COMMIT in self._mutations and COMMIT not in self._findings:
+            self._look_for_heads(first)
+
+    def _note(self, sample: Sample) -> Sample:
+        self._kinds_read.update(read.kind for read in sample.reads)
+        return sample
+
+    async def _repeat(self, first: Sample, moment: int, times: int) -> Sample:
+        """The first repeat that differs, or else the last."""
+        for _ in range(_REPEATS_FOR_DRAWS if _reads(first, "draw") else times):
+            again = await self._stage.scene(moment)
+            if again.prefixes:  # a test's mock may run out of replies; what it sent still counts
+                again = replace(again, error=first.error)
+            if differs(first, again):
+                break
+        return again
+
+    async def _measure_noise(self) -> None:
+        """Try `repeat` and `clock`, as controls even where they are skipped."""
+        stage, self._noise = self._stage, []
+        stage.still_for = _STILL_SECONDS  # so that microseconds are the clock's doing
+        first = await stage.scene(morning := stage.next_morning())
+        if first.error:  # such as a division by the time that has passed
+            stage.still_for = 0
+            first = await stage.scene(morning)
+        again = await self._repeat(first, morning, _REPEATS_IN_DOUBT)
+        if differs(first, again):
+            await self._convict(REPEAT, first, again)
+            for _ in range(_REPEATS_IN_DOUBT):
+                self._noise += comparing.whole_lines(spans(first, again))
+                again = await stage.scene(morning)
+            self.explained += self._noise
+        before, after = await stage.pair(())
+        if self._is_new(before, after) and self._is_new(*await stage.pair((), window=1)):
+            await self._convict(CLOCK, before, after)
+            if raises_anew(before, after) and CLOCK not in self._mutations:
+                raise BrokenMutation(f"time cannot pass, as every mutation needs: {after.error}")
+        self._time_raises = raises_anew(before, after)
+        self._noise += spans(before, after)
+
+    def _is_new(self, before: Sample, after: Sample) -> bool:
+        if raises_anew(before, after):
+            return not self._time_raises and (bool(before.prefixes) or not self._findings)
+        return bool(unexplained(spans(before, after), self._noise or ()))
+
+    async def _try(self, mutation: Mutation) -> None:
+        before, after = await self._stage.pair([mutation])
+        self._note(after)
+        if differs(before, after) and self._noise is None:
+            await self._measure_noise()
+        if not self._is_new(before, after):
+            return
+        # In the first window, another zone alone is enough to change the date.
+        if "clock" not in mutation.reads or self._is_new(*await self._stage.pair([mutation], 1)):
+            await self._convict(mutation, before, after)
+
+    async def _try_jointly(self, together: list[Mutation], before: Sample, after: Sample) -> None:
+        """No mutation does it alone, or it happened just once."""
+        if self._is_new(before, after):
+            touched = [m for m in together if m != CLOCK and m.reads & self._kinds_read]
+            for mutation in touched or together:
+                await self._convict(mutation, before, after)
+
+    async def _try_the_whole_day(self) -> None:
+        """Find what changes and changes back, such as a greeting. A date never changes back."""
+        stage = self._stage
+        first = await stage.scene(morning := stage.next_morning())
+        later = [await stage.scene(morning + hours * HOUR) for hours in (9, 17)]
+        later = [sample for sample in later if spans(first, sample)]
+        if not later:
+            return
+        known = [*(self._noise or ()), *spans(first, await stage.scene(morning + DAY))]
+        for sample in later:
+            if unexplained(spans(first, sample), known):
+                self._record(CLOCK, first, sample, blame.guess(sample, CLOCK.reads))
+                return
+
+    def _look_for_heads(self, first: Sample) -> None:
+        """A library that reads `.git` itself is out of the mutation's reach, but shows a hash."""
+        if not any(map(_may_hold_hash, first.prefixes)):
+            return
+        for head in interceptor.heads():
+            pattern = rf"(?<![0-9a-f]){head[:_SHORT_HASH]}[0-9a-f]*"
+            if found := next(filter(None, (p.find(pattern) for p in first.prefixes)), None):
+                swap = {found.matched: "<another commit>"}
+                moved = Sample(tuple(prefix.masked((), swap) for prefix in first.prefixes))
+                self._findings[COMMIT] = Finding(
+                    COMMIT.name,
+                    COMMIT.when,
+                    COMMIT.advice,
+                    comparing.difference(first, moved),
+                    origins=blame.guess(first, {"git-files"}),
+                    is_inferred=True,
+                )
+
+    async def _convict(self, mutation: Mutation, before: Sample, after: Sample) -> None:
+        if mutation not in self._mutations or not self._is_new(before, after):
+            return
+        if raises_anew(before, after):
+            origins = blame.raiser(after)
+        elif mutation == REPEAT:
+            origins = await blame.by_value(self._stage)
+        else:
+            origins = await blame.by_sparing(self._stage, mutation, after, self._noise or [])
+        self._record(mutation, before, after, origins)
+
+    def _record(
+        self, mutation: Mutation, before: Sample, after: Sample, origins: tuple[Origin, ...]
+    ) -> None:
+        self.explained += comparing.whole_lines(spans(before, after))
+        self._findings[mutation] = Finding(
+            mutation.name,
+            mutation.when,
+            mutation.advice,
+            comparing.difference(before, after, ignoring=self._noise or ()),
+            after.error if raises_anew(before, after) else "",
+            origins,
+        )
+
+
+def _reads(sample: Sample, kind: str) -> bool:
+    """Whether the project's own code read it, and not a library for its own ends."""
+    return any(read.kind == kind and read.library is None for read in sample.reads)
+
+
+def _may_hold_hash(prefix: Prefix) -> bool:
+    return re.search(rf"[0-9a-f]{{{_SHORT_HASH}}}", prefix.text) is not None
