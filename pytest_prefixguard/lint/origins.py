@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from pytest_prefixguard.lint import analysis
-from pytest_prefixguard.lint.flow import callers, calls
+from pytest_prefixguard.lint.flow import callers, dispatch
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
 from pytest_prefixguard.lint.flow.expressions import inside_lambda
@@ -82,7 +82,7 @@ def _reached(flow: Flow, own: list[Statement]) -> dict[Statement, None]:
     statements, entered = list(own), set[Scope]()
     for statement in statements:
         for call in callers.calls_in(flow, statement) if "(" in statement.code else ():
-            for hit in calls.callees(call):
+            for hit in dispatch.callees(call):
                 is_new = isinstance(hit, Defined) and hit.scope not in entered
                 if isinstance(hit, Defined) and is_new and len(entered) < _MOST_FUNCTIONS:
                     entered.add(hit.scope)

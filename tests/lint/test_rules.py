@@ -1,3 +1,4 @@
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -24,3 +25,10 @@ def test_explain_refuses_an_unknown_code():
     result = CliRunner().invoke(main, ["explain", "PG01"])
     assert result.exit_code == 2
     assert "unknown code 'PG01'; did you mean" in result.stderr
+
+
+def test_the_docs_hold_the_same_pages():
+    """To renew one: `prefixguard explain PG001 > docs/rules/PG001.md`."""
+    pages = (Path(__file__).parents[2] / "docs/rules").iterdir()
+    written = {page.stem: page.read_text(encoding="utf-8") for page in pages}
+    assert written == {code: rule.page for code, rule in RULES.items()}

@@ -8,7 +8,13 @@ from itertools import islice
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import calls, classes, containers, expressions, parameters
+from pytest_prefixguard.lint.flow import (
+    classes,
+    containers,
+    dispatch,
+    expressions,
+    parameters,
+)
 from pytest_prefixguard.lint.flow.engine import At, Call, Flow, Frame, fact
 from pytest_prefixguard.lint.flow.hits import Defined
 from pytest_prefixguard.lint.flow.want import Want, cost_of
@@ -40,7 +46,7 @@ def nodes(at: At) -> Iterator[tuple[cst.CSTNode, At]]:
 @fact
 def calls_in(flow: Flow, statement: Statement) -> list[Call]:
     found = nodes(At(flow, statement))
-    return [calls.call_of(node, at) for node, at in found if type(node) is cst.Call]
+    return [dispatch.call_of(node, at) for node, at in found if type(node) is cst.Call]
 
 
 def passing(flow: Flow, scope: Scope, name: str, want: Want) -> list[tuple[Frame, Want]]:
@@ -81,7 +87,7 @@ def calling(
     for word, statement in dict.fromkeys(sites):
         for call in calls_in(flow, statement):
             if dotted(call.func).rpartition(".")[2] == word:
-                targets = calls.callees(call)
+                targets = dispatch.callees(call)
                 for kind in ("function", "method", "class"):
                     if Defined(kind, callee) in targets:
                         yield call, kind, farther

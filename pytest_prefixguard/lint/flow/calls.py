@@ -1,4 +1,4 @@
-"""Calls: who is called, and what the summary of a project's own function gives."""
+"""What a call gives: a source, a library's behaviour, or the summary of the project's function."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import libcst as cst
 
 from pytest_prefixguard.lint.flow import (
     classes,
+    dispatch,
     effects,
     library,
-    modules,
     objects,
     parameters,
     sources,
     templates,
+    typed,
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
@@ -35,133 +36,7 @@ from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.syntax import dotted
 
-IDENTITY = Want(w.NAMES)
 SMALL_FUNCTION = 20  # logical lines
-MOST_GUESSES = 4  # methods of one name that an unknown receiver is taken to have
-
-
-def call_of(node: cst.Call, at: At) -> Call:
-    """The call that `node` makes, also through `asyncio.to_thread(f, x)` and its like."""
-    name = node.func.attr if isinstance(node.func, cst.Attribute) else node.func
-    position = at.flow.models.invokers.get(getattr(name, "value", ""))
-    if position is not None and len(node.args) > position:
-        invoked = node.args[position]
-        if not invoked.keyword and not invoked.star:
-            return Call(node, invoked.value, tuple(node.args[position + 1 :]), at)
-    return Call(node, node.func, tuple(node.args), at)
-
-
-def callees(call: Call) -> Hits:
-    at = call.at
-    return at.flow.ask(("callees", call.node), at.frame, lambda: _callees(call))
-
-
-def _callees(call: Call) -> Hits:
-    func, at = call.func, call.at
-    if isinstance(func, cst.Attribute):
-        return methods(func.value, func.attr.value, at) or _held(func, at)
-    return parameters.resolve(func, at, IDENTITY)
-
-
-def _held(func: cst.Attribute, at: At) -> Hits:
-    """A function kept in a field, such as `self.clock`."""
-    if func.attr.value in at.flow.models.common_methods or dotted(func.value) != "self":
-        return NOTHING
-    return parameters.resolve(func, at, IDENTITY)
-
-
-def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
-    """What `receiver.name` may be, among the members of modules and classes."""
-    flow = at.flow
-    if dotted(receiver) == "super()":
-        return classes.inherited(flow, at.statement.scope, name)
-    if not _may_be_own(flow, receiver, name) and not _is_imported(receiver, at):
-        return NOTHING
-    kinds = at.trace(receiver, IDENTITY)
-    if any(isinstance(kind, Param) for kind in kinds) and name not in flow.models.common_methods:
-        kinds = parameters.resolve(receiver, at, IDENTITY)
-    found = union(*[_member(flow, kind, name) for kind in kinds if not isinstance(kind, Param)])
-    if len(found) > 1 and dotted(receiver) == "self":
-        found = _narrowed(at, name) or found
-    if found or any(isinstance(kind, Named | Defined) for kind in kinds):
-        return found
-    return _guessed(flow, name, dotted(receiver))
-
-
-def _may_be_own(flow: Flow, receiver: cst.BaseExpression, name: str) -> bool:
-    """Where many classes have a `get` or `items`, a variable's is taken to be a dict's."""
-    if name in flow.models.common_methods and len(flow.project.definers(name)) > MOST_GUESSES:
-        return name in ("run", "render", "format", "invoke") or dotted(receiver).startswith("self")
-    return flow.project.defines(name)
-
-
-def _is_imported(node: cst.BaseExpression, at: At) -> bool:
-    """Whether `node` may be, or come from, a module: judged without following any value."""
-    root = dotted(node).partition(".")[0].removesuffix("()")
-    scope = at.statement.scope
-    if root == "?" or root in at.names or root in scope.parameters:
-        return False
-    found = variables.writers(at.flow, scope, root, "")
-    return (
-        not found.local
-        or scope.keyword != "def"
-        or found.statements[0].keyword in ("import", "from")
-    )
-
-
-def _narrowed(at: At, name: str) -> Hits:
-    """Of several overrides, those that the caller's own object has."""
-    frame = at.frame
-    at.flow.peek(frame)
-    if not (frame and frame.bound and frame.scope is at.statement.scope):
-        return NOTHING
-    kinds = frame.call.at.trace(getattr(frame.call.func, "value", None), IDENTITY)
-    return union(*[_member(at.flow, kind, name) for kind in kinds if isinstance(kind, Defined)])
-
-
-def _member(flow: Flow, kind: object, name: str) -> Hits:
-    match kind:
-        case Named("module", module):
-            return modules.member(flow, module, IDENTITY.under(name))
-        case Named("external", external):
-            return {Named("external", f"{external}.{name}"): ()}
-        case Defined("class" | "instance" | "exact" as how, scope):
-            found = classes.methods(flow, scope, name, how == "instance")
-            return {objects.method_name(m, how != "class"): () for m in found if not is_property(m)}
-    return NOTHING
-
-
-def _guessed(flow: Flow, name: str, receiver: str) -> Hits:
-    """A distinctive name is enough; for one word, the receiver must be named like the class."""
-    if name in flow.models.common_methods or name.startswith("__"):
-        return NOTHING
-    if len(flow.project.definers(name)) > MOST_GUESSES:
-        return NOTHING
-    found = [scope for scope in flow.project.definitions(name) if scope.owner]
-    words = re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
-    alike = [m for m in found if any(word.rstrip("s") in m.scope.name.lower() for word in words)]
-    if alike or "_" not in name.strip("_") or len(found) > 2:
-        found = alike
-    return {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
-
-
-def is_property(scope: Scope) -> bool:
-    return scope.decorated("property|cached_property|computed_field")
-
-
-def attribute_names(node: cst.Attribute, at: At, want: Want) -> Hits:
-    """What an attribute is, from what its holder is: one question for all of its attributes."""
-    flow, name = at.flow, node.attr.value
-    kinds = at.trace(node.value, IDENTITY)
-    if not want.path and (found := union(*[_member(flow, kind, name) for kind in kinds])):
-        return found
-    inner = want.under(name)
-    if kinds and all(isinstance(kind, Defined) and kind.kind == "instance" for kind in kinds):
-        return union(
-            *[objects.any_instance(flow, k.scope, inner) for k in kinds if isinstance(k, Defined)]
-        )
-    is_known = any(not isinstance(kind, Param) for kind in kinds)
-    return at.trace(node.value, inner) if is_known or (kinds and not want.path) else NOTHING
 
 
 def call(node: cst.Call, at: At, want: Want) -> Hits:
@@ -173,7 +48,7 @@ def call(node: cst.Call, at: At, want: Want) -> Hits:
 
 
 def _call(node: cst.Call, at: At, want: Want) -> Hits:
-    made = call_of(node, at)
+    made = dispatch.call_of(node, at)
     if made.func is not node.func and dotted(node.func).endswith("partial"):
         called = as_called(want)
         return _outcome(made, called) if called else NOTHING
@@ -182,7 +57,9 @@ def _call(node: cst.Call, at: At, want: Want) -> Hits:
 
 def _outcome(made: Call, want: Want) -> Hits:
     models = made.at.flow.models
-    targets = [h for h in callees(made) if isinstance(h, Defined | Named) and h.kind != "builtin"]
+    targets = [
+        h for h in dispatch.callees(made) if isinstance(h, Defined | Named) and h.kind != "builtin"
+    ]
     if want.role != w.NAMES:
         names = {_qualified(t): isinstance(t, Defined) for t in targets} or {
             dotted(made.func): False
@@ -258,7 +135,7 @@ def _summarise(at: At, scope: Scope, want: Want) -> Hits:
         flow.syntax.check(scope)
     if want.role == w.NAMES and scope.returns:
         annotation = flow.syntax.annotation(scope, scope.returns)
-        if declared := objects.annotated(annotation, At(flow, scope), want):
+        if declared := typed.annotated(annotation, At(flow, scope), want):
             return declared
     found = []
     for statement in scope.mentions("return"):
@@ -317,12 +194,12 @@ def function_value(flow: Flow, scope: Scope, want: Want) -> Hits:
 def changed_by(store: Store, at: At, want: Want) -> Hits:
     """What a call puts into one of its arguments, or into its receiver."""
     assert isinstance(store.value, cst.Call)
-    made = call_of(store.value, at)
+    made = dispatch.call_of(store.value, at)
     is_receiver = isinstance(made.func, cst.Attribute) and store.key is made.func.value
     if not want.volatile and not (is_receiver and dotted(made.func).endswith("__init__")):
         return NOTHING
     found = []
-    targets = callees(made)
+    targets = dispatch.callees(made)
     for target in targets:
         if target == Named("external", "random.shuffle") and want.sequence():
             found.append(sources.called(made, "random.shuffle", want.text()))

@@ -23,7 +23,7 @@ def base_nodes(flow: Flow, cls: Scope) -> list[cst.BaseExpression]:
 
 def bases(flow: Flow, cls: Scope) -> list[Scope]:
     def compute() -> Hits:
-        return At(flow, cls).trace_all(base_nodes(flow, cls), w.Want(w.NAMES))
+        return At(flow, cls).trace_all(base_nodes(flow, cls), w.IDENTITY)
 
     hits = flow.ask_anywhere(("bases", cls), compute)
     return [hit.scope for hit in hits if isinstance(hit, Defined) and hit.kind == "class"]

@@ -15,6 +15,7 @@ from pytest_prefixguard.lint.flow import (
     objects,
     state,
     stores,
+    typed,
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
@@ -36,7 +37,7 @@ def apply(statement: Statement, variable: Variable) -> Hits:
         return objects.definition(flow, statement, want)
     if statement.keyword in ("import", "from"):
         return modules.imported(at, imports(statement)[name], want)
-    found = []
+    found = [_edited_under_another_name(at, name, want)]
     for store in stores.stores_of(flow, statement).get(name, ()):
         parts = _narrowed(want, store.steps)
         hits = _stored(store, parts, variable, at)
@@ -58,6 +59,23 @@ def apply(statement: Statement, variable: Variable) -> Hits:
             elif hits and messages.has_breakpoint(cst.Name(name), at):
                 found.pop()
     return union(*found, variable.before(statement))
+
+
+def _edited_under_another_name(at: At, name: str, want: Want) -> Hits:
+    flow, statement = at.flow, at.statement
+    alias, edits = stores.edits_through(flow, statement, name)
+    steps = stores.part_named(flow, statement, alias) if edits else ()
+    parts = _narrowed(want, steps)
+    if not edits or len(parts) <= len(steps) or not want.volatile:
+        return NOTHING
+    # Within one round of a loop, what is added to its item has no order from that loop.
+    part = parts[-1].without(w.ORDER_CODES) if statement.keyword == "for" else parts[-1]
+    variable = variables.Variable(flow, statement.scope, alias, part, at.frame)
+    found = []
+    for edit in edits:
+        for store in stores.stores_of(flow, edit).get(alias, ()):
+            found.append(_stored(store, _narrowed(part, store.steps), variable, at.moved(edit)))
+    return union(*found)
 
 
 def _is_block(store: Store, at: At, want: Want) -> bool:
@@ -87,7 +105,7 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
         return history.eviction(store.value, at, part) if store.kind == stores.REMOVE else NOTHING
     found = []
     if part:
-        if store.annotation and (declared := objects.declared(store.annotation, at, part)):
+        if store.annotation and (declared := typed.declared(store.annotation, at, part)):
             return declared
         hits = at.trace(store.value, part.under(*store.unpacked))
         if hits and (origin := _same_key_of(store)) and parts[-2].head.isidentifier():
@@ -136,7 +154,7 @@ def _filling_order(variable: Variable, at: At, order: Want, indexed: bool) -> Hi
         and writer.code.partition("=")[0].rstrip()[-1:] not in "+|"
     ]
     hits = loops(at, order, resets)
-    kinds = variable.wanting(Want(w.NAMES)).before(at.statement) if hits else NOTHING
+    kinds = variable.wanting(w.IDENTITY).before(at.statement) if hits else NOTHING
     unordered = ("int", "set", "list") if indexed else ("int", "set")  # `results[i] = ...`
     if any(Named("builtin", kind) in kinds for kind in unordered):
         return loops(at, order.without(w.ORDER_CODES), resets)

@@ -10,6 +10,7 @@ import libcst as cst
 from pytest_prefixguard.lint.flow import (
     calls,
     containers,
+    dispatch,
     formatting,
     history,
     sources,
@@ -39,7 +40,7 @@ def _attribute(node: cst.Attribute, at: At, want: Want) -> Hits:
     if name == "__dict__":
         return at.trace(node.value, want.flagged(w.PRINTED))
     if want.role == w.NAMES:
-        return calls.attribute_names(node, at, want)
+        return dispatch.attribute_names(node, at, want)
     if want.role == w.STRINGS and name in ("parent", "template"):
         return at.trace(node.value, want)
     return sources.by_name(node, name, at, want) or at.trace(node.value, want.under(name))

@@ -99,7 +99,7 @@ def filled(call: Call, template: cst.BaseExpression, method: str, want: Want) ->
     if printed is None:
         return NOTHING
     values = at.trace_all([arg.value for arg in call.args], printed)
-    if values and printed.volatile:
+    if printed.volatile and (values or any(arg.star for arg in call.args)):
         if "substitute" in method:
             texts = templates.texts(template, at)
             keys = [key for text in texts for key in _DOLLAR_KEYS.findall(text.content)]

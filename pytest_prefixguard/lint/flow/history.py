@@ -1,9 +1,8 @@
-"""Sources in a list of messages: a window that slides, and old results that are rewritten."""
+"""A window that slides over a list of messages."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
@@ -14,7 +13,7 @@ from pytest_prefixguard.lint.flow.hits import NOTHING, Hits
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.source import SourceFile
-from pytest_prefixguard.lint.index.syntax import dotted, integer, walk
+from pytest_prefixguard.lint.index.syntax import dotted, integer
 
 _FEW_FILES = 30
 _HISTORY_WORDS = frozenset(b"messages history _messages _history role turns conversation".split())
@@ -32,22 +31,9 @@ _WINDOWS = [
         rb"deque\([^)]|trim_messages",
     )
 ]
-_ALL_BUT_NEWEST = [re.compile(r"\[\d?\s*:\s*(?:-(?!1\])|len\()"), re.compile(r"<\s*len\([^\n]*-")]
-_RESULT_WORDS = frozenset(
-    b"tool tool_result ToolMessage toolResult function_call_output ToolReturnPart".split()
-)
-
-_LIMIT = re.compile(r"len\(([^()]*)\)\s*>=?\s*([^:]+?)\s*(?::|\band\b)")
-_OVER_BUDGET = re.compile(
-    r"\b(?:if|while)\b[^\n]*(?:token|trigger|threshold|budget|_size\(|chars)[^\n]*[<>]|\b(?:if|while)\b[^\n]*[<>][^\n]*(?:token|trigger|threshold|budget|chars)",
-    re.IGNORECASE,
-)
-_REWRITE = re.compile(
-    r"""\[["'](?:content|output)["']\]\s*=[^=]|\.content\s*=[^=]|\w\[\w+\]\s*=[^=]|["']content["']\s*:"""
-)
-_TOOL_RESULT = re.compile(
-    r"""["']tool["']|tool_result|ToolMessage|toolResult|function_call_output|ToolReturn"""
-)
+_LIMIT = re.compile(r"len\([^()]*\)\s*[<>]=?\s*([^:]+?)\s*(?::|\band\b|\belse\b)")
+_SIZE = "token|trigger|threshold|budget|chars"
+OVER_BUDGET = re.compile(rf"(?i)\b(?:if|while)\b(?=.*[<>]).*(?:{_SIZE})")
 
 
 def files_near_windows(flow: Flow) -> set[SourceFile]:
@@ -94,32 +80,23 @@ def _is_rare(statement: Statement, history: cst.BaseExpression, size: cst.BaseEx
     scope, masked = statement.scope, statement.file.masked
     if re.search("compact|summar|compress|condens|overflow", scope.name, re.IGNORECASE):
         return True
-    before = masked[scope.end : statement.start]
-    limits = [limit for _, limit in _LIMIT.findall(before + statement.code)]
-    limits += re.findall(r"len\([^()]*\)\s*<=?\s*([^:]+?)\s*:", before)
-    own = {part for node in walk(size) if (part := _atom(node))}
-    has_slack = any(
-        not own & set(re.findall(r"\w+", limit)) - {"self"}
-        or re.search(r"[*+]", limit)
-        or "//" in statement.code
-        for limit in limits
-    ) and not any(
-        re.sub(r"\s", "", limit) in re.sub(r"\s", "", statement.code).partition("[-")[2]
-        and "//" not in statement.code
-        for limit in limits
+    name = re.escape(dotted(history).rpartition(".")[2])
+    is_stored = re.match(rf"(del )?[\w.]*\b{name}(\[[^\]]*\])?\s*(=[^=]|$)", statement.code)
+    is_handed_back = statement.keyword == "return" and dotted(history) in scope.parameters
+    if not (is_stored or is_handed_back):
+        return False
+    code = masked[scope.end : statement.end]
+    kept = _terms(cst.Module([]).code_for_node(size))
+    limits = [_terms(limit) for limit in _LIMIT.findall(code)]
+    # A limit of `n + 1`, for the system message, leaves no room either.
+    has_room = bool(limits) and all(
+        limit - {"1", "+", "-"} != kept - {"1", "+", "-"} for limit in limits
     )
-    name = dotted(history).rpartition(".")[2]
-    is_stored = re.match(
-        rf"(del )?[\w.]*\b{re.escape(name)}(\[[^\]]*\])?\s*(=[^=]|$)", statement.code
-    )
-    is_parameter = dotted(history) in scope.parameters and statement.keyword == "return"
-    return bool(is_stored or is_parameter) and (has_slack or bool(_OVER_BUDGET.search(before)))
+    return has_room or bool(OVER_BUDGET.search(code))
 
 
-def _atom(node: cst.CSTNode) -> str:
-    if isinstance(node, cst.Attribute):
-        return node.attr.value
-    return node.value if isinstance(node, cst.Name | cst.Integer) else ""
+def _terms(code: str) -> set[str]:
+    return set(re.findall(r"\w+|[-+*/]", code)) - {"self"}
 
 
 def eviction(node: cst.BaseExpression | None, at: At, want: Want | None) -> Hits:
@@ -136,57 +113,3 @@ def eviction(node: cst.BaseExpression | None, at: At, want: Want | None) -> Hits
     limited = [s for s in guards if re.search(r"\).*>=? *(?![01]\b)\w", s.code)]
     # `if len(h) > 100: while len(h) > 50: h.pop(0)` evicts a block.
     return sources.found("PG201", node, at, want) if one_turn and len(limited) == 1 else NOTHING
-
-
-def rewrites(flow: Flow, file: SourceFile) -> Iterator[tuple[Statement, Statement]]:
-    """Where all but the newest tool results are chosen, and where they are then replaced."""
-    if file.words.isdisjoint(_RESULT_WORDS):
-        return
-    for match in (m for pattern in _ALL_BUT_NEWEST for m in pattern.finditer(file.text)):
-        chosen = file.module.at(match.start())
-        scope = chosen.scope
-        if scope.keyword != "def" or file.masked[match.start()] != match[0][0]:
-            continue
-        if not _TOOL_RESULT.search(file.text, scope.start, scope.stop):
-            continue
-        edit = next(_edits(chosen), None)
-        if edit and (
-            not _OVER_BUDGET.search(file.masked, scope.end, edit.start) or _on_a_copy(flow, chosen)
-        ):
-            yield chosen, edit
-
-
-def _edits(chosen: Statement) -> Iterator[Statement]:
-    blocks = [chosen] if chosen.body else []
-    if name := re.match(r"(\w+)\s*=", chosen.code):
-        later = [s for s in chosen.scope.mentions(name[1]) if s.start > chosen.start]
-        blocks = [s for s in later if s.keyword in ("for", "if") and _loops(s)]
-    for block in filter(_loops, blocks):
-        for statement in block.descendants():
-            if _REWRITE.search(statement.text) and _PLACEHOLDER.search(statement.text):
-                yield statement
-
-
-_PLACEHOLDER = re.compile(
-    r"""placeholder|cleared|stub|omitted|truncat|elided|removed|redacted|pruned|=\s*["'][^"']*["']\s*$|\[:\w+\]""",
-    re.IGNORECASE,
-)
-
-
-def _loops(statement: Statement) -> bool:
-    return any(s.keyword == "for" for s in (statement, *statement.ancestors()))
-
-
-def _on_a_copy(flow: Flow, chosen: Statement) -> bool:
-    """An edit of a copy is forgotten, so past its threshold it is made anew on each turn."""
-    scope, masked = chosen.scope, chosen.file.masked
-    if re.search(r"deepcopy\(", masked[scope.end : chosen.start]):
-        return True
-    for offset in chosen.file.occurrences(scope.name, "{}("):
-        caller = chosen.file.module.at(offset)
-        copies = re.findall(
-            r"(\w+) = (?:copy\.)?deepcopy\(", masked[caller.scope.end : caller.start]
-        )
-        if any(re.search(rf"\b{copy}\b", caller.code) for copy in copies):
-            return True
-    return False

@@ -8,15 +8,17 @@ import libcst as cst
 
 from pytest_prefixguard.lint.flow import (
     containers,
+    dispatch,
     formatting,
     messages,
+    objects,
     sources,
     stores,
     templates,
 )
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Call
-from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Timing, union
+from pytest_prefixguard.lint.flow.hits import NOTHING, Defined, Hits, Named, Timing, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.syntax import dotted, integer, literal
 
@@ -40,7 +42,7 @@ def external(call: Call, name: str, want: Want) -> Hits:
 
 def _named_result(name: str, want: Want) -> Hits:
     is_short = name.count("()") < 3
-    return {Named("external", name + "()"): ()} if want == Want(w.NAMES) and is_short else NOTHING
+    return {Named("external", name + "()"): ()} if want == w.IDENTITY and is_short else NOTHING
 
 
 def unknown(call: Call, want: Want) -> Hits:
@@ -128,7 +130,7 @@ def _copy(call: Call, values: Values, want: Want) -> Hits:
         if arg.value not in values:
             name = arg.keyword.value if arg.keyword else None
             pairs.append((None if name == "update" else name, arg.value))
-    if values and want == Want(w.NAMES) and dotted(call.func) != "dict":
+    if values and want == w.IDENTITY and dotted(call.func) != "dict":
         return _same(call, values, want)
     hits = containers.entries(pairs, call.at, want)
     if values and isinstance(values[0], cst.Call | cst.GeneratorExp | cst.ListComp) and want.path:
@@ -138,6 +140,13 @@ def _copy(call: Call, values: Values, want: Want) -> Hits:
 
 def _dump(call: Call, values: Values, want: Want) -> Hits:
     """An object as a dict of its fields."""
+    at, chosen = call.at, _keyword(call, "include") or _keyword(call, "exclude")
+    if chosen and want.volatile and not want.path:
+        names = set(sources.strings(chosen, at))
+        if chosen is not _keyword(call, "include"):
+            kinds = [hit for hit in at.trace(values[0], w.IDENTITY) if isinstance(hit, Defined)]
+            names = {name for kind in kinds for name in objects.fields(at.flow, kind.scope)} - names
+        return union(*[at.trace(values[0], want.under(name)) for name in sorted(names)])
     return call.at.trace_all(values[:1], want.flagged(w.PRINTED) if want.volatile else want)
 
 
@@ -215,7 +224,7 @@ def _time_strftime(call: Call, values: Values, want: Want) -> Hits:
 
 
 def _sorted(call: Call, values: Values, want: Want) -> Hits:
-    if want == Want(w.NAMES):
+    if want == w.IDENTITY:
         return containers.builtin("list")
     hits = call.at.trace_all(values[:1], containers.items_of(want))
     order = None if want.path else want.sequence()
@@ -223,7 +232,7 @@ def _sorted(call: Call, values: Values, want: Want) -> Hits:
 
 
 def _set(call: Call, values: Values, want: Want) -> Hits:
-    if want == Want(w.NAMES):
+    if want == w.IDENTITY:
         return containers.builtin("set")
     if not values and call.at.statement.keyword == "return":
         return NOTHING
@@ -279,11 +288,9 @@ def _get(call: Call, values: Values, want: Want) -> Hits:
         return call.at.trace(values[0], want.under(w.EACH))
     if dotted(call.func) == "getattr" and stores.key_step(values[1]) == w.ANY:
         return call.at.trace_all(values[2:], want)
-    if dotted(call.func) == "getattr" and want == Want(w.NAMES):
-        from pytest_prefixguard.lint.flow.calls import methods
-
-        if found := methods(values[0], stores.key_step(values[1]), call.at):
-            return found
+    names_method = dotted(call.func) == "getattr" and want == w.IDENTITY
+    if names_method and (found := dispatch.methods(values[0], stores.key_step(values[1]), call.at)):
+        return found
     hits = containers.item(call.node, values[0], values[1], call.at, want)
     return union(hits, call.at.trace_all(values[2:3], want))
 
@@ -329,6 +336,10 @@ def _read(call: Call, values: Values, want: Want) -> Hits:
     return _any(call, values, want.at(())) if want.role == w.STRINGS else NOTHING
 
 
+def _locals(call: Call, values: Values, want: Want) -> Hits:
+    return call.at.trace(cst.Name(want.head), want.rest()) if want.head.isidentifier() else NOTHING
+
+
 def _nothing(call: Call, values: Values, want: Want) -> Hits:
     return NOTHING
 
@@ -349,7 +360,20 @@ BEHAVIOURS: dict[str, Behaviour] = {
             _pick,
             _size,
         ),
-        *(_test, _zip, _gather, _map, _get, _keys, _values, _items, _field, _read, _nothing),
+        *(
+            _test,
+            _zip,
+            _gather,
+            _map,
+            _get,
+            _keys,
+            _values,
+            _items,
+            _field,
+            _read,
+            _locals,
+            _nothing,
+        ),
     )
 }
 _KEEP_IDENTITY = frozenset(

@@ -10,11 +10,13 @@ from pytest_prefixguard.lint.flow import (
     callers,
     calls,
     classes,
+    dispatch,
     library,
     parameters,
     sources,
     stores,
     templates,
+    typed,
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
@@ -23,7 +25,6 @@ from pytest_prefixguard.lint.flow.hits import (
     NOTHING,
     Defined,
     Hits,
-    Named,
     Param,
     Timing,
     then,
@@ -31,7 +32,7 @@ from pytest_prefixguard.lint.flow.hits import (
 )
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
-from pytest_prefixguard.lint.index.syntax import dotted, literal
+from pytest_prefixguard.lint.index.syntax import dotted
 
 MOST_SETTERS = 12  # files; an attribute that more of them set is too common to tell apart
 LARGE_CLASS = 100  # logical lines
@@ -39,8 +40,6 @@ LARGE_CLASS = 100  # logical lines
 _WRITTEN = re.compile(r" \+?= (?!None\n|True\n|False\n)|\.(?:append|extend)\(")
 _HOLDER = re.compile(r"([^\W\d]\w*\.)+")
 _FIELD = re.compile(r"(\w+)\s*:(?!\s*(?:\w+\.)?(?:ClassVar|KW_ONLY))")
-_BUILTIN_TYPES = frozenset({"str", "int", "float", "bool", "bytes", "list", "dict", "set", "tuple"})
-_TRANSPARENT = frozenset({"Optional", "Union", "Annotated", "ClassVar", "Final", "InitVar"})
 _TEXT_FIELDS = ("content", "text")
 
 
@@ -64,46 +63,13 @@ def definition(flow: Flow, scope: Scope, want: Want) -> Hits:
     return _class_value(flow, scope, want) if want.path else NOTHING
 
 
-def declared(annotation: cst.CSTNode | None, at: At, want: Want) -> Hits:
-    """An annotation answers which class a value has, and spares following it."""
-    return annotated(annotation, at, want) if annotation and want.role == w.NAMES else NOTHING
-
-
-def annotated(node: cst.CSTNode | None, at: At, want: Want) -> Hits:
-    """Any value of the type that `node` spells."""
-    if (quoted := literal(node)) is not None:
-        names = re.findall(r"\b[A-Z]\w*", quoted)
-        is_one = "[" not in quoted.removeprefix("Optional[")
-        return union(*[annotated(cst.Name(n), at, want) for n in names if is_one])
-    if isinstance(node, cst.BinaryOperation):
-        return union(annotated(node.left, at, want), annotated(node.right, at, want))
-    name = dotted(node).rpartition(".")[2] if node else ""
-    arguments = [getattr(s.slice, "value", None) for s in getattr(node, "slice", ())]
-    if name in _TRANSPARENT:
-        return union(*[annotated(argument, at, want) for argument in arguments])
-    if want.head in (w.EACH, w.ANY) and arguments:
-        return annotated(arguments[0 if want.head == w.EACH else -1], at, want.rest())
-    if w.is_index(want.head) or name in ("", "?", "None", "Any", "Callable"):
-        return NOTHING
-    if name.lower() in _BUILTIN_TYPES:
-        return {Named("builtin", name.lower()): ()} if want == calls.IDENTITY else NOTHING
-    found = []
-    for hit in at.trace(node.value if isinstance(node, cst.Subscript) else node, calls.IDENTITY):
-        if isinstance(hit, Defined) and hit.kind == "class":
-            found.append(any_instance(at.flow, hit.scope, want))
-        elif isinstance(hit, Named) and hit.kind == "external" and want == calls.IDENTITY:
-            says_little = hit.text.startswith(("typing", "collections", "builtins", "."))
-            found.append(NOTHING if says_little else {Named("external", hit.text + "()"): ()})
-    return union(*found)
-
-
 def receiver(call: Call, method: Scope, want: Want) -> Hits:
     """The object that a method is called on."""
     at = call.at
     if isinstance(call.func, cst.Attribute):
         node = call.func.value
         node = cst.Name("self") if dotted(node) == "super()" else node
-        if any(isinstance(kind, Defined) for kind in at.trace(node, calls.IDENTITY)):
+        if any(isinstance(kind, Defined) for kind in at.trace(node, w.IDENTITY)):
             return at.trace(node, want)
     if method.name == "__init__" or not method.owner:
         return NOTHING
@@ -142,7 +108,7 @@ def _large_classes(flow: Flow, scope: Scope, name: str) -> list[Scope]:
         scope = scope.scope
     if name not in scope.parameters:
         return []
-    kinds = parameters.symbol(flow, scope, name, calls.IDENTITY)
+    kinds = parameters.symbol(flow, scope, name, w.IDENTITY)
     found = [kind.scope for kind in kinds if isinstance(kind, Defined) and kind.kind == "instance"]
     is_large = any(c.size > LARGE_CLASS for cls in found for c in classes.ancestry(flow, cls))
     return found if is_large else []
@@ -178,9 +144,9 @@ def _any_instance(flow: Flow, cls: Scope, want: Want) -> Hits:
 
 
 def _method_value(flow: Flow, method: Scope, want: Want) -> Hits:
-    if calls.is_property(method):
+    if dispatch.is_property(method):
         return calls.summary(flow, method, want, None)
-    if want == calls.IDENTITY:
+    if want == w.IDENTITY:
         return {method_name(method, True): ()}
     return calls.function_value(flow, method, want)
 
@@ -214,7 +180,7 @@ def _field_type(flow: Flow, cls: Scope, want: Want) -> Hits:
     statement = _class_statement(flow, cls, want.head)
     tree = statement and not statement.keyword and flow.syntax.tree(statement)
     if statement and isinstance(tree, cst.AnnAssign):
-        return annotated(tree.annotation.annotation, At(flow, statement), want.rest())
+        return typed.annotated(tree.annotation.annotation, At(flow, statement), want.rest())
     return NOTHING
 
 
@@ -279,9 +245,7 @@ def _set_from_outside(flow: Flow, cls: Scope, want: Want) -> Hits:
     for statement, root, node in writes if farther else ():
         assert farther
         at = At(flow, statement)
-        if any(
-            isinstance(k, Defined) and k.scope in family for k in at.trace(node, calls.IDENTITY)
-        ):
+        if any(isinstance(k, Defined) and k.scope in family for k in at.trace(node, w.IDENTITY)):
             inner = farther.under(*stores.target_of(node)[1])
             hits = variables.Variable(flow, statement.scope, root, inner, None).after(statement)
             found.append(
@@ -314,7 +278,7 @@ def _outside_writes(flow: Flow, name: str) -> list[tuple[Statement, str, cst.Bas
 def constructed(call: Call, cls: Scope, want: Want) -> Hits:
     """The object that this very call builds."""
     at = call.at
-    if want == calls.IDENTITY:
+    if want == w.IDENTITY:
         return {Defined("instance" if dotted(call.func) == "cls" else "exact", cls): ()}
     if want.volatile and library.is_turn(call):
         return NOTHING

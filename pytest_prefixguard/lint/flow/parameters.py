@@ -6,7 +6,7 @@ import re
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import callers, containers, objects
+from pytest_prefixguard.lint.flow import callers, containers, objects, typed
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import CALLERS_SEEN, At, Call, Flow, Frame
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Param, then, union
@@ -53,7 +53,7 @@ def _declared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
         return NOTHING
     return flow.ask_anywhere(
         ("declared", scope, name, want),
-        lambda: objects.annotated(flow.syntax.annotation(scope, span), At(flow, scope), want),
+        lambda: typed.annotated(flow.syntax.annotation(scope, span), At(flow, scope), want),
     )
 
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import callers, calls, messages, stores
+from pytest_prefixguard.lint.flow import callers, dispatch, messages, stores
+from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
 from pytest_prefixguard.lint.models import CallSink
+from pytest_prefixguard.lint.rules import RULES
 
 _REQUEST_KEYS = frozenset({"model", "messages", "modelId", "contents", "input", "max_tokens"})
 BODY_FIELDS = {
@@ -30,6 +32,24 @@ UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_comple
 _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
+
+
+class Kind(NamedTuple):
+    role: str  # what the value is used as
+    codes: frozenset[str]  # the sources that count
+    target: str
+
+
+_PREFIX_CODES = frozenset(code for code in RULES if code < "PG2")
+KINDS = {
+    "prompt": Kind(w.TEXT, _PREFIX_CODES, "the system prompt"),
+    "fills": Kind(w.TEXT, _PREFIX_CODES, "the system prompt"),
+    "description": Kind(w.TEXT, _PREFIX_CODES, "a tool definition"),
+    "tools": Kind(w.TOOLS, _PREFIX_CODES, "the tool definitions"),
+    "listed": Kind(w.TOOLS, w.ORDER_CODES, "the tool definitions"),
+    "history": Kind(w.HISTORY, frozenset({"PG201"}), "the history that is sent"),
+    "key": Kind(w.TEXT, frozenset({"PG001", "PG002", "PG003"}), "the cache key"),
+}
 
 
 class Sink(NamedTuple):
@@ -97,7 +117,7 @@ def aliases(flow: Flow, file: SourceFile) -> dict[str, str]:
 
 
 def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
-    call = calls.call_of(node, at)
+    call = dispatch.call_of(node, at)
     written = dotted(call.func)
     models = models_for(at.flow, at.statement.file, written)
     if re.match(r"(self\.)?_?(log|logger|logging|span|tracer)\b", written):

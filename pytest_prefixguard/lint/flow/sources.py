@@ -71,7 +71,7 @@ def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
     if not want.volatile:
         return NOTHING
     if want.head == w.CALL and isinstance(node, cst.Name | cst.Attribute):
-        identities = at.trace(node, Want(w.NAMES))
+        identities = at.trace(node, w.IDENTITY)
         names = [hit.text for hit in identities if isinstance(hit, Named)]
         return union(*[called(Call(node, node, (), at), name, want.rest()) for name in names])
     if "PG006" in want.codes and _is_live_state(node, name, at, want):

@@ -161,6 +161,11 @@ def _call_stores(call: cst.Call) -> Iterator[tuple[str, Store]]:
         yield name, Store(PASS, steps, call, key=call.func.value)
         if method in _ADDERS:
             return
+    elif dotted(call.func) == "print":
+        for arg in call.args:
+            if arg.keyword and arg.keyword.value == "file":
+                name, steps = target_of(arg.value)
+                yield from ((name, Store(ADD, steps, value)) for value in values)
     elif dotted(call.func) == "setattr" and len(values) == 3:
         name, steps = target_of(values[0])
         if (step := key_step(values[1])) != w.ANY:
@@ -181,6 +186,9 @@ _SUBSCRIPTS = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
 _NEXT_TARGET = re.compile(r"\s*([\w.]+(?:\[[^\]=]*\])*)\s*=(?!=)")
 _SILENT = re.compile(r"(self\.)?_?(log|print|warn|console|LOG|debug|assert)")
 _KEYED = re.compile(r"""(\w+)\[["']([^\W\d]\w*)["']\]""")
+_PRINTED_TO = re.compile(rf"\bfile\s*=\s*{_CHAIN}")
+_NAMES_A_PART = re.compile(r"(?:(\w+) = |for (\w+) in )(\w+)(?:\.\w+|\[`+\])*(?:\.values\(\))?:?")
+_EDITS = re.compile(r"\w+(?:\.\w+|\[[^\]]*\])*(?: \+?= |\.(?:append|extend|update|insert)\()")
 _WALRUS = re.compile(r"(\w+)\s*:=")
 _ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
 
@@ -212,7 +220,9 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
         if is_call:
             left = ""
             code = code.removeprefix("await").lstrip()
-            if not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
+            if code.startswith("print("):
+                changed = _PRINTED_TO.findall(code)
+            elif not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
                 name, attribute = receiver.groups("")
                 callee = code.partition("(")[0].rpartition(".")[2]
                 is_own = flow.project.defines(callee) and callee not in flow.models.common_methods
@@ -241,9 +251,37 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
     return Targets(frozenset(bound), frozenset(changed))
 
 
+@fact
+def edits_through(flow: Flow, statement: Statement, name: str) -> tuple[str, list[Statement]]:
+    """Of `part = name[...]` or `for part in name`: `part`, and the statements that then edit it."""
+    match = _NAMES_A_PART.fullmatch(statement.code)
+    if not match or match[3] != name or (alias := match[1] or match[2]) == name:
+        return "", []
+    edits = []
+    for later in statement.scope.mentions(alias):
+        if later.start > statement.start:
+            bound, changed = targets_of(flow, later)
+            if alias in bound or (match[2] and later.start > statement.stop):
+                break
+            if _EDITS.match(later.code) and any(root == alias for root, _ in changed):
+                edits.append(later)
+    return alias, edits
+
+
+def part_named(flow: Flow, statement: Statement, alias: str) -> tuple[str, ...]:
+    """The steps to the part that `statement` calls `alias`."""
+    for store in stores_of(flow, statement).get(alias, ()):
+        if isinstance(store.value, cst.Call):  # `.values()`
+            return (*target_of(getattr(store.value.func, "value", store.value))[1], w.ANY)
+        return (*target_of(store.value)[1], *store.unpacked) if store.value else ()
+    return ()
+
+
 def may_write(flow: Flow, statement: Statement, name: str, attribute: str) -> bool:
     """Whether `statement` may write `name.attribute`, or with "" any part of `name`."""
     bound, changed = targets_of(flow, statement)
     if name in bound or (name, "") in changed or (name, attribute) in changed:
         return True
-    return not attribute and any(root == name for root, _ in changed)
+    if not attribute and any(root == name for root, _ in changed):
+        return True
+    return bool(bound and edits_through(flow, statement, name)[1])

@@ -78,7 +78,7 @@ def delimiters_near(at: At) -> Delimiters:
 
 def jinja_texts(node: cst.CSTNode | None, at: At) -> list[Text]:
     marks = ("{{", "{%", *(mark for _, mark in delimiters_near(at)[-1:]))
-    return [t for t in texts(node, at, 3) if t.path or any(mark in t.content for mark in marks)]
+    return [t for t in texts(node, at, 2) if t.path or any(mark in t.content for mark in marks)]
 
 
 def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: bool) -> Hits | None:
@@ -188,7 +188,7 @@ def _with_includes(
 
 @fact
 def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text] | None:
-    """For a template that is chosen at run time: the project's likely ones, if it has any at all."""
+    """For a template that is chosen at run time: the project's likely ones, if it has any."""
     resources = flow.project.resources
     paths = [path for path in resources.paths if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))]
     every = [Text(resources.text(path), path) for path in paths]

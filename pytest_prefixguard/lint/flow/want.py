@@ -177,3 +177,6 @@ class Want(NamedTuple):
         if not self.volatile or self.path not in ((), (TEST,)):
             return None
         return self.text(TEST, codes=TESTED_CODES)
+
+
+IDENTITY = Want(NAMES)
