@@ -37,6 +37,7 @@ _ROLE_FIRST = re.compile(r"""["']?\s*,""")
 _LONGEST_CALL = 5000  # characters from a callee to its keyword
 _TOOL_CLASS = ("Tool(", "Tool)", "Tool:", "Tool,", "Tool[")
 _VARIABLE = re.compile(r"(?<![\w.])(?!(?:None|True|False)\b)[^\W\d]|[^\W\d]`")
+_FILLS = re.compile(r"(?i)(prompt|chain|template|runnable|\))\w*\.\w+$")
 _CALLEE = re.compile(r"[\w.()]*$")
 _NAME_PARTS = (  # each name of the models has one of these
     "*ystem* *YSTEM* *sys_prompt *SYS_PROMPT *eveloper* *EVELOPER* *tools *tool_* *_schema "
@@ -174,7 +175,15 @@ class Candidates:
     def _call(self, file: SourceFile, found: Found) -> Iterator[Statement]:
         opening = found.end - 1
         models = [sink for sink in self._models(file, opening) if sink.by_position]
-        if not models or file.masked[opening] != "(":
+        ahead, behind = (
+            file.text[opening : opening + _LONGEST_CALL],
+            file.text[max(opening - 60, 0) : opening],
+        )
+        if all(sink.kind == "fills" for sink in models):
+            may_hold_one = bool(_FILLS.search(behind))
+        else:
+            may_hold_one = "**" in ahead or any(sink.positions for sink in models)
+        if not models or not may_hold_one or file.masked[opening] != "(":
             return
         keywords, positionals = lexer.arguments(file.masked, opening, file.module.at(opening).end)
         first = min(

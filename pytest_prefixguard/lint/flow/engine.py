@@ -12,13 +12,14 @@ import libcst as cst
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Step, Timing, then, union
-from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.flow.want import NAMES, Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.syntax import Syntax
 from pytest_prefixguard.lint.models import Models
 
 CALLERS_SEEN = 3  # how many calls up a function may look for a constant or a type
+QUESTIONS_FOR_A_SINK = 6000
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__attrs_post_init__", "model_post_init"})
 
 _NEVER = 1 << 30
@@ -103,6 +104,7 @@ class Flow:
         self._provisional: list[Hashable] = []
         self._forgotten: set[Hashable] = set()
         self._asked = 0
+        self._fuse = _NEVER
         self._waits_for = _NEVER
         self._peeked = _NEVER
 
@@ -111,6 +113,10 @@ class Flow:
         flow = Flow(self.project, self.models, self.handlers)
         flow.syntax = self.syntax
         return flow
+
+    def begin_sink(self) -> None:
+        """Should one search outgrow every other bound, it stops spreading rather than run on."""
+        self._fuse = self._asked + QUESTIONS_FOR_A_SINK
 
     def peek(self, frame: Frame | None) -> None:
         """Note that the answer under way holds only for this call of its function."""
@@ -168,10 +174,18 @@ class Flow:
 
     def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""
+        if self._asked > self._fuse and key not in self._answers and not _is_plain(key):
+            return NOTHING
         peeked = self._peeked
         hits = self.ask(key, None, compute)
         self._peeked = peeked
         return hits
+
+
+def _is_plain(key: Hashable) -> bool:
+    """Whether a question is about a name or a whole value. Only parts of values multiply."""
+    last = key[-1] if isinstance(key, tuple) else None
+    return not isinstance(last, Want) or last.role == NAMES or not last.path
 
 
 def fact(function: Callable[Concatenate[Flow, _P], _T]) -> Callable[Concatenate[Flow, _P], _T]:

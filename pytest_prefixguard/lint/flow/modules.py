@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from pytest_prefixguard.lint.flow import stores, variables
 from pytest_prefixguard.lint.flow import want as w
@@ -12,6 +13,10 @@ from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.project import Import, imports
 from pytest_prefixguard.lint.index.source import SourceFile
+
+_CHANGED = re.compile(
+    r"(?:\.\w+|\[[^\]]*\])+ \+?= |(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w*\("
+)
 
 
 def imported(at: At, entry: Import, want: Want) -> Hits:
@@ -80,9 +85,9 @@ def importers(flow: Flow, file: SourceFile, name: str) -> list[SourceFile]:
     """Files that import `name` from `file`, or from a package above it, and may change it."""
     found = []
     for other in flow.project.having(name):
-        if other is file or not (f"{name}." in other.text or f"{name}[" in other.text):
-            continue
-        if any(_imports_from(flow, other, at, file, name) for at in other.occurrences(name)):
+        offsets = list(other.occurrences(name)) if other is not file else []
+        changes = any(_CHANGED.match(other.text, offset + len(name)) for offset in offsets)
+        if changes and any(_imports_from(flow, other, offset, file, name) for offset in offsets):
             found.append(other)
     return found
 

@@ -133,7 +133,9 @@ def _any_instance(flow: Flow, cls: Scope, want: Want) -> Hits:
         return own or union(*[_left_by(flow, m, want) for m in _writing(flow, ancestors, name)])
     below = classes.descendants(flow, cls)
     parts = [_class_value(flow, c, want) for c in (cls, *below)]
-    parts += [_left_by(flow, m, want) for m in _writing(flow, ancestors + below, name)]
+    writing = _writing(flow, ancestors + below, name)
+    if each := want.spread(w.cost_of(len(writing) // 2)):
+        parts += [_left_by(flow, method, each) for method in writing]
     # Every message of the program has the text fields.
     if name not in _TEXT_FIELDS:
         given = [_given(flow, c, want) for c in (cls, *below) if _is_record(flow, c)]
@@ -302,9 +304,11 @@ def _built(call: Call, cls: Scope, want: Want) -> Hits:
     parts = [calls.left_in(parameters.enter(init, call, True), "self", want) for init in inits]
     given = None if inits else _field_argument(call, cls, want)
     parts.append(_class_value(flow, cls, want) if given is None else given)
-    for method in _writing(flow, classes.ancestry(flow, cls), name):
-        if method.name != "__init__":
-            hits = _left_by(flow, method, want)
+    writing = _writing(flow, classes.ancestry(flow, cls), name)
+    each = want.spread(w.cost_of(len(writing) // 2))
+    for method in writing:
+        if each and method.name != "__init__":
+            hits = _left_by(flow, method, each)
             # What a public method is given for this object is seen where that call stands.
             if not method.name.startswith("_") and method.name not in CONSTRUCTORS:
                 hits = {
@@ -334,7 +338,9 @@ def _on(call: Call, cls: Scope, hits: Hits) -> Hits:
 def _whole(call: Call, cls: Scope, want: Want) -> Hits:
     flow = call.at.flow
     if want.role == w.TOOLS:
-        return union(*[constructed(call, cls, want.tool_field(n)) for n in flow.models.tool_fields])
+        files = {call.at.statement.file, *(c.file for c in classes.ancestry(flow, cls))}
+        used = [n for n in flow.models.tool_fields if any(n.encode() in f.words for f in files)]
+        return union(*[constructed(call, cls, want.tool_field(name)) for name in used])
     if want.role == w.STRINGS:
         return library.record(call, want)
     if want.role != w.TEXT:

@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.resources import Resources
 from pytest_prefixguard.lint.index.source import SourceFile
 
+_SHELF = 48
 _FROM_IMPORT = re.compile(r"from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)
 _CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
 _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
@@ -55,7 +56,13 @@ class Project:
 
     @cached_property
     def vocabulary(self) -> set[bytes]:
-        return set().union(*(file.words for file in self.files))
+        return set().union(*(words for words, _ in self._shelves))
+
+    @cached_property
+    def _shelves(self) -> list[tuple[set[bytes], Sequence[SourceFile]]]:
+        """The files in groups, each with all of its words, so that a rare word is found fast."""
+        groups = [self.files[at : at + _SHELF] for at in range(0, len(self.files), _SHELF)]
+        return [(set().union(*(file.words for file in files)), files) for files in groups]
 
     @cached_property
     def _word_list(self) -> bytes:
@@ -74,7 +81,13 @@ class Project:
     def having(self, word: str) -> list[SourceFile]:
         if word not in self._having:
             encoded = word.encode()
-            self._having[word] = [file for file in self.files if encoded in file.words]
+            self._having[word] = [
+                file
+                for words, files in self._shelves
+                if encoded in words
+                for file in files
+                if encoded in file.words
+            ]
         return self._having[word]
 
     @cached_property
