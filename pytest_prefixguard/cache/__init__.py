@@ -4,7 +4,8 @@
     head(request)           # what the marker compares; may be `is_empty`
 
 Both take a `Request`, from `providers.to_request(value)` or `Capture.requests`, and give a
-`Prefix`.
+`Prefix`. For runs of requests, `grouping` finds the conversations, `audit` judges them with
+`breaks` and `markers`, and `replay` says what each would read from the cache.
 """
 
 from pytest_prefixguard.cache.views import head, stable_prefix

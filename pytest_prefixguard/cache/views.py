@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pytest_prefixguard.prefix import Block, Prefix, Section
 from pytest_prefixguard.providers import PromptError, Request
+from pytest_prefixguard.providers.contents import first_message
 
 # These lose only the messages on every model. Thinking and effort can lose more, so they count
 # wherever the last breakpoint is.
@@ -13,7 +14,7 @@ _ONLY_IN_MESSAGES = ("tool_choice", "toolChoice", "images")
 def stable_prefix(request: Request) -> Prefix:
     """The request up to its last breakpoint, without the newest turn."""
     blocks = request.prompt.blocks
-    end = min(_cached_length(request), _newest_turn(request))
+    end = min(cached_length(request), newest_turn(request))
     prefix = _cut(request, end)
     if not prefix.is_empty:
         return prefix
@@ -29,7 +30,7 @@ def stable_prefix(request: Request) -> Prefix:
 
 def head(request: Request) -> Prefix:
     """The model, keyed parameters, tools and system, as far as they are cached."""
-    return _cut(request, min(_cached_length(request), _first_message(request.prompt.blocks)))
+    return _cut(request, min(cached_length(request), first_message(request.prompt.blocks)))
 
 
 def _cut(request: Request, end: int) -> Prefix:
@@ -42,29 +43,24 @@ def _cut(request: Request, end: int) -> Prefix:
     return Prefix((*blocks[:end], *params))
 
 
-def _first_message(blocks: Sequence[Block]) -> int:
-    starts = (index for index, block in enumerate(blocks) if block.section == Section.MESSAGES)
-    return next(starts, len(blocks))
-
-
 def _last_breakpoint(blocks: Sequence[Block]) -> int:
     """How many blocks the last marker covers; 0 without one."""
     return max((index + 1 for index, block in enumerate(blocks) if block.breakpoint), default=0)
 
 
-def _cached_length(request: Request) -> int:
+def cached_length(request: Request) -> int:
     blocks = request.prompt.blocks
     # Without its messages a prompt's last breakpoint is unknown: the history usually has one.
-    messages_unknown = request.partial and _first_message(blocks) == len(blocks)
+    messages_unknown = request.partial and first_message(blocks) == len(blocks)
     if request.caches_to_end or messages_unknown:
         return len(blocks)
     return _last_breakpoint(blocks) or len(blocks)
 
 
-def _newest_turn(request: Request) -> int:
+def newest_turn(request: Request) -> int:
     """Where the blocks begin that no earlier request held: after the model last spoke."""
     blocks = request.prompt.blocks
-    first, start = _first_message(blocks), len(blocks)
+    first, start = first_message(blocks), len(blocks)
     if not request.partial:
         # A request that ends on the assistant has a prefill, which belongs to the new turn.
         while start > first and blocks[start - 1].role == "assistant":

@@ -1,4 +1,4 @@
-"""Records the model requests that this process sends, from any thread, through httpx or httpx2.
+"""Records the model requests that this process sends, from any thread and any HTTP stack.
 
     with Capture(Mode.FAKE) as capture:
         client.messages.create(...)

@@ -1,40 +1,140 @@
-"""Answers that come from this process, as bytes that any HTTP stack can hand back."""
+"""A provider in this process. It calls no tool that the user did not name."""
 
-from typing import NamedTuple
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-import orjson
+from pytest_prefixguard.cache.replay import CacheReplay
+from pytest_prefixguard.capture import wire
+from pytest_prefixguard.prefix import Block, Prefix, Section
+from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
+from pytest_prefixguard.providers import PROVIDERS, Reply, Request, Usage
+from pytest_prefixguard.providers.base import Json
+from pytest_prefixguard.providers.contents import (
+    first_message,
+    messages_of,
+    schema_of,
+    system_of,
+    tools_of,
+)
+from pytest_prefixguard.providers.fake_text import example_of, reply_text
 
-from pytest_prefixguard.providers import PROVIDERS, Request
-from pytest_prefixguard.providers.base import Event
+Script = Sequence[str | Reply | None] | Callable[[Request], str | Reply | None]
+Calls = Sequence[tuple[str, Json | None]]
+"""Tools by name, each with its arguments, or None for those to be made from its schema."""
+
+NONCE = re.compile(r"(?:Fake reply |fake_)(\d+)")
+MOST_REQUESTS_IN_A_TURN = 100
+
+# Frameworks' own tools for ending a turn, known by their descriptions since they run no user code.
+_ENDS_A_TURN = (
+    "Provides a final answer to the given problem",
+    "The final response which ends this conversation",
+)
+# Frameworks that read the end of a turn from text: what their prompts say, and what they want.
+_TEXT_ENDINGS = {
+    "final_answer(": '<code>\nfinal_answer("{}")\n</code>',
+    "Final Answer:": "Thought: I know the answer.\nFinal Answer: {}",
+}
 
 
-class Answer(NamedTuple):
-    status: int
-    content_type: str
-    body: bytes
+@dataclass(frozen=True)
+class Exchange:
+    request: Request
+    """With the history that a server would hold for it."""
+    reply: Reply
+    usage: Usage
 
 
-def answer(request: Request, number: int, path: str) -> Answer:
-    """The fake provider's `number`-th reply."""
-    provider = PROVIDERS[request.api]
-    if not request.stream:
-        return Answer(200, "application/json", orjson.dumps(provider.reply(request, number)))
-    # Bedrock frames its streams in binary, also where the body is Anthropic's.
-    events = None if path.endswith("-stream") else provider.events(request, number)
-    if events is None:
-        return refusal("the fake provider cannot stream Bedrock replies; turn streaming off")
-    return Answer(200, "text/event-stream", b"".join(map(_server_sent, events)))
+@dataclass(eq=False)
+class FakeProvider:
+    script: Script = ()
+    exchanges: list[Exchange] = field(default_factory=list, init=False)
+    script_error: Exception | None = field(default=None, init=False)
+    _pending: list[tuple[str, Json | None]] = field(default_factory=list, init=False)
+    _at_once: bool = field(default=True, init=False)
+    _allowance: float = field(default=float("inf"), init=False)
+    _cache: CacheReplay = field(default_factory=CacheReplay, init=False)
+    _held: dict[str, tuple[Block, ...]] = field(default_factory=dict, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    def begin_turn(self, calls: Calls, *, at_once: bool = True) -> None:
+        """Make each of these calls in the first request that offers its tool."""
+        self._pending, self._at_once, self._allowance = (
+            list(calls),
+            at_once,
+            MOST_REQUESTS_IN_A_TURN,
+        )
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._allowance < 0
+
+    def answer(self, request: Request, path: str) -> wire.Answer:
+        with self._lock:
+            self._allowance -= 1
+            if self.is_exhausted:
+                return wire.refusal(f"one turn sent over {MOST_REQUESTS_IN_A_TURN} requests")
+            number = len(self.exchanges) + 1
+            whole = self._with_held_history(request)
+            try:
+                reply = self._scripted(whole, number) or self._improvised(whole, number)
+            except Exception as error:  # the agent might retry or swallow it
+                self.script_error = self.script_error or error
+                return wire.refusal(f"the function given as replies= raised {error!r}")
+            said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
+            usage = self._cache.send(whole)._replace(output_tokens=said)
+            response = PROVIDERS[request.api].respond(request.model, reply, number, usage)
+            self.exchanges.append(Exchange(whole, reply, usage))
+            self._hold(request, whole, reply, str(response.get("id")))
+        return wire.encoded(response, request, path)
+
+    def _with_held_history(self, request: Request) -> Request:
+        if not request.continues:
+            return request
+        blocks = request.prompt.blocks
+        start, held = first_message(blocks), self._held.get(request.continues, ())
+        prompt = Prefix((*blocks[:start], *held, *blocks[start:]))
+        return replace(request, prompt=prompt, continues=None)
+
+    def _hold(self, request: Request, whole: Request, reply: Reply, response_id: str) -> None:
+        text = f"{reply.text} [{response_id}]"
+        history = (*messages_of(whole), Block(Section.MESSAGES, "held", text, role="assistant"))
+        self._held[response_id] = history
+        if request.continues and not NONCE.search(request.continues):  # a conversation's own id
+            self._held[request.continues] = history
+
+    def _scripted(self, request: Request, number: int) -> Reply | None:
+        script = self.script
+        line = script(request) if callable(script) else next(iter(script[number - 1 :]), None)
+        if not isinstance(line, str | Reply | None):
+            raise TypeError(f"a reply is a string, a Reply or None, not {type(line).__name__}")
+        return Reply(line) if isinstance(line, str) else line
+
+    def _improvised(self, request: Request, number: int) -> Reply:
+        text = reply_text(request, number)
+        reasoning = f"Fake reasoning {number}." * request.reasons
+        tools = tools_of(request) if request.may_call else {}
+        due = [call for call in self._pending if call[0] in tools][: None if self._at_once else 1]
+        for call in due:
+            self._pending.remove(call)
+        endings = (
+            n for n, tool in tools.items() if any(words in tool.text for words in _ENDS_A_TURN)
+        )
+        if not due and (ending := next(endings, None)):
+            due = [(ending, None)]
+        if due:
+            calls = [
+                (n, _example(tools[n], number) if given is None else given) for n, given in due
+            ]
+            return Reply(calls=calls, reasoning=reasoning)
+        system = "" if tools else system_of(request)
+        form = next((form for words, form in _TEXT_ENDINGS.items() if words in system), "{}")
+        return Reply(form.format(text), reasoning=reasoning)
 
 
-def refusal(reason: str) -> Answer:
-    """An error that SDKs show to the user and do not retry."""
-    message = f"prefixguard: {reason}"
-    error = {"type": "invalid_request_error", "code": 400, "message": message}
-    body = {"type": "error", "error": error, "message": message}
-    return Answer(400, "application/json", orjson.dumps(body))
-
-
-def _server_sent(event: Event) -> bytes:
-    name, data = event
-    payload = data.encode() if isinstance(data, str) else orjson.dumps(data)
-    return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"
+def _example(tool: Block, number: int) -> Json:
+    schema = schema_of(tool)
+    arguments: Json = example_of(schema, f"Fake reply {number}.", root=schema)
+    return arguments

@@ -14,7 +14,7 @@ class Patches:
 
     def __init__(self, patchers: Mapping[str, Patcher]) -> None:
         self._patchers = patchers
-        self._replaced: dict[tuple[type, str], tuple[Any, Any]] = {}
+        self._replaced: dict[tuple[type | ModuleType, str], tuple[Any, Any]] = {}
 
     def apply(self) -> None:
         sys.meta_path.insert(0, self)
@@ -31,7 +31,7 @@ class Patches:
                 setattr(owner, name, original)
         self._replaced.clear()
 
-    def wrap(self, owner: type, name: str, make_wrapper: Callable[[Any], Any]) -> None:
+    def wrap(self, owner: type | ModuleType, name: str, make_wrapper: Callable[[Any], Any]) -> None:
         if (owner, name) not in self._replaced:
             original = getattr(owner, name)
             wrapper = make_wrapper(original)

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import orjson
 
-from pytest_prefixguard.capture import fake_provider
-from pytest_prefixguard.capture.fake_provider import Answer
+from pytest_prefixguard.capture import wire
+from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.capture.wire import Answer
+from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers import Request, provider_at, read_request
 
 # Calls that have no prefix to check, but that a proxy on this machine could be billed for.
@@ -20,6 +22,7 @@ _BILLED = re.compile(
     r"|images/(?:generations|edits|variations)|audio/(?:speech|transcriptions|translations)"
     r"|v1/(?:batches|videos)|model/.+/invoke[\w-]*)/?$|:(?:embedContent|batchEmbedContents|predict)$"
 )
+_COUNTS_TOKENS = ("/messages/count_tokens", "/responses/input_tokens")
 
 
 class Mode(IntEnum):
@@ -38,6 +41,8 @@ class Mode(IntEnum):
 class Recording:
     mode: Mode = Mode.OBSERVE
     exclusive: bool = False
+    provider: FakeProvider = field(default_factory=FakeProvider)
+    on_request: Callable[[], None] | None = None
     requests: list[Request] = field(default_factory=list, init=False, repr=False)
     unreadable: list[str] = field(default_factory=list, init=False)
     others: list[str] = field(default_factory=list, init=False)
@@ -57,13 +62,14 @@ lock = threading.RLock()
 
 def needs_body(method: str, path: str) -> bool:
     """Other bodies are left unread: one may be a large upload."""
-    return method == "POST" and provider_at(path) is not None
+    return method == "POST" and (provider_at(path) is not None or path.endswith(_COUNTS_TOKENS))
 
 
 def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
     """Record a request, unless an outer client has `seen` it, and say who answers."""
     request, unreadable = None, False
-    if body is not None:
+    counted = body if path.endswith(_COUNTS_TOKENS) else None
+    if body is not None and counted is None:
         try:
             request = read_request(orjson.loads(body), path)
         except (orjson.JSONDecodeError, orjson.JSONEncodeError):
@@ -75,23 +81,27 @@ def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool =
         mode = max(recording.mode for recording in active)
         if not seen:
             _record(request, unreadable, f"{method} {host}")
-        number = len(active[-1].requests)
+        provider = active[-1].provider
     if mode is Mode.OBSERVE:
         return Route()
     if request is not None:
-        return Route(lambda: fake_provider.answer(request, number, path), mode is Mode.FAKE)
+        return Route(lambda: provider.answer(request, path), mode is Mode.FAKE)
+    if counted is not None:
+        return Route(lambda: wire.plain({"input_tokens": len(counted) // BYTES_PER_TOKEN}))
     may_bill = unreadable or (method == "POST" and _BILLED.search(path))
     if mode is Mode.OFFLINE and _is_this_machine(host) and not may_bill:
         return Route()
     what = "its body is not JSON" if unreadable else "the fake provider has no answer for it"
     reason = f"a {method} to {host} was kept off the network, and {what}; mock it in the test"
-    return Route(lambda: fake_provider.refusal(reason))
+    return Route(lambda: wire.refusal(reason))
 
 
 def _record(request: Request | None, unreadable: bool, summary: str) -> None:
     for recording in reversed(active):
         if request is not None:
             recording.requests.append(request)
+            if recording.on_request:
+                recording.on_request()
         elif unreadable:
             recording.unreadable.append(f"{summary}: the body is not JSON")
         else:

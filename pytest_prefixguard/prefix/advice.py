@@ -31,6 +31,27 @@ ADVICE = {
         "hold the model, thinking, effort, tool choice and output format fixed for a conversation"
     ),
     "key-order": "build the schema in a fixed order: sort whatever its keys are taken from",
+    "tool-set-change": (
+        "keep the list of tools fixed and refuse a call when it is made; load rare tools on "
+        "demand with defer_loading"
+    ),
+    "system-hoisted": "leave a late notice where it came, in the history, as user text if need be",
+    "unpersisted-context": "store each message as it was sent, with the context that was added",
+    "marker-on-volatile": "put the breakpoint on the last block that the next request sends again",
+    "marker-missing": "move the breakpoint to the newest block on each call, tool results included",
+    "marker-invalid": (
+        "mark a copy of the history, keep to four breakpoints in all, and put those for 1h before "
+        "those for 5m"
+    ),
+    "lookback-overrun": "also mark the block on which the previous request ended",
+    "shape-flip": "keep each message's content in one shape, a string or a list",
+    "reasoning-dropped": "replay the model's reasoning blocks unchanged",
+    "json-reserialised": (
+        "store and replay the JSON as it was sent; do not parse and dump it, or keep it in a "
+        "column that reorders keys"
+    ),
+    "input-in-prefix": "send what depends on the input in the newest user message",
+    "token-limit": "clear old tool results in batches, or compact the history, near the limit",
     "replay-ids": "make each id, name and link once, store it, and replay what was stored",
 }
 

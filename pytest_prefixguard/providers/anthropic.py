@@ -4,9 +4,19 @@ import re
 from collections.abc import Iterator
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import Event, Json, Provider, Request, dicts_in, field_at
+from pytest_prefixguard.prefix.json_text import dump
+from pytest_prefixguard.providers.base import (
+    Event,
+    Json,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+    call_id,
+    dicts_in,
+    field_at,
+)
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 # These lose the messages on every model, and on some the tools and system too.
 GENERATION_PARAMS = (
@@ -64,41 +74,68 @@ class AnthropicMessages(Provider):
         blocks.add_tools(_without_default_type(body.get("tools")))
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
-        automatic = bool(body.get("cache_control"))
         return Request(
-            self.name, model, blocks.prefix(), caches_to_end=automatic, continues=continues
+            self.name,
+            model,
+            blocks.prefix(),
+            caches_to_end=bool(body.get("cache_control")),
+            continues=continues,
+            deferred=blocks.deferred,
+            may_call=field_at(body, "tool_choice.type") != "none",
+            reasons=thinks(body),
         )
 
-    def reply(self, request: Request, number: int) -> Json:
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        thought = {"type": "thinking", "thinking": reply.reasoning, "signature": f"sig_{number}"}
+        content: list[Json] = [thought] if reply.reasoning else []
+        content += [{"type": "text", "text": reply.text}] if reply.text else []
+        for position, (name, arguments) in enumerate(reply.calls):
+            identifier = call_id(number, position)
+            content.append({"type": "tool_use", "id": identifier, "name": name, "input": arguments})
         return {
             "id": f"msg_fake_{number}",
             "type": "message",
             "role": "assistant",
-            "model": request.model,
-            "content": [{"type": "text", "text": reply_text(request, number)}],
-            "stop_reason": "end_turn",
+            "model": model,
+            "content": content,
+            "stop_reason": "tool_use" if reply.calls else "end_turn",
             "stop_sequence": None,
             "usage": {
-                "input_tokens": request.prompt.tokens,
-                "output_tokens": REPLY_TOKENS,
-                "cache_creation_input_tokens": 0,
-                "cache_read_input_tokens": 0,
+                "input_tokens": usage.uncached,
+                "output_tokens": usage.output_tokens,
+                "cache_creation_input_tokens": usage.written,
+                "cache_read_input_tokens": usage.read,
             },
         }
 
-    def events(self, request: Request, number: int) -> list[Event]:
-        message = self.reply(request, number)
-        text = {"type": "text_delta", "text": reply_text(request, number)}
-        stop = {"stop_reason": "end_turn", "stop_sequence": None}
-        steps: Json = {
-            "message_start": {"message": {**message, "content": [], "stop_reason": None}},
-            "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
-            "content_block_delta": {"index": 0, "delta": text},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": stop, "usage": message["usage"]},
-            "message_stop": {},
-        }
-        return [(name, {"type": name, **data}) for name, data in steps.items()]
+    def events(self, response: Json) -> list[Event]:
+        opening: Json = {**response, "content": [], "stop_reason": None}
+        steps: list[tuple[str, Json]] = [("message_start", {"message": opening})]
+        for index, block in enumerate(response["content"]):
+            empty, deltas = _in_pieces(block)
+            steps.append(("content_block_start", {"index": index, "content_block": empty}))
+            steps += [("content_block_delta", {"index": index, "delta": d}) for d in deltas]
+            steps.append(("content_block_stop", {"index": index}))
+        stop = {"stop_reason": response["stop_reason"], "stop_sequence": None}
+        steps += [
+            ("message_delta", {"delta": stop, "usage": response["usage"]}),
+            ("message_stop", {}),
+        ]
+        return [(name, {"type": name, **data}) for name, data in steps]
+
+
+def thinks(settings: object) -> bool:
+    return field_at(settings, "thinking.type") not in (None, "disabled")
+
+
+def _in_pieces(block: Json) -> tuple[Json, list[Json]]:
+    """A block as it is first sent, and what then fills it."""
+    if block["type"] == "tool_use":
+        delta = {"type": "input_json_delta", "partial_json": dump(block["input"])}
+        return {**block, "input": {}}, [delta]
+    fields = [key for key in block if key != "type"]
+    deltas = [{"type": f"{key}_delta", key: block[key]} for key in fields]
+    return block | dict.fromkeys(fields, ""), deltas
 
 
 def _parts(holders: list[Json]) -> Iterator[Json]:

@@ -2,10 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
-from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix import Block, Prefix
 
 Json = dict[str, Any]
 Event = tuple[str | None, Json | str]
@@ -31,6 +32,39 @@ class Request:
     """The id of history that the server holds; `prompt` then has only the new messages."""
     partial: bool = False
     """A piece of a request, such as a system prompt or a list of messages."""
+    deferred: tuple[Block, ...] = ()
+    """Tools that are loaded on demand, and so stand outside the prefix."""
+    may_call: bool = True
+    """False where the tool choice forbids calls."""
+    reasons: bool = False
+    """The model is asked to show its reasoning."""
+    in_parts: frozenset[int] = frozenset()
+    """The messages that spell plain text as a list, where a gateway may tell the two apart."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the fake provider says: `Reply("text", calls=[("search", {"query": "x"})])`."""
+
+    text: str = ""
+    calls: Sequence[tuple[str, Json]] = field(default_factory=tuple)
+    reasoning: str = ""
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    """Those read from the cache and written to it included."""
+    read: int = 0
+    written: int = 0
+    output_tokens: int = 0
+
+    @property
+    def uncached(self) -> int:
+        return self.input_tokens - self.read - self.written
+
+
+def call_id(number: int, position: int) -> str:
+    return f"call_fake_{number}_{position}"
 
 
 class Provider(ABC):
@@ -53,12 +87,12 @@ class Provider(ABC):
         """The body's blocks. `model` comes from the URL or the body."""
 
     @abstractmethod
-    def reply(self, request: Request, number: int) -> Json:
-        """A plain text answer whose ids are made from `number`."""
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        """The reply as this API's response, with ids made from `number`."""
 
-    def events(self, request: Request, number: int) -> list[Event] | None:
-        """The same answer as server-sent events, or None if this API streams another way."""
-        return None
+    @abstractmethod
+    def events(self, response: Json) -> list[Event]:
+        """The same response as a stream."""
 
 
 def listed(value: Any) -> list[Any]:

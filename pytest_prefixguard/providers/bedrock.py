@@ -3,10 +3,20 @@
 import re
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.anthropic import GENERATION_PARAMS
-from pytest_prefixguard.providers.base import Json, Provider, Request, dicts_in, field_at
+from pytest_prefixguard.prefix.json_text import dump
+from pytest_prefixguard.providers.anthropic import GENERATION_PARAMS, thinks
+from pytest_prefixguard.providers.base import (
+    Event,
+    Json,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+    call_id,
+    dicts_in,
+    field_at,
+)
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 _OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 _OWN_BLOCKS = ("text", "cachePoint", "toolUse", "toolResult")
@@ -44,17 +54,43 @@ class BedrockConverse(Provider):
         blocks.add_tools(field_at(body, "toolConfig.tools"))
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
-        return Request(self.name, model, blocks.prefix())
+        reasons = thinks(body.get("additionalModelRequestFields"))
+        return Request(self.name, model, blocks.prefix(), reasons=reasons)
 
-    def reply(self, request: Request, number: int) -> Json:
-        message = {"role": "assistant", "content": [{"text": reply_text(request, number)}]}
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        thought = {"reasoningText": {"text": reply.reasoning, "signature": f"sig_{number}"}}
+        content: list[Json] = [{"reasoningContent": thought}] if reply.reasoning else []
+        content += [{"text": reply.text}] if reply.text else []
+        for position, (name, arguments) in enumerate(reply.calls):
+            use = {"toolUseId": call_id(number, position), "name": name, "input": arguments}
+            content.append({"toolUse": use})
         return {
-            "output": {"message": message},
-            "stopReason": "end_turn",
+            "output": {"message": {"role": "assistant", "content": content}},
+            "stopReason": "tool_use" if reply.calls else "end_turn",
             "usage": {
-                "inputTokens": request.prompt.tokens,
-                "outputTokens": REPLY_TOKENS,
-                "totalTokens": request.prompt.tokens + REPLY_TOKENS,
+                "inputTokens": usage.uncached,
+                "cacheReadInputTokens": usage.read,
+                "cacheWriteInputTokens": usage.written,
+                "outputTokens": usage.output_tokens,
+                "totalTokens": usage.input_tokens + usage.output_tokens,
             },
             "metrics": {"latencyMs": 0},
         }
+
+    def events(self, response: Json) -> list[Event]:
+        events: list[Event] = [("messageStart", {"role": "assistant"})]
+        for index, block in enumerate(response["output"]["message"]["content"]):
+            place, deltas = {"contentBlockIndex": index}, [block]
+            if use := block.get("toolUse"):
+                start = {"toolUse": {"toolUseId": use["toolUseId"], "name": use["name"]}}
+                events.append(("contentBlockStart", {**place, "start": start}))
+                deltas = [{"toolUse": {"input": dump(use["input"])}}]
+            elif thought := field_at(block, "reasoningContent.reasoningText"):
+                deltas = [{"reasoningContent": {key: text}} for key, text in thought.items()]
+            events += [("contentBlockDelta", {**place, "delta": delta}) for delta in deltas]
+            events.append(("contentBlockStop", place))
+        return [
+            *events,
+            ("messageStop", {"stopReason": response["stopReason"]}),
+            ("metadata", {"usage": response["usage"], "metrics": response["metrics"]}),
+        ]

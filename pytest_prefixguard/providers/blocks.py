@@ -47,6 +47,7 @@ class BlockList:
         self._system_count = 0
         self._in_history = has_history
         self._marker = ""
+        self.deferred: tuple[Block, ...] = ()
 
     def prefix(self) -> Prefix:
         return Prefix(tuple(sorted(self._blocks, key=attrgetter("section"))))
@@ -67,10 +68,10 @@ class BlockList:
         if isinstance(tools, dict) and not tool_name(tools):
             tools = [{"name": name, "definition": tool} for name, tool in tools.items()]
         for index, tool in enumerate(listed(tools)):
-            if isinstance(tool, dict) and tool.get("defer_loading"):
-                continue
             name = tool_name(tool)
-            self._add(Section.TOOLS, f"{field}[{index}]" + (f" ({name})" if name else ""), tool)
+            label = f"{field}[{index}]" + (f" ({name})" if name else "")
+            if self._add(Section.TOOLS, label, tool) and field_at(tool, "defer_loading"):
+                self.deferred += (self._blocks.pop(),)
 
     def add_system(self, content: Any, role: str = "") -> None:
         for part in _parts(content):

@@ -9,7 +9,6 @@ from pytest_prefixguard.prefix.block import CONTENT
 from pytest_prefixguard.prefix.json_text import dump
 from pytest_prefixguard.providers.base import Json, Request, field_at, listed
 
-REPLY_TOKENS = 4
 _FORMAT_PARAMS = ("format", "Schema")
 _SCHEMA_PATHS = ("json_schema.schema", "schema")
 _MAX_DEPTH = 12

@@ -4,9 +4,19 @@ import re
 from typing import Any
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import Event, Json, Provider, Request, dicts_in, listed
+from pytest_prefixguard.providers.base import (
+    Event,
+    Json,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+    call_id,
+    dicts_in,
+    field_at,
+    listed,
+)
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 # Google does not say what these lose, so they are given the smallest loss.
 _PARAMS = tuple(
@@ -65,23 +75,36 @@ class Gemini(Provider):
             role = content.get("role") if isinstance(content, dict) else None
             role = "assistant" if role == "model" else role or "user"
             blocks.add_message(index, role, _parts(content))
-        return Request(self.name, model, blocks.prefix(), caches_to_end=True)
+        return Request(
+            self.name,
+            model,
+            blocks.prefix(),
+            caches_to_end=True,
+            may_call=field_at(body, "toolConfig.functionCallingConfig.mode") != "NONE",
+            reasons=bool(field_at(body, "thinkingConfig.includeThoughts")),
+        )
 
-    def reply(self, request: Request, number: int) -> Json:
-        content = {"role": "model", "parts": [{"text": reply_text(request, number)}]}
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        parts: list[Json] = [{"text": reply.reasoning, "thought": True}] if reply.reasoning else []
+        parts += [{"text": reply.text}] if reply.text else []
+        for position, (name, arguments) in enumerate(reply.calls):
+            call = {"id": call_id(number, position), "name": name, "args": arguments}
+            parts.append({"functionCall": call})
+        content = {"role": "model", "parts": parts}
         return {
-            "responseId": f"fake-{number}",
-            "modelVersion": request.model,
+            "responseId": f"fake_{number}",
+            "modelVersion": model,
             "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
             "usageMetadata": {
-                "promptTokenCount": request.prompt.tokens,
-                "candidatesTokenCount": REPLY_TOKENS,
-                "totalTokenCount": request.prompt.tokens + REPLY_TOKENS,
+                "promptTokenCount": usage.input_tokens,
+                "cachedContentTokenCount": usage.read,
+                "candidatesTokenCount": usage.output_tokens,
+                "totalTokenCount": usage.input_tokens + usage.output_tokens,
             },
         }
 
-    def events(self, request: Request, number: int) -> list[Event]:
-        return [(None, self.reply(request, number))]
+    def events(self, response: Json) -> list[Event]:
+        return [(None, response)]
 
 
 def _parts(content: Any) -> Any:

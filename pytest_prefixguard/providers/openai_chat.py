@@ -3,9 +3,20 @@
 import re
 
 from pytest_prefixguard.prefix import Prefix, Section
-from pytest_prefixguard.providers.base import Event, Json, Provider, Request, field_at
+from pytest_prefixguard.prefix.json_text import dump
+from pytest_prefixguard.providers.anthropic import thinks
+from pytest_prefixguard.providers.base import (
+    Event,
+    Json,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+    call_id,
+    field_at,
+    listed,
+)
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
 
 SHARED_PARAMS = (
     Param("prompt_cache_key", Section.TOOL_PARAMS),
@@ -52,30 +63,59 @@ class OpenAIChat(Provider):
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
         prompt = blocks.prefix()
-        return Request(self.name, model, prompt, caches_to_end=caches_to_end(body, prompt))
+        contents = enumerate(
+            field_at(message, "content") for message in listed(body.get("messages"))
+        )
+        return Request(
+            self.name,
+            model,
+            prompt,
+            caches_to_end=caches_to_end(body, prompt),
+            deferred=blocks.deferred,
+            may_call=body.get("tool_choice") != "none",
+            reasons=thinks(body) or "reasoner" in model,
+            in_parts=frozenset(
+                i for i, parts in contents if type(parts) is list and len(parts) == 1
+            ),
+        )
 
-    def reply(self, request: Request, number: int) -> Json:
-        message = {"role": "assistant", "content": reply_text(request, number)}
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        message: Json = {"role": "assistant", "content": reply.text or None}
+        if reply.reasoning:
+            message["reasoning_content"] = reply.reasoning
+        for position, (name, arguments) in enumerate(reply.calls):
+            function = {"name": name, "arguments": dump(arguments)}
+            call = {"id": call_id(number, position), "type": "function", "function": function}
+            message.setdefault("tool_calls", []).append(call)
+        finish = "tool_calls" if reply.calls else "stop"
         return {
-            "id": f"chatcmpl-fake-{number}",
+            "id": f"chatcmpl-fake_{number}",
             "object": "chat.completion",
             "created": 0,
-            "model": request.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "model": model,
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {
-                "prompt_tokens": request.prompt.tokens,
-                "completion_tokens": REPLY_TOKENS,
-                "total_tokens": request.prompt.tokens + REPLY_TOKENS,
-                "prompt_tokens_details": {"cached_tokens": 0},
+                "prompt_tokens": usage.input_tokens,
+                "completion_tokens": usage.output_tokens,
+                "total_tokens": usage.input_tokens + usage.output_tokens,
+                "prompt_tokens_details": cache_details(usage),
             },
         }
 
-    def events(self, request: Request, number: int) -> list[Event]:
-        last = {**self.reply(request, number), "object": "chat.completion.chunk"}
-        text = {"index": 0, "delta": last["choices"][0]["message"], "finish_reason": None}
-        stop = {"index": 0, "delta": {}, "finish_reason": "stop"}
+    def events(self, response: Json) -> list[Event]:
+        last = {**response, "object": "chat.completion.chunk"}
+        (choice,) = response["choices"]
+        delta = dict(choice["message"])
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [{"index": index, **call} for index, call in enumerate(calls)]
+        said = {"index": 0, "delta": delta, "finish_reason": None}
+        stop = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
         return [
-            (None, {**last, "choices": [text], "usage": None}),
+            (None, {**last, "choices": [said], "usage": None}),
             (None, {**last, "choices": [stop]}),
             (None, "[DONE]"),
         ]
+
+
+def cache_details(usage: Usage) -> Json:
+    return {"cached_tokens": usage.read, "cache_write_tokens": usage.written}

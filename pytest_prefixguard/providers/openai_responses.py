@@ -1,12 +1,23 @@
 """OpenAI Responses."""
 
 import re
+from collections.abc import Iterator
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.providers.base import Event, Json, Provider, Request, field_at, listed
+from pytest_prefixguard.prefix.json_text import dump
+from pytest_prefixguard.providers.base import (
+    Event,
+    Json,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+    call_id,
+    field_at,
+    listed,
+)
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.fake_text import REPLY_TOKENS, reply_text
-from pytest_prefixguard.providers.openai_chat import SHARED_PARAMS, caches_to_end
+from pytest_prefixguard.providers.openai_chat import SHARED_PARAMS, cache_details, caches_to_end
 
 _PARAMS = (
     *SHARED_PARAMS,
@@ -47,58 +58,87 @@ class OpenAIResponses(Provider):
             else:
                 blocks.add_message(index, _author(item), {**item, "status": None})
         prompt = blocks.prefix()
-        automatic = caches_to_end(body, prompt)
-        return Request(self.name, model, prompt, caches_to_end=automatic, continues=continues)
+        return Request(
+            self.name,
+            model,
+            prompt,
+            caches_to_end=caches_to_end(body, prompt),
+            continues=continues,
+            deferred=blocks.deferred,
+            may_call=body.get("tool_choice") != "none",
+            reasons=bool(body.get("reasoning")) and field_at(body, "reasoning.effort") != "none",
+        )
 
-    def reply(self, request: Request, number: int) -> Json:
-        message = {
-            "id": f"msg_fake_{number}",
-            "type": "message",
-            "role": "assistant",
-            "status": "completed",
-            "content": [
-                {"type": "output_text", "text": reply_text(request, number), "annotations": []}
-            ],
-        }
+    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+        done = {"status": "completed"}
+        output: list[Json] = []
+        if reply.reasoning:
+            summary = [{"type": "summary_text", "text": reply.reasoning}]
+            thought = {"summary": summary, "encrypted_content": f"sealed_{number}"}
+            output.append({"id": f"rs_fake_{number}", "type": "reasoning", **thought})
+        if reply.text:
+            content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+            message = {"type": "message", "role": "assistant", "content": content}
+            output.append({"id": f"msg_fake_{number}", **message, **done})
+        for position, (name, arguments) in enumerate(reply.calls):
+            call = {
+                "call_id": call_id(number, position),
+                "name": name,
+                "arguments": dump(arguments),
+            }
+            output.append(
+                {"id": f"fc_fake_{number}_{position}", "type": "function_call"} | call | done
+            )
         return {
             "id": f"resp_fake_{number}",
             "object": "response",
             "created_at": 0,
             "status": "completed",
-            "model": request.model,
-            "output": [message],
+            "model": model,
+            "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
             "usage": {
-                "input_tokens": request.prompt.tokens,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-                "output_tokens": REPLY_TOKENS,
+                "input_tokens": usage.input_tokens,
+                "input_tokens_details": cache_details(usage),
+                "output_tokens": usage.output_tokens,
                 "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": request.prompt.tokens + REPLY_TOKENS,
+                "total_tokens": usage.input_tokens + usage.output_tokens,
             },
         }
 
-    def events(self, request: Request, number: int) -> list[Event]:
-        response = self.reply(request, number)
-        message = response["output"][0]
-        part = message["content"][0]
-        pending = {"status": "in_progress"}
-        place = {"item_id": message["id"], "output_index": 0, "content_index": 0}
-        steps: Json = {
-            "created": {"response": {**response, **pending, "output": [], "usage": None}},
-            "output_item.added": {"output_index": 0, "item": {**message, **pending, "content": []}},
-            "content_part.added": {**place, "part": {**part, "text": ""}},
-            "output_text.delta": {**place, "delta": part["text"], "logprobs": []},
-            "output_text.done": {**place, "text": part["text"], "logprobs": []},
-            "content_part.done": {**place, "part": part},
-            "output_item.done": {"output_index": 0, "item": message},
-            "completed": {"response": response},
-        }
+    def events(self, response: Json) -> list[Event]:
+        opening: Json = {**response, "status": "in_progress", "output": [], "usage": None}
+        steps: list[tuple[str, Json]] = [("created", {"response": opening})]
+        for index, item in enumerate(response["output"]):
+            steps += [(name, {"output_index": index, **data}) for name, data in _item_steps(item)]
+        steps.append(("completed", {"response": response}))
         return [
             (f"response.{name}", {"type": f"response.{name}", "sequence_number": index, **data})
-            for index, (name, data) in enumerate(steps.items())
+            for index, (name, data) in enumerate(steps)
         ]
+
+
+def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:
+    place = {"item_id": item["id"]}
+    if item["type"] == "message":
+        (part,), place = item["content"], {**place, "content_index": 0}
+        yield "output_item.added", {"item": {**item, "status": "in_progress", "content": []}}
+        yield "content_part.added", {**place, "part": {**part, "text": ""}}
+        yield "output_text.delta", {**place, "delta": part["text"], "logprobs": []}
+        yield "output_text.done", {**place, "text": part["text"], "logprobs": []}
+        yield "content_part.done", {**place, "part": part}
+    elif item["type"] == "function_call":
+        yield "output_item.added", {"item": {**item, "status": "in_progress", "arguments": ""}}
+        yield "function_call_arguments.delta", {**place, "delta": item["arguments"]}
+        yield (
+            "function_call_arguments.done",
+            {**place, **{k: item[k] for k in ("name", "arguments")}},
+        )
+    else:
+        yield "output_item.added", {"item": item}
+    yield "output_item.done", {"item": item}
 
 
 def is_item(value: Json) -> bool:

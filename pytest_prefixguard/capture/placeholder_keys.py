@@ -1,0 +1,38 @@
+"""SDKs refuse to start without a key, though the fake provider needs none."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PLACEHOLDER = "prefixguard-placeholder"
+# What to set, unless one of the others is.
+_KEYS = {
+    "ANTHROPIC_API_KEY": ("ANTHROPIC_AUTH_TOKEN",),
+    "OPENAI_API_KEY": (),
+    "GEMINI_API_KEY": ("GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
+}
+_AWS = {
+    "AWS_ACCESS_KEY_ID": _PLACEHOLDER,
+    "AWS_SECRET_ACCESS_KEY": _PLACEHOLDER,
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
+_AWS_LOGINS = ("AWS_PROFILE", "AWS_ROLE_ARN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_CONFIG_FILE")
+
+
+@contextmanager
+def placeholder_keys() -> Iterator[None]:
+    """Only where the user has none, since a client may keep what it was given."""
+    wanted = {
+        key: _PLACEHOLDER for key, rivals in _KEYS.items() if os.environ.keys().isdisjoint(rivals)
+    }
+    if os.environ.keys().isdisjoint(_AWS_LOGINS) and not Path("~/.aws").expanduser().exists():
+        wanted |= _AWS
+    added = {key: value for key, value in wanted.items() if key not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for key, value in added.items():
+            if os.environ.get(key) == value:
+                del os.environ[key]

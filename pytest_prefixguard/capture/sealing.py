@@ -1,0 +1,55 @@
+"""How every HTTP stack keeps a request off the network, while the user's mocks still see it.
+
+A stack sends the request as usual, but sealed. Below all mocks, where it would take a connection,
+a sealed request raises, and the fake provider answers in its place.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+from pytest_prefixguard.capture.routing import Route, needs_body, route
+
+sealed: ContextVar[Route | None] = ContextVar("sealed", default=None)
+_in_flight: ContextVar[str | None] = ContextVar("in_flight", default=None)
+
+
+class _ReachedSocket(BaseException):
+    """Not an Exception, so that a retrying transport or a cassette lets it through."""
+
+
+def plan_for(method: str, url: object, body: object) -> Route:
+    """Record a request, and say who answers. A body that is a stream or a form is no model's."""
+    parts = urlsplit(str(url))
+    data = body.encode() if isinstance(body, str) else body
+    data = bytes(data) if isinstance(data, bytes | bytearray) else b""
+    # A transport that hands the request to another client has not sent a second one.
+    seen = _in_flight.get() == parts.path
+    wanted = data if needs_body(method, parts.path) else None
+    return route(method, parts.hostname or "", parts.path, wanted, seen=seen)
+
+
+@contextmanager
+def sending(plan: Route, url: object) -> Iterator[None]:
+    """Ends quietly, with no response, if a sealed request reaches a connection."""
+    seal = sealed.set(plan if plan.instead_of_socket else None)
+    in_flight = _in_flight.set(urlsplit(str(url)).path)
+    try:
+        with suppress(_ReachedSocket):
+            yield
+    finally:
+        _in_flight.reset(in_flight)
+        sealed.reset(seal)
+
+
+def unless_sealed(function: Any) -> Any:
+    @wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        if sealed.get():
+            raise _ReachedSocket
+        return function(*args, **kwargs)
+
+    return guarded

@@ -1,0 +1,33 @@
+"""What each model's cache needs, as the providers publish it."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+MOST_BREAKPOINTS = 4
+LOOKBACK = 20  # positions that a breakpoint checks for an entry, its own included
+LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200}
+
+# The first pattern that matches the model's name holds.
+_MINIMUM_TOKENS = (
+    (r"mythos-preview|opus-4.7|3.5-haiku|haiku-3.5|gemini-2", 2048),
+    (r"opus-4.[56]\b|haiku-4.5|gemini", 4096),
+    (r"opus-5|sonnet-5.5|haiku-5|fable|mythos", 512),
+    (r"claude|gpt|\bo\d|nova", 1024),
+)
+# These drop earlier thinking themselves when a new user turn begins.
+_FORGETS_THINKING = r"claude-3|opus-4(.[01])?(-\d{8}|$|@)|sonnet-4(.[05])?(-\d{8}|$|@)|haiku-4"
+
+
+class CacheRules(NamedTuple):
+    minimum_tokens: int
+    needs_breakpoint: bool
+    keeps_thinking: bool
+
+
+@cache
+def rules_for(api: str, model: str) -> CacheRules:
+    name = model.lower()
+    minimum = next((tokens for pattern, tokens in _MINIMUM_TOKENS if re.search(pattern, name)), 0)
+    needs_breakpoint = api in ("anthropic", "bedrock") or "claude" in name
+    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name))

@@ -1,0 +1,57 @@
+"""What a block holds, in whichever API's spelling."""
+
+import re
+
+import orjson
+
+from pytest_prefixguard.prefix import Block, Section
+from pytest_prefixguard.providers.base import Json, Request, field_at
+
+# Blocks are compact JSON, in which a quote inside a string is always escaped.
+_RESULT = re.compile(r'"type":"tool_result"|^\{"(?:toolResult|functionResponse)":')
+_CALL = re.compile(r'"type":"(?:tool_use|function_call)"|"(?:tool_calls|toolUse|functionCall)":')
+_REASONING = re.compile(
+    r'"type":"(?:thinking|redacted_thinking|reasoning)"|"thought":true|"reasoning_?[cC]ontent":'
+)
+_SCHEMA_PATHS = (
+    *("input_schema", "parameters", "function.parameters"),
+    *("parametersJsonSchema", "toolSpec.inputSchema.json"),
+)
+
+
+def is_result(block: Block) -> bool:
+    return block.role == "tool" or (block.is_json and bool(_RESULT.search(block.text)))
+
+
+def is_call(block: Block) -> bool:
+    return block.is_json and block.role == "assistant" and bool(_CALL.search(block.text))
+
+
+def is_reasoning(block: Block) -> bool:
+    return block.is_json and block.role == "assistant" and bool(_REASONING.search(block.text))
+
+
+def messages_of(request: Request) -> tuple[Block, ...]:
+    return request.prompt.blocks[first_message(request.prompt.blocks) :]
+
+
+def first_message(blocks: tuple[Block, ...]) -> int:
+    starts = (index for index, block in enumerate(blocks) if block.section == Section.MESSAGES)
+    return next(starts, len(blocks))
+
+
+def system_of(request: Request) -> str:
+    head = request.prompt.blocks[: first_message(request.prompt.blocks)]
+    return "\n".join(block.text for block in head if block.section == Section.SYSTEM)
+
+
+def tools_of(request: Request) -> dict[str, Block]:
+    """The tools on offer by name, those loaded on demand included."""
+    head = request.prompt.blocks[: first_message(request.prompt.blocks)]
+    tools = [block for block in (*head, *request.deferred) if block.section == Section.TOOLS]
+    return {block.label.partition(" (")[2][:-1]: block for block in tools if block.is_json}
+
+
+def schema_of(tool: Block) -> Json:
+    definition = orjson.loads(tool.text)
+    return next((found for path in _SCHEMA_PATHS if (found := field_at(definition, path))), {})
