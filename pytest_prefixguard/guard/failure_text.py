@@ -160,7 +160,7 @@ def _fix(finding: Finding) -> str:
         return ""
     if finding.advice not in ADVICE:
         return ADVICE_FOR_CAUSE[finding.difference.cause]
-    rule = rule_for(finding.advice)
+    rule = rule_for(finding)
     return ADVICE[finding.advice] + (f" (prefixguard explain {rule})" if rule else "")
 
 

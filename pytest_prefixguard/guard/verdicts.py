@@ -77,12 +77,10 @@ class VerdictBook:
                 args = ["-p", plugin, *args]
         setup = Setup(
             args=["--no-cov", *args] if hasattr(config.option, "no_cov") else args,
-            files=list(dict.fromkeys(test.path for test in tests)),
             folder=config.invocation_params.dir,
             project=config.rootpath,
             day=tomorrow(),
             allow_hosts=self._options.allow_hosts,
-            restart=None,
         )
         children = Round(setup, self._environ, self._path, self._options.timeout)
         return children.run(tests, known, plan_for(self._options))

@@ -70,6 +70,9 @@ class Clock:
             return (self.moment - self._lag("clock")) * _NS + ticked
 
         wrap_method(type(ours), "time_ns", time_ns)
+        # time-machine leaves these two on the system's clock.
+        wrap_function(time, "ctime", lambda real, at=None: real(time.time() if at is None else at))
+        wrap_function(time, "asctime", lambda real, *at: real(*at or [time.localtime()]))
         when_imported("freezegun.api", self._follow_freezegun)
         for name in ("monotonic", "perf_counter"):
             wrap_function(time, name, lambda real: real() + self._timer_shift())

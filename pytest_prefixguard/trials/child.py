@@ -53,8 +53,11 @@ class _Line:
         self._pickler = pickle.Pickler(self._output)
 
     def send(self, message: object = None) -> None:
-        self._pickler.dump(message)
-        self._output.flush()
+        try:
+            self._pickler.dump(message)
+            self._output.flush()
+        except BrokenPipeError:
+            self._die()
 
     def receive(self) -> Any:
         try:

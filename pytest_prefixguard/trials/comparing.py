@@ -113,8 +113,12 @@ def unexplained(changes: Iterable[Span], known: Sequence[Span]) -> list[Span]:
     ]
 
 
-def is_reordering(a: Sample, b: Sample) -> bool:
-    def words(prefix: Prefix) -> list[str]:
-        return sorted(re.findall(r"\w+", prefix.text))
+def is_reordering(a: Sample, b: Sample, first: Difference) -> bool:
+    """Whether the differing line, or else each whole prefix, has the same words as before."""
 
-    return all(words(old) == words(new) for _, old, new in _changed_pairs(a, b))
+    def same_words(old: str, new: str) -> bool:
+        return sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new))
+
+    return same_words(first.before, first.after) or all(
+        same_words(old.text, new.text) for _, old, new in _changed_pairs(a, b)
+    )

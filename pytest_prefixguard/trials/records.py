@@ -114,12 +114,12 @@ class Setup:
     """All that a child needs before it collects."""
 
     args: list[str]
-    files: list[str]
     folder: Path
     project: Path
     day: int
     allow_hosts: tuple[str, ...]
-    restart: Restart | None
+    files: list[str] = field(default_factory=list)
+    restart: Restart | None = None
     """None for the child that mutates around each render."""
 
 

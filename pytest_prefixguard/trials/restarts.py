@@ -103,7 +103,7 @@ def _kind(samples: list[Sample], other: Sample, difference: Difference) -> tuple
 
     if follows("listing-order"):
         return "listing-order", {"listing"}
-    if comparing.is_reordering(samples[0], other):
+    if comparing.is_reordering(samples[0], other, difference):
         return "set-order", set()
     if follows("git-dirty") or follows("git-commit") or follows("git-branch"):
         return "env-in-prefix", {"git"}

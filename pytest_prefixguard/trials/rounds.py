@@ -54,13 +54,14 @@ class Round:
     timeout: float
     _outcomes: dict[TestKey, Outcome] = field(default_factory=lambda: defaultdict(Outcome))
     _waiting: dict[Restart | None, Child] = field(default_factory=dict)
+    _files: dict[object, list[str]] = field(default_factory=dict)
     _children: ExitStack = field(default_factory=ExitStack)
 
     def run(
         self, tests: list[TestKey], known: Verdicts, likely_plan: RestartPlan | None
     ) -> dict[TestKey, Outcome]:
         with self._children:
-            self._start_early([None, *(_births(likely_plan) if likely_plan else ())])
+            self._start_early([None, *(_births(likely_plan) if likely_plan else ())], tests)
             checks: _Checks = []
             for test, record in self._records(None, tests, known).items():
                 self._outcomes[test].error = record.error
@@ -93,7 +94,9 @@ class Round:
     ) -> None:
         tests = list(dict.fromkeys(test for test, _, _ in checks))
         births = _births(plan, window)
-        self._start_early(births)
+        if births[0] not in self._waiting:
+            self._files.pop(births[0], None)
+        self._start_early(births, tests)
         restarted = Restarted([self._records(born, tests, known) for born in births])
         doubtful: _Checks = []
         for test, index, check in checks:
@@ -108,13 +111,16 @@ class Round:
         if doubtful:
             self._restart(plan, doubtful, known, window=1)
 
-    def _start_early(self, births: Sequence[Restart | None]) -> None:
+    def _start_early(self, births: Sequence[Restart | None], tests: list[TestKey]) -> None:
         for born in births[: _MOST_WAITING + 1]:
             if born not in self._waiting:
-                self._waiting[born] = self._start(born)
+                self._waiting[born] = self._start(born, tests)
 
-    def _start(self, born: Restart | None) -> Child:
-        child = Child(replace(self.setup, restart=born), self.environ, self.path)
+    def _start(self, born: Restart | None, tests: list[TestKey]) -> Child:
+        # Processes that will be compared must import the same modules, and need no others.
+        needed = list(dict.fromkeys(test.path for test in tests))
+        files = self._files.setdefault(born and born._replace(process=0), needed)
+        child = Child(replace(self.setup, restart=born, files=files), self.environ, self.path)
         self._children.callback(child.close)
         return child
 
@@ -124,7 +130,7 @@ class Round:
         """Run the tests in one child. If a test takes it down, the rest go on in another."""
         records: dict[TestKey, TestRecord] = {}
         while left := [t for t in tests if t not in records and not self._outcomes[t].is_lost]:
-            child = self._waiting.pop(born, None) or self._start(born)
+            child = self._waiting.pop(born, None) or self._start(born, tests)
             at_stake = left
             try:
                 child.receive(max(self.timeout, _LEAST_START_UP_SECONDS))

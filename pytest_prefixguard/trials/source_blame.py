@@ -28,8 +28,11 @@ _ADVICE = {
 }
 
 
-def rule_for(advice: str) -> str | None:
-    return next((code for code, key in _ADVICE.items() if key == advice), None)
+def rule_for(finding: Finding) -> str | None:
+    """The lint rule whose page explains the finding."""
+    if finding.mutation == "pid":
+        return "PG003"
+    return next((code for code, key in _ADVICE.items() if key == finding.advice), None)
 
 
 @cache

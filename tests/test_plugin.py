@@ -1,0 +1,126 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+TWO_TESTS = """
+    import time
+
+    def test_stable(prefixguard):
+        prefixguard.assert_stable(lambda: "Be brief.", skip={"pid": "one worker"})
+
+    def test_clock(prefixguard):
+        prefixguard.assert_stable(lambda: time.strftime("It is %H:%M"))
+"""
+
+
+def summary(run):
+    return re.search(r"=+ prefixguard =+\n(.*?)\n=", run.output, re.DOTALL)[1].splitlines()
+
+
+def test_unused_it_imports_and_prints_nothing(guarded):
+    run = guarded("""
+        import sys
+
+        def test_modules():
+            ours = {name for name in sys.modules if name.startswith("pytest_prefixguard.")}
+            assert ours <= {"pytest_prefixguard.plugin", "pytest_prefixguard.config"}
+            assert not {"libcst", "rich", "click", "time_machine", "orjson"} & set(sys.modules)
+    """)
+    run.assert_failed_only()
+    assert "= prefixguard =" not in run.output
+
+
+def test_the_package_does_not_import_pytest():
+    code = "import sys; from pytest_prefixguard import Prefix, PrefixChanged; "
+    subprocess.run([sys.executable, "-c", code + "assert 'pytest' not in sys.modules"], check=True)
+
+
+def test_the_summary_is_the_same_under_xdist(guarded):
+    plain = guarded(TWO_TESTS, "-v")
+    assert summary(plain) == [
+        "2 checks: 1 stable, 1 changed",
+        "skipped pid: one worker (1 check)",
+        "changed test_agent.py::test_clock: clock",
+        "stable test_agent.py::test_stable: about 3 tokens; touched nothing: "
+        "clock, git-dirty, git-commit, git-timeout, listing-order",
+    ]
+    spread = guarded(None, "-v", "-n", "2", plugins=["xdist", "randomly"])
+    assert summary(spread) == summary(plain)
+
+
+def test_selection_and_last_failed(guarded):
+    assert list(guarded(TWO_TESTS, "-x", "-k", "clock").failures) == ["test_clock"]
+    again = guarded(None, "--lf")
+    assert list(again.failures) == ["test_clock"]
+    assert again.mutations("test_clock") == ["clock"]
+
+
+def test_children_leave_reports_debuggers_and_warnings_alone(guarded, pytester):
+    pytester.makeini("[pytest]\naddopts = --cov=. --pdb --strict-markers\nfilterwarnings = error")
+    run = guarded(TWO_TESTS, "-k", "stable", plugins=["pytest_cov", "time_machine"])
+    run.assert_failed_only()
+    assert [path.name for path in pytester.path.glob(".coverage*")] == [".coverage"]
+
+
+def test_in_process(guarded, pytester):
+    pytester.makepyfile(TWO_TESTS)
+    pytester.runpytest_inprocess("-p", "prefixguard").assert_outcomes(passed=1, failed=1)
+
+
+def test_an_id_exported_at_import_does_not_reach_the_children(guarded, pytester):
+    pytester.makeconftest("import os, uuid; os.environ.setdefault('RUN', uuid.uuid4().hex)")
+    run = guarded("""
+        import os
+
+        def test_run_id(prefixguard):
+            prefixguard.assert_stable(lambda: f"Run {os.environ['RUN']}")
+    """)
+    assert run.mutations("test_run_id") == ["restart"]
+    assert run.row("test_run_id", "origin").startswith("conftest.py:1 ")
+
+
+@pytest.mark.parametrize(
+    ("setting", "flag", "message"),
+    [
+        ('mutations = ["clok"]', "", "unknown mutation 'clok'; did you mean 'clock'?"),
+        ("mutatoins = []", "", "unknown option 'mutatoins'"),
+        ("", "--prefixguard-skip=pid", "'pid' needs a reason"),
+        ("", "--prefixguard-restarts=many", "restarts: must be a whole number"),
+        ("", "--prefixguard-mask=(", "is not a regular expression"),
+        ("", "--prefixguard-allow=tools=x", "unknown cause 'tools'"),
+    ],
+)
+def test_bad_settings_are_usage_errors(guarded, pytester, setting, flag, message):
+    pytester.makepyprojecttoml(f"[tool.prefixguard]\n{setting}")
+    run = guarded(TWO_TESTS, *flag.split())
+    assert run.result.ret == pytest.ExitCode.USAGE_ERROR
+    assert message in run.output
+    assert "Traceback" not in run.output
+
+
+def test_marker_beats_flag_beats_file(guarded, pytester):
+    pytester.makepyprojecttoml('[tool.prefixguard]\nmutations = ["clock"]\nforbid = "secret"')
+    run = guarded(
+        """
+        import os, time, pytest
+
+        def render():
+            return f"{time.strftime('%H:%M')}\\n{os.getpid()}"
+
+        def test_flag(prefixguard):
+            prefixguard.assert_stable(render)
+
+        @pytest.mark.prefixguard(mutations=["repeat"])
+        def test_marker(prefixguard):
+            prefixguard.assert_stable(render)
+
+        def test_file(prefixguard):
+            prefixguard.assert_stable(lambda: "a secret")
+        """,
+        "--prefixguard-mutations=pid",
+    )
+    run.assert_failed_only("test_flag", "test_file")
+    assert run.mutations("test_flag") == ["pid"]
+    assert "contains forbidden text: 'secret'" in run.failures["test_file"]
