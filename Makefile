@@ -1,12 +1,15 @@
 PYTHON ?= python3
 
-.PHONY: demo test
+.PHONY: demo test test-frameworks
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/git_incident/demo.py
 
 test: .venv-test/ready
 	.venv-test/bin/tox $(TOX_ARGS)
+
+test-frameworks: .venv-test/ready
+	.venv-test/bin/tox -m frameworks $(TOX_ARGS)
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

@@ -7,11 +7,15 @@ if TYPE_CHECKING:
     from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
     from pytest_prefixguard.guard.fixture import PrefixGuard
     from pytest_prefixguard.prefix import Prefix
+    from pytest_prefixguard.providers import Reply
+    from pytest_prefixguard.trials.talk import Conversation
 
-__all__ = ["Prefix", "PrefixChanged", "PrefixGuard", "PrefixUnchecked"]
+__all__ = ["Conversation", "Prefix", "PrefixChanged", "PrefixGuard", "PrefixUnchecked", "Reply"]
 
 # Every pytest run imports this package, so its names load on first use.
 _HOMES = {
+    "Conversation": "trials.talk",
+    "Reply": "providers",
     "Prefix": "prefix",
     "PrefixChanged": "guard.errors",
     "PrefixGuard": "guard.fixture",

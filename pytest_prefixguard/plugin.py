@@ -22,6 +22,8 @@ _FLAGS = {
     "forbid": ("REGEX", "fail where a prefix contains this; may be repeated"),
     "stable-across": ("WHAT", "for conversations: processes (default) or turns"),
     "restarts": ("N", "how many fresh processes `restart` compares (default: 4)"),
+    "clear-at-least": ("TOKENS", "accept a history edit that frees this many tokens"),
+    "max-input-tokens": ("TOKENS", "fail a conversation whose requests grow past this"),
     "timeout": ("SECONDS", "how long one mutated run may take (default: 60)"),
     "allow-hosts": ("HOSTS", "other machines that mutated runs may reach, comma-separated"),
 }

@@ -120,7 +120,8 @@ def _history_fault(
         return "json-reserialised"
     if is_newest and gone.breakpoint and gone.role != comes.role:
         return "marker-on-volatile"
-    if is_newest and not is_result(gone) and comes.text not in later_old:
+    is_trimmed = gone.role == comes.role == "user" and bool(comes.text) and comes.text in gone.text
+    if not is_result(gone) and (is_trimmed or (is_newest and comes.text not in later_old)):
         return "unpersisted-context"
     if comes.text in later_old and gone.text not in later_new:
         return "sliding-window"

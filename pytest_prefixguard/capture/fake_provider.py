@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.capture import wire
-from pytest_prefixguard.prefix import Block, Prefix, Section
+from pytest_prefixguard.prefix import Block, Prefix
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers import PROVIDERS, Reply, Request, Usage
 from pytest_prefixguard.providers.base import Json
@@ -87,7 +87,7 @@ class FakeProvider:
             usage = self._cache.send(whole)._replace(output_tokens=said)
             response = PROVIDERS[request.api].respond(request.model, reply, number, usage)
             self.exchanges.append(Exchange(whole, reply, usage))
-            self._hold(request, whole, reply, str(response.get("id")))
+            self._hold(request, whole, response)
         return wire.encoded(response, request, path)
 
     def _with_held_history(self, request: Request) -> Request:
@@ -98,10 +98,12 @@ class FakeProvider:
         prompt = Prefix((*blocks[:start], *held, *blocks[start:]))
         return replace(request, prompt=prompt, continues=None)
 
-    def _hold(self, request: Request, whole: Request, reply: Reply, response_id: str) -> None:
-        text = f"{reply.text} [{response_id}]"
-        history = (*messages_of(whole), Block(Section.MESSAGES, "held", text, role="assistant"))
-        self._held[response_id] = history
+    def _hold(self, request: Request, whole: Request, response: Json) -> None:
+        provider = PROVIDERS[request.api]
+        if (body := provider.as_history(response)) is None:
+            return
+        history = (*messages_of(whole), *messages_of(provider.read(body, request.model)))
+        self._held[response["id"]] = history
         if request.continues and not NONCE.search(request.continues):  # a conversation's own id
             self._held[request.continues] = history
 

@@ -47,6 +47,10 @@ class Recording:
     unreadable: list[str] = field(default_factory=list, init=False)
     others: list[str] = field(default_factory=list, init=False)
 
+    def sent_nothing(self) -> str:
+        others = ", ".join(dict.fromkeys(self.others))
+        return "sent no model request" + (f" (only {others})" if others else "")
+
 
 class Route(NamedTuple):
     """What the HTTP stack is to do with a request."""

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
+from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found
 from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
 from pytest_prefixguard.trials.comparing import shared_ends
 from pytest_prefixguard.trials.pytest_internals import key_of
-from pytest_prefixguard.trials.records import Finding, Origin, Verdict
+from pytest_prefixguard.trials.records import Finding, Lapse, Origin, Verdict
 from pytest_prefixguard.trials.source_blame import rule_for
 
 _MARGIN = 10
@@ -37,17 +38,22 @@ class FailureText:
         self._item = item
 
     def failure(self, verdict: Verdict, tried: int) -> AssertionError:
+        lapse = verdict.lapse
+        if lapse and not any(finding.difference for finding in verdict.findings):
+            return self._lapse(lapse, verdict)
         if not verdict.findings:
             return PrefixUnchecked(verdict.problem)
         findings = sorted(verdict.findings, key=lambda finding: finding.difference is None)
-        first, passed = findings[0], tried - len(findings)
+        first, passed = findings[0], tried - sum(f.mutation != "inputs" for f in findings)
         others = f" (the other {passed} passed)" if passed > 1 else ""
         rows: list[_Row] = [
             ("mutation", [", ".join(f.mutation for f in verdict.findings) + others])
         ]
         # Early, since reports such as JUnit's keep only a message's first lines.
         rows.append(("origin", self._origins(findings)))
-        rows += _blocks(findings)
+        if lapse and first.difference and lapse.fault.cause == first.difference.cause:
+            rows.append(("turn", [_where(lapse)]))
+        rows += _example(verdict) + _blocks(findings)
         rows += [("raised", [f"under {f.mutation}: {f.error}"]) for f in findings if f.error]
         if first.difference is None:
             advice = "let it cope with this, or leave the mutation out with skip= and a reason"
@@ -58,6 +64,26 @@ class FailureText:
         rows += [("fix", _wrapped(fix)) for fix in dict.fromkeys(map(_fix, findings)) if fix]
         headline = f"{difference.block} changes {first.when} ({difference.cause})"
         return PrefixChanged(self._text(headline, rows))
+
+    def _lapse(self, lapse: Lapse, verdict: Verdict) -> PrefixChanged:
+        fault, difference = lapse.fault, lapse.fault.difference
+        advice = fault.advice
+        if lapse.mutation in BUILT_IN and fault.cause in ("system-changed", "tools-changed"):
+            advice = BUILT_IN[lapse.mutation].advice
+        finding = Finding(lapse.mutation, "", advice, difference, origins=lapse.origins)
+        rows: list[_Row] = [("turn", [_where(lapse)])]
+        rows += [("mutation", [lapse.mutation])] if lapse.mutation else []
+        rows += [("origin", self._origins([finding]))] if lapse.origins else []
+        rows += _example(verdict) + _blocks([finding])
+        if difference:
+            headline = f"{difference.block} changes at {lapse.where} ({fault.cause}: {advice})"
+            rows += [("edit", _wrapped(fault.detail))] if fault.detail else []
+            rows.append(("lost", _wrapped(_loss(difference))))
+        else:
+            headline = f"at {lapse.where}, {fault.detail} ({fault.cause}: {advice})"
+            lost = f"about {fault.tokens_lost:,} tokens (estimated) are not cached"
+            rows += [("lost", [lost])] if fault.tokens_lost else []
+        return PrefixChanged(self._text(headline, [*rows, ("fix", _wrapped(_fix(finding)))]))
 
     def forbidden(self, pattern: str, found: Found) -> PrefixChanged:
         start = max(0, found.line_text.find(found.matched) - _CONTEXT)
@@ -156,12 +182,21 @@ def _loss(difference: Difference) -> str:
 
 
 def _fix(finding: Finding) -> str:
-    if finding.difference is None:
+    if finding.error and not finding.difference:
         return ""
     if finding.advice not in ADVICE:
-        return ADVICE_FOR_CAUSE[finding.difference.cause]
+        return ADVICE_FOR_CAUSE[finding.difference.cause] if finding.difference else ""
     rule = rule_for(finding)
     return ADVICE[finding.advice] + (f" (prefixguard explain {rule})" if rule else "")
+
+
+def _where(lapse: Lapse) -> str:
+    later = f", and {lapse.others} later request{'s' * (lapse.others > 1)}" if lapse.others else ""
+    return lapse.where + later
+
+
+def _example(verdict: Verdict) -> list[_Row]:
+    return [("example", [_excerpt(line, 0) for line in verdict.example])] if verdict.example else []
 
 
 def _wrapped(prose: str) -> list[str]:

@@ -1,9 +1,7 @@
 """The `prefixguard` fixture."""
 
-import asyncio
 import shutil
-from collections.abc import Awaitable, Callable
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_prefixguard.guard.errors import PrefixUnchecked
+from pytest_prefixguard.guard.invoking import inside_a_loop, outside_a_loop
 from pytest_prefixguard.mutations.git.interception import interceptor
 from pytest_prefixguard.mutations.git.repository import REPOSITORY_VARIABLES, Repository
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, to_request
 from pytest_prefixguard.trials.samples import finish
+from pytest_prefixguard.trials.talk import Conversation
 
 if TYPE_CHECKING:
     from pytest_prefixguard.guard.guarded_test import GuardedTest
@@ -28,26 +28,62 @@ class PrefixGuard:
         self._test = test
         self._request = request
 
-    def assert_stable(self, render: Callable[[], object], **options: Any) -> Prefix:
+    def assert_stable(
+        self, render: Callable[..., object], *, inputs: Any = None, **options: Any
+    ) -> Prefix:
         """Call `render()` under each mutation, and raise `PrefixChanged` if the prefix differs.
 
-        `render` returns a prompt or a request, or sends one. It may be async.
+        `render` returns a prompt or a request, or sends one. It may be async. Given a Hypothesis
+        strategy as `inputs`, it is called with a value, on which the prefix must not depend.
         """
         __tracebackhide__ = True
-        # One loop for all renders, made only if one is needed; the thread's own is left alone.
-        with closing(asyncio.Runner(loop_factory=asyncio.new_event_loop)) as runner:
+        with outside_a_loop("assert_stable_async(render)") as invoke:
+            return finish(self._test.assert_stable(render, invoke, inputs, options))
 
-            async def wait(awaitable: Awaitable[object]) -> object:
-                __tracebackhide__ = True
-                _refuse_running_loop(awaitable)
-                return runner.run(_awaited(awaitable))
-
-            return finish(self._test.assert_stable(render, wait, options))
-
-    async def assert_stable_async(self, render: Callable[[], object], **options: Any) -> Prefix:
+    async def assert_stable_async(
+        self, render: Callable[..., object], *, inputs: Any = None, **options: Any
+    ) -> Prefix:
         """`assert_stable` for async tests: `render` is awaited in the test's own loop."""
         __tracebackhide__ = True
-        return await self._test.assert_stable(render, _awaited, options)
+        with inside_a_loop() as invoke:
+            return await self._test.assert_stable(render, invoke, inputs, options)
+
+    def assert_append_only(
+        self,
+        make_agent: Callable[[], object],
+        turns: int = 30,
+        *,
+        call: Sequence[str] | Mapping[str, Mapping[str, Any] | None] | None = None,
+        explore: int = 0,
+        **options: Any,
+    ) -> Conversation:
+        """Talk to an agent through the fake provider; each request must extend the one before.
+
+        `make_agent()` returns `send(text)`, which runs one user turn. Either may be async. The
+        fake provider calls only the tools that `call` names, on each turn. `explore=N` has
+        Hypothesis try N further conversations.
+        """
+        __tracebackhide__ = True
+        with outside_a_loop("assert_append_only_async(make_agent)") as invoke:
+            return finish(
+                self._test.assert_append_only(make_agent, invoke, turns, call, explore, options)
+            )
+
+    async def assert_append_only_async(
+        self,
+        make_agent: Callable[[], object],
+        turns: int = 30,
+        *,
+        call: Sequence[str] | Mapping[str, Mapping[str, Any] | None] | None = None,
+        explore: int = 0,
+        **options: Any,
+    ) -> Conversation:
+        """`assert_append_only` for async tests: the agent runs in the test's own loop."""
+        __tracebackhide__ = True
+        with inside_a_loop() as invoke:
+            return await self._test.assert_append_only(
+                make_agent, invoke, turns, call, explore, options
+            )
 
     def observe(self, request: object) -> None:
         """Hand over a prompt or request that the test does not send. It is judged at the end."""
@@ -74,19 +110,3 @@ class PrefixGuard:
         repository.create()
         interceptor.adopt(repository)
         return repository.path
-
-
-async def _awaited(awaitable: Awaitable[object]) -> object:
-    __tracebackhide__ = True
-    return await awaitable
-
-
-def _refuse_running_loop(awaitable: Awaitable[object]) -> None:
-    __tracebackhide__ = True
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return
-    if asyncio.iscoroutine(awaitable):
-        awaitable.close()
-    raise pytest.UsageError("in an async test, use `await prefixguard.assert_stable_async(render)`")

@@ -1,27 +1,38 @@
 """One run of one guarded test: its checks, and their verdicts turned into failures."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pytest
 
+from pytest_prefixguard.cache import head
+from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.capture import Capture, Mode
-from pytest_prefixguard.guard import settings
+from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.guard import arguments, settings
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
 from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.rendering import (
-    Wait,
     refuse_unreadable,
     rendered,
-    sent_nothing,
     source_of,
+    talked,
 )
+from pytest_prefixguard.guard.summary import remarks
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.examiner import WATCH, Check, Examiner, Watch
+from pytest_prefixguard.trials.examiner import CHILD, WATCH, Check, Examiner, Inputs, Talking, Watch
+from pytest_prefixguard.trials.judging import audited, lapse_among
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.records import Verdict
+from pytest_prefixguard.trials.search import simplest
+from pytest_prefixguard.trials.source_blame import with_history_blame
+from pytest_prefixguard.trials.talk import Conversation, Invoke, Plan
+
+_OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
 
 
 class GuardedTest:
@@ -41,7 +52,8 @@ class GuardedTest:
         item.stash[WATCH] = self.watch
         self._capture: Capture | None = None
         if item.get_closest_marker("prefixguard"):
-            self._capture = Capture(Mode.FAKE if options.fake else Mode.OBSERVE).__enter__()
+            mode = Mode.FAKE if options.fake else Mode.OBSERVE
+            self._capture = Capture(mode, provider=FakeProvider(options.replies)).__enter__()
             self.watch.sent = self._capture.requests
 
     def close(self) -> None:
@@ -57,21 +69,56 @@ class GuardedTest:
             raise self._bad_marker
 
     async def assert_stable(
-        self, render: Callable[[], object], wait: Wait, given: Mapping[str, Any]
+        self, render: Callable[..., object], invoke: Invoke, strategy: Any, given: Mapping[str, Any]
     ) -> Prefix:
         __tracebackhide__ = True
-        if not callable(render):
-            raise pytest.UsageError(
-                f"assert_stable needs a function to call under each mutation, and got "
-                f"{type(render).__name__}; pass `build`, or `lambda: build(...)`"
-            )
+        arguments.function(render, "assert_stable", "to call under each mutation", "build")
         options = settings.updated(self.watch.options, given, "assert_stable")
-        check = Check(self._checks, options, source_of(render), lambda: rendered(render, wait))
+
+        def render_with(*value: object) -> Awaitable[tuple[Prefix, ...]]:
+            return rendered(partial(render, *value), invoke, options)
+
+        check = Check(self._checks, options, source_of(render), render_with)
+        if strategy is not None:
+            arguments.strategy(strategy)
+            plain = partial(render_with, simplest(strategy))
+            check = replace(check, render=plain, inputs=Inputs(strategy, render_with))
         self._checks += 1
         note = self._begin(options)
         prefixes, verdict = await self._examiner.examine(self._item, check)
         self._conclude(note, options, prefixes, verdict)
         return prefixes[0]
+
+    async def assert_append_only(
+        self,
+        make_agent: Callable[[], object],
+        invoke: Invoke,
+        turns: int,
+        call: object,
+        explore: int,
+        given: Mapping[str, Any],
+    ) -> Conversation:
+        __tracebackhide__ = True
+        arguments.function(make_agent, "assert_append_only", "that makes a new agent", "make_agent")
+        options = settings.updated(self.watch.options, given, "assert_append_only")
+        turns = arguments.whole_number("turns", turns, _OPENING_TURNS)
+        explore = arguments.whole_number("explore", explore, 0)
+        plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options)
+        talk: Talking = Talking(plan, lambda: talked(talk, _OPENING_TURNS))
+        check = Check(
+            self._checks, options, source_of(make_agent), partial(talked, talk, turns), talk=talk
+        )
+        self._checks += 1
+        note = self._begin(options)
+        prefixes, verdict = await self._examiner.examine(self._item, check)
+        if held := talk.conversation:
+            heads = (head(request) for request in held.requests)
+            prefixes = tuple(dict.fromkeys((*prefixes, *heads))) if options.forbid else prefixes
+            note.update(turns=turns, hit_rate=held.hit_rate)
+            note.update(remarks=remarks(held.sent, audited(held.sent, held.predecessors, options)))
+        self._conclude(note, options, prefixes, verdict)
+        assert held
+        return held
 
     def after_call(self) -> None:
         """Judge what the test sent and observed."""
@@ -82,18 +129,29 @@ class GuardedTest:
         # A marker may be there only to give options to the fixture's checks.
         if not heads and not self.watch.observed and (self._checks or not self._capture):
             return
-        note = self._begin(self.watch.options)
+        note = self._begin(options := self.watch.options)
         if not heads:
             raise PrefixUnchecked(f"no prefix to check: {self._why_nothing()}")
-        self._conclude(note, self.watch.options, heads, self._examiner.whole_test(self._item))
+        self._conclude(note, options, heads, self._with_own_run(note))
+
+    def _with_own_run(self, note: dict[str, Any]) -> Verdict:
+        """The children's verdict on the heads, and ours on the requests of this very run."""
+        sent, options = self.watch.sent, self.watch.options
+        verdict = self._examiner.whole_test(self._item)
+        result = audited(sent, predecessors(sent), options)
+        note["remarks"] = remarks(sent, result)
+        lapse = verdict.lapse or lapse_among(sent, result, options)
+        if lapse and not verdict.failed and CHILD not in self._item.config.stash:
+            lapse = with_history_blame(lapse, self.watch.source, self._item.config.rootpath)
+        return replace(verdict, lapse=lapse)
 
     def _why_nothing(self) -> str:
         if self.watch.sent or self.watch.observed or not self._capture:
             return "the test's requests have no tools and no system prompt"
         return (
-            f"the test {sent_nothing(self._capture)} and observed none. Requests are seen in "
-            "httpx and httpx2; if the test mocks the SDK itself or uses another HTTP library, "
-            "hand the request to prefixguard.observe()"
+            f"the test {self._capture.sent_nothing()} and observed none. Requests are seen in "
+            "httpx, requests, botocore and aiohttp; if the test mocks the SDK itself or uses "
+            "another library, hand the request to prefixguard.observe()"
         )
 
     def _begin(self, options: Options) -> dict[str, Any]:
@@ -123,6 +181,9 @@ class GuardedTest:
         if verdict.failed:
             error = text.failure(verdict, len(options.active))
             if not isinstance(error, PrefixUnchecked):
-                note.update(outcome="changed", mutations=[f.mutation for f in verdict.findings])
+                names = [finding.mutation for finding in verdict.findings]
+                if not names and (lapse := verdict.lapse):
+                    names = [f"{lapse.fault.cause} at {lapse.where}"]
+                note.update(outcome="changed", mutations=names)
             raise error
         note["outcome"] = "stable"

@@ -2,31 +2,34 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from pytest_prefixguard.cache import stable_prefix
+from pytest_prefixguard.cache import head, stable_prefix
 from pytest_prefixguard.capture import Capture, Mode
+from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request, to_request
+from pytest_prefixguard.trials.examiner import Talking
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.talk import Invoke, NoConversation, converse
 
-Wait = Callable[[Awaitable[object]], Awaitable[object]]
 
-
-async def rendered(render: Callable[[], object], wait: Wait) -> tuple[Prefix, ...]:
+async def rendered(
+    render: Callable[[], object], invoke: Invoke, options: Options
+) -> tuple[Prefix, ...]:
     """Sent requests go before the returned value, which is then likely the SDK's reply."""
     __tracebackhide__ = True
-    with Capture(Mode.FAKE, exclusive=True) as capture:
-        value = render()
-        if inspect.isawaitable(value):
-            value = await wait(value)
+    with Capture(Mode.FAKE, True, FakeProvider(options.replies)) as capture:
+        value = await invoke(render)
     refuse_unreadable(capture)
     try:
         return _prefixes(capture.requests or [to_request(value)])
     except PromptError as error:
-        sent = "" if capture.requests else f"render() {sent_nothing(capture)}, and "
+        sent = "" if capture.requests else f"render() {capture.sent_nothing()}, and "
         raise PrefixUnchecked(f"no prefix to check: {sent}{error}") from None
 
 
@@ -45,13 +48,26 @@ def _prefixes(requests: list[Request]) -> tuple[Prefix, ...]:
 
 def refuse_unreadable(capture: Capture) -> None:
     __tracebackhide__ = True
+    if capture.provider.script_error:
+        raise capture.provider.script_error
     if capture.unreadable:
         raise PrefixUnchecked(f"a model request could not be read: {capture.unreadable[0]}")
 
 
-def sent_nothing(capture: Capture) -> str:
-    others = ", ".join(dict.fromkeys(capture.others))
-    return "sent no model request" + (f" (only {others})" if others else "")
+async def talked(talk: Talking, turns: int) -> tuple[Prefix, ...]:
+    """Hold a conversation, and give its first prefix; with none, just its model."""
+    __tracebackhide__ = True
+    try:
+        conversation = await converse(talk.plan, turns)
+    except NoConversation as error:
+        raise PrefixUnchecked(f"no conversation to check: {error}") from None
+    if turns == talk.plan.turns:
+        talk.conversation = conversation
+    first = conversation.requests[0]
+    try:
+        return (stable_prefix(first),)
+    except PromptError:
+        return (head(first),)
 
 
 def source_of(function: Any) -> Place | None:
@@ -59,5 +75,8 @@ def source_of(function: Any) -> Place | None:
         function = function.func
     if callable(function) and not inspect.isroutine(function) and not inspect.isclass(function):
         function = getattr(function, "__wrapped__", type(function).__call__)
+    if inspect.isclass(function):
+        with suppress(OSError, TypeError):
+            return Place(inspect.getfile(function), inspect.getsourcelines(function)[1], "")
     code = getattr(inspect.unwrap(function), "__code__", None)
     return Place(code.co_filename, code.co_firstlineno, code.co_name) if code else None

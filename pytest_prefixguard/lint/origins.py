@@ -1,5 +1,6 @@
 """For the plugin's blame: the volatile values that one function's prompt may depend on."""
 
+import linecache
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,12 +8,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from pytest_prefixguard.lint import analysis
-from pytest_prefixguard.lint.flow import callers, dispatch
+from pytest_prefixguard.lint.flow import callers, classes, dispatch, rewrites
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
 from pytest_prefixguard.lint.flow.expressions import inside_lambda
-from pytest_prefixguard.lint.flow.hits import Defined
-from pytest_prefixguard.lint.flow.sinks import Sink
+from pytest_prefixguard.lint.flow.hits import Defined, Source
+from pytest_prefixguard.lint.flow.sinks import KINDS, Sink
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.syntax import dotted
 from pytest_prefixguard.lint.run import read_project
@@ -46,21 +47,27 @@ def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
         statement = statement.parent.body[statement.index + 1]
 
     def search() -> list[Origin]:
-        found = []
-        for sink in _outputs(flow, statement):
-            for source, _ in analysis.reaching(sink):
-                place = flow.syntax.place(source.statement, source.node)
-                row = source.statement.file.text.split("\n")[place.line - 1]
-                text = row[place.column - 1 :][: place.width]
-                function = source.statement.scope.name
-                found.append(Origin(source.code, Path(place.path), place.line, function, text))
-        return list(dict.fromkeys(found))
+        own = list(statement.descendants()) if isinstance(statement, Scope) else [statement]
+        reached = _reached(flow, own)
+        sinks = _outputs(flow, statement, own, reached)
+        sources = [source for sink in sinks for source, _ in analysis.reaching(sink)]
+        for each in dict.fromkeys(statement.file for statement in reached):
+            edits = rewrites.rolling_edits(each)
+            sources += [Source("PG202", chosen, None) for chosen, _ in edits if chosen in reached]
+        return list(dict.fromkeys(_origin(flow, source) for source in sources))
 
     return deeply(search)
 
 
-def _outputs(flow: Flow, start: Statement) -> Iterator[Sink]:
-    own = list(start.descendants()) if isinstance(start, Scope) else [start]
+def _origin(flow: Flow, source: Source) -> Origin:
+    place = flow.syntax.place(source.statement, source.node)
+    text = linecache.getline(place.path, place.line)[place.column - 1 :][: place.width]
+    return Origin(source.code, Path(place.path), place.line, source.statement.scope.name, text)
+
+
+def _outputs(
+    flow: Flow, start: Statement, own: list[Statement], reached: dict[Statement, None]
+) -> Iterator[Sink]:
     for statement in own:
         for node, at in callers.nodes(At(flow, statement)):
             if isinstance(node, cst.Return) and node.value and statement.scope is start:
@@ -69,8 +76,7 @@ def _outputs(flow: Flow, start: Statement) -> Iterator[Sink]:
                 yield Sink("prompt", node.body, inside_lambda(node, at), "")
             elif isinstance(node, cst.Call) and dotted(node.func).endswith(_CHECKS) and node.args:
                 yield Sink("prompt", node.args[0].value, at, "")
-    reached = _reached(flow, own)
-    candidates = Candidates(flow, frozenset({"prompt", "fills", "description", "tools"}))
+    candidates = Candidates(flow, frozenset(KINDS))
     for file in dict.fromkeys(statement.file for statement in reached):
         for sink in candidates.sinks_in(file):
             if sink.at.statement in reached:
@@ -83,8 +89,8 @@ def _reached(flow: Flow, own: list[Statement]) -> dict[Statement, None]:
     for statement in statements:
         for call in callers.calls_in(flow, statement) if "(" in statement.code else ():
             for hit in dispatch.callees(call):
-                is_new = isinstance(hit, Defined) and hit.scope not in entered
-                if isinstance(hit, Defined) and is_new and len(entered) < _MOST_FUNCTIONS:
-                    entered.add(hit.scope)
-                    statements += hit.scope.descendants()
+                for scope in classes.ancestry(flow, hit.scope) if isinstance(hit, Defined) else ():
+                    if scope not in entered and len(entered) < _MOST_FUNCTIONS:
+                        entered.add(scope)
+                        statements += scope.descendants()
     return dict.fromkeys(statements)

@@ -76,10 +76,10 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
     at = _shared_length(before, after)
     line, column, before_line = line_at(before, at)
     after_line = line_at(after, at)[2]
-    if before != after and before_line == after_line:
-        # One text ends here and the other goes on: the lines alone would look the same.
-        before_line += before[at:].partition("\n")[1] + before[at + 1 :].partition("\n")[0]
-        after_line += after[at:].partition("\n")[1] + after[at + 1 :].partition("\n")[0]
+    if before != after and (before_line == after_line or not (before_line and after_line)):
+        # A line ends here, and alone the two would look the same, or show nothing.
+        before_line += _next_line(before, at)
+        after_line += _next_line(after, at)
     priced = a if index < len(a.blocks) else b
     return Difference(
         cause=block.section.cause,
@@ -94,6 +94,10 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
         tokens_lost=sum(lost.tokens for lost in priced.blocks[index:]),
         tokens_total=priced.tokens,
     )
+
+
+def _next_line(text: str, at: int) -> str:
+    return "\n" + text[at + 1 :].partition("\n")[0] if text[at : at + 1] == "\n" else ""
 
 
 def _shared_length(a: str, b: str) -> int:

@@ -108,6 +108,9 @@ class AnthropicMessages(Provider):
             },
         }
 
+    def as_history(self, response: Json) -> Json:
+        return {"messages": [{"role": "assistant", "content": response["content"]}]}
+
     def events(self, response: Json) -> list[Event]:
         opening: Json = {**response, "content": [], "stop_reason": None}
         steps: list[tuple[str, Json]] = [("message_start", {"message": opening})]

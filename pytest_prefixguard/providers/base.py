@@ -90,6 +90,10 @@ class Provider(ABC):
     def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
         """The reply as this API's response, with ids made from `number`."""
 
+    def as_history(self, response: Json) -> Json | None:
+        """A body that replays the response, if this API can hold a history on the server."""
+        return None
+
     @abstractmethod
     def events(self, response: Json) -> list[Event]:
         """The same response as a stream."""

@@ -108,6 +108,9 @@ class OpenAIResponses(Provider):
             },
         }
 
+    def as_history(self, response: Json) -> Json:
+        return {"input": response["output"]}
+
     def events(self, response: Json) -> list[Event]:
         opening: Json = {**response, "status": "in_progress", "output": [], "usage": None}
         steps: list[tuple[str, Json]] = [("created", {"response": opening})]

@@ -21,7 +21,8 @@ from pytest_prefixguard.trials.examiner import CHILD
 from pytest_prefixguard.trials.launch import GREETING
 from pytest_prefixguard.trials.pytest_internals import key_of, tear_down_until
 from pytest_prefixguard.trials.records import Orders, Restart, Setup, TestRecord
-from pytest_prefixguard.trials.runner import RestartRunner, Runner, TrialRunner
+from pytest_prefixguard.trials.runner import RestartRunner, Runner
+from pytest_prefixguard.trials.trial_runner import TrialRunner
 
 # Options, of pytest and of its common plugins, that would write, wait or start processes.
 _SILENCED: dict[str, Any] = {

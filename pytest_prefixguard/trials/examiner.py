@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pytest
 
@@ -12,16 +12,36 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.records import Verdict
+from pytest_prefixguard.trials.talk import Conversation, Plan
+
+Render = Callable[[], Awaitable[tuple[Prefix, ...]]]
 
 
 @dataclass(frozen=True)
 class Check:
-    """One call of `assert_stable`."""
+    """One call of `assert_stable` or `assert_append_only`."""
 
     index: int
     options: Options
     source: Place | None
-    render: Callable[[], Awaitable[tuple[Prefix, ...]]]
+    render: Render
+    """Does what the test asked for, once."""
+    inputs: "Inputs | None" = None
+    talk: "Talking | None" = None
+
+
+class Inputs(NamedTuple):
+    strategy: Any
+    render: Callable[[Any], Awaitable[tuple[Prefix, ...]]]
+
+
+@dataclass
+class Talking:
+    plan: Plan
+    opening: Render
+    """Holds just enough of a conversation to give its first prefix."""
+    conversation: Conversation | None = None
+    """The last whole one that was held."""
 
 
 @dataclass

@@ -5,15 +5,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pytest_prefixguard.cache import markers
+from pytest_prefixguard.capture.fake_provider import Script
 from pytest_prefixguard.config import ConfigError, unknown
 from pytest_prefixguard.mutations.catalog import BUILT_IN, DEFAULTS
 from pytest_prefixguard.mutations.custom import custom_mutation
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.prefix import CAUSES
+from pytest_prefixguard.providers import Reply
 
 CHECK_KEYS = frozenset(
-    {"mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across", "restarts"}
+    {
+        *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
+        *("restarts", "clear_at_least", "max_input_tokens", "replies"),
+    }
 )
+_CAUSES = (*CAUSES, markers.CAUSE)
 _ACCUMULATING = ("extra_mutations", "mask", "forbid")
 _WITH_REASONS = ("skip", "allow")
 
@@ -28,6 +35,9 @@ class Options:
     forbid: tuple[re.Pattern[str], ...] = ()
     stable_across: str = "processes"
     restarts: int = 4
+    clear_at_least: int | None = None
+    max_input_tokens: int | None = None
+    replies: Script = ()
     fake: bool = False
     timeout: float = 60
     allow_hosts: tuple[str, ...] = ()
@@ -93,8 +103,8 @@ def _reasons(value: object) -> dict[str, str]:
 def _causes(value: object) -> dict[str, str]:
     reasons = _reasons(value)
     for cause in reasons:
-        if cause not in CAUSES:
-            raise ConfigError(unknown("cause", cause, CAUSES))
+        if cause not in _CAUSES:
+            raise ConfigError(unknown("cause", cause, _CAUSES))
     return reasons
 
 
@@ -120,6 +130,14 @@ def _only(what: str, accepts: Callable[[Any], bool]) -> Callable[[Any], Any]:
     return parse
 
 
+def _is_script(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(line, str | Reply | None) for line in value)
+    return callable(value)
+
+
+_tokens = _only("a number of tokens", lambda v: v is None or (type(v) is int and v >= 1))
+
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "mutations": _mutations,
     "extra_mutations": _mutations,
@@ -129,6 +147,9 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "forbid": _patterns,
     "stable_across": _only("'processes' or 'turns'", lambda v: v in ("processes", "turns")),
     "restarts": _only("a whole number from 1", lambda v: type(v) is int and v >= 1),
+    "clear_at_least": _tokens,
+    "max_input_tokens": _tokens,
+    "replies": _only("a list of strings and Reply objects, or a function", _is_script),
     "fake": _only("True or False", lambda v: isinstance(v, bool)),
     "timeout": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),
     "allow_hosts": lambda hosts: tuple(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_prefixguard.cache.breaks import Break
 from pytest_prefixguard.mutations.reads import Place, Read
 from pytest_prefixguard.prefix import Difference, Prefix
 
@@ -64,16 +65,33 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Lapse:
+    """The first request of a conversation that would miss the cache, or be refused."""
+
+    fault: Break
+    where: str
+    turn: int = 0
+    others: int = 0
+    """How many later requests have a fault too."""
+    mutation: str = ""
+    """Set where it takes one to show it."""
+    origins: tuple[Origin, ...] = ()
+
+
+@dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...] = ()
     problem: str = ""
     """Why the check could not be made."""
     untouched: tuple[str, ...] = ()
     """Mutations whose part of the world the code never read."""
+    lapse: Lapse | None = None
+    example: tuple[str, ...] = ()
+    """The input or the conversation that Hypothesis found, and shrank."""
 
     @property
     def failed(self) -> bool:
-        return bool(self.findings or self.problem)
+        return bool(self.findings or self.problem or self.lapse)
 
 
 class RestartPlan(NamedTuple):

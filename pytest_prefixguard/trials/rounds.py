@@ -24,7 +24,7 @@ from pytest_prefixguard.trials.records import (
     Verdicts,
 )
 from pytest_prefixguard.trials.restarts import Restarted
-from pytest_prefixguard.trials.source_blame import with_source_blame
+from pytest_prefixguard.trials.source_blame import with_history_blame, with_source_blame
 
 _MOST_WAITING = 4
 _LEAST_START_UP_SECONDS = 60
@@ -74,7 +74,9 @@ class Round:
                 with_source_blame(finding, check.source, self.setup.project)
                 for finding in check.verdict.findings
             ]
-            check.verdict = replace(check.verdict, findings=tuple(findings))
+            lapse = check.verdict.lapse
+            lapse = lapse and with_history_blame(lapse, check.source, self.setup.project)
+            check.verdict = replace(check.verdict, findings=tuple(findings), lapse=lapse)
         for test, verdicts in self._verdicts(checks, known).items():
             outcome = self._outcomes[test]
             outcome.verdicts = {

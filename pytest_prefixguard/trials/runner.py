@@ -11,16 +11,18 @@ from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.mutations.git.interception import interceptor
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.examiner import WATCH, Check
-from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.examiner import WATCH, Check, Render
 from pytest_prefixguard.trials.pytest_internals import run_unreported
-from pytest_prefixguard.trials.records import WHOLE_TEST, CheckRecord, Sample, TestRecord, Verdict
-from pytest_prefixguard.trials.restarts import plan_for
-from pytest_prefixguard.trials.samples import Normaliser, describe, failed_sample, finish
-from pytest_prefixguard.trials.scenes import Stage
-from pytest_prefixguard.trials.trial import Trial
+from pytest_prefixguard.trials.records import (
+    WHOLE_TEST,
+    CheckRecord,
+    Sample,
+    TestRecord,
+    Verdict,
+)
+from pytest_prefixguard.trials.samples import Normaliser, describe, failed_sample
 
-_OUTCOMES = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
+OUTCOMES = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
 _STILL_SECONDS = 5
 
 
@@ -79,61 +81,12 @@ class Runner:
             return Sample(heads)
         return failed_sample(self._error, heads)
 
-    async def _render(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Sample]:
+    async def _render(
+        self, item: pytest.Item, check: Check, render: Render
+    ) -> tuple[tuple[Prefix, ...], Sample]:
         self._heartbeat()
-        prefixes = await check.render()
+        prefixes = await render()
         return prefixes, Sample(Normaliser(self._root, item.name)(prefixes, check.options))
-
-
-class TrialRunner(Runner):
-    """Changes the world around each render, and around each run of a marked test."""
-
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
-        if check.index in self._known:
-            return await check.render(), self._known[check.index]
-        rendered: list[tuple[Prefix, ...]] = []
-
-        async def take() -> Sample:
-            try:
-                prefixes, sample = await self._render(item, check)
-            except _OUTCOMES as error:
-                if not rendered:
-                    raise
-                return failed_sample(error)
-            rendered[:] = rendered or [prefixes]
-            return sample
-
-        stage = Stage(take)
-        first = await stage.scene(stage.next_morning())
-        record = await _judge(stage, first, check.options, check.source)
-        self._record.checks[check.index], self._known[check.index] = record, record.verdict
-        return rendered[0], record.verdict
-
-    def _run_all(self, item: pytest.Item) -> None:
-        async def take() -> Sample:
-            return self._run_once(item)
-
-        stage = Stage(take)
-        first = finish(stage.scene(stage.next_morning()))
-        if not first.prefixes:
-            self._record.error = self._record.error or first.error
-            return
-        if clock.moment != stage.start:  # the test's own checks have moved the clock
-            stage = Stage(take)
-            first = finish(stage.scene(stage.next_morning()))
-        watch = item.stash[WATCH]
-        self._record.checks[WHOLE_TEST] = finish(_judge(stage, first, watch.options, watch.source))
-
-
-async def _judge(
-    stage: Stage, first: Sample, options: Options, source: reads.Place | None
-) -> CheckRecord:
-    trial = Trial(stage, options)
-    verdict = await trial.judge(first)
-    # Leave the clock running for the rest of the test.
-    clock.move_to(clock.moment)
-    usual = Sample(error=first.error)
-    return CheckRecord(source, verdict, plan_for(options), tuple(trial.explained), usual)
 
 
 class RestartRunner(Runner):
@@ -153,12 +106,17 @@ class RestartRunner(Runner):
         self._sent: dict[Prefix, Prefix] = {}
 
     async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+        # The rest of the test matters only if a later check does.
+        is_last = all(0 <= index <= check.index for index in self._known)
+        render = check.talk.opening if check.talk and is_last else check.render
         try:
-            prefixes, sample = await self._render(item, check)
-        except _OUTCOMES as error:
+            prefixes, sample = await self._render(item, check, render)
+        except OUTCOMES as error:
             self._keep(check.index, check.source, failed_sample(error))
             raise
         self._keep(check.index, check.source, sample)
+        if render is not check.render:
+            pytest.skip("only the first prefix is needed here")
         return prefixes, self._known.get(check.index, Verdict())
 
     def _run_all(self, item: pytest.Item) -> None:

@@ -58,9 +58,10 @@ class Normaliser:
     test_name: str
 
     def __call__(self, prefixes: Iterable[Prefix], options: Options) -> tuple[Prefix, ...]:
-        return tuple(self._one(prefix.without(options.allow), options) for prefix in prefixes)
+        return tuple(self.one(prefix, options) for prefix in prefixes)
 
-    def _one(self, prefix: Prefix, options: Options) -> Prefix:
+    def one(self, prefix: Prefix, options: Options) -> Prefix:
+        prefix = prefix.without(options.allow)
         if self.root.name in prefix.text:
             spellings = (str(self.root), self.root.as_posix(), os.path.realpath(self.root))
             literals = dict.fromkeys((*spellings, self.root.name), _TEMPORARY)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_prefixguard.mutations.reads import Place, Read
-from pytest_prefixguard.trials.records import Finding, Origin
+from pytest_prefixguard.trials.records import Finding, Lapse, Origin
 
 _RULES = {
     "clock-in-prefix": ("PG001",),
@@ -14,6 +14,12 @@ _RULES = {
     "state-in-system": ("PG006",),
     "set-order": ("PG101", "PG102", "PG103"),
     "listing-order": ("PG102",),
+    "system-hoisted": ("PG006",),
+    "volatile-tool-def": ("PG006",),
+    "tool-order": ("PG103", "PG101", "PG102"),
+    "sliding-window": ("PG201",),
+    "history-rewrite": ("PG202",),
+    "cache-key-churn": ("PG002", "PG001", "PG003"),
 }
 _ADVICE = {
     "PG001": "clock-in-prefix",
@@ -25,6 +31,9 @@ _ADVICE = {
     "PG101": "set-order",
     "PG102": "listing-order",
     "PG103": "result-order",
+    "PG201": "sliding-window",
+    "PG202": "history-rewrite",
+    "PG301": "cache-key-churn",
 }
 
 
@@ -51,7 +60,9 @@ def with_source_blame(finding: Finding, source: Place | None, project: Path) -> 
     is_sure = any(not origin.probable for origin in finding.origins)
     if is_sure or source is None or finding.difference is None:
         return finding
-    wanted = _RULES.get(finding.advice, tuple(_ADVICE))
+    wanted = _RULES.get(
+        finding.advice, () if finding.advice else tuple(c for c in _ADVICE if c < "PG2")
+    )
     found = [(code, place) for code, place in _sources(source, project) if code in wanted]
     if not found:
         return finding
@@ -59,3 +70,9 @@ def with_source_blame(finding: Finding, source: Place | None, project: Path) -> 
     code, place = min(found, key=lambda each: (each[1][:2] not in seen, wanted.index(each[0])))
     origin = Origin(Read("source", (place,)), probable=True)
     return replace(finding, origins=(origin,), advice=_ADVICE[code])
+
+
+def with_history_blame(lapse: Lapse, source: Place | None, project: Path) -> Lapse:
+    fault = lapse.fault
+    finding = Finding(lapse.mutation, "", fault.advice, fault.difference, origins=lapse.origins)
+    return replace(lapse, origins=with_source_blame(finding, source, project).origins)

@@ -112,8 +112,7 @@ def test_gemini_and_converse_over_plain_httpx(capture):
     assert gemini.json()["candidates"][0]["finishReason"] == "STOP"
     assert stream.text.startswith("data: {")
     assert converse.json()["output"]["message"]["content"] == [{"text": "Fake reply 3."}]
-    assert binary.status_code == 400
-    assert "cannot stream" in binary.text
+    assert binary.headers["content-type"] == "application/vnd.amazon.eventstream"
 
 
 def test_another_endpoint_gets_an_error_that_says_why(capture):

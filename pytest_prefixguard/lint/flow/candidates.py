@@ -133,8 +133,17 @@ class Candidates:
         stops = lexer.separators(masked, found.end, statement.end)
         end = next((at for at in stops if masked[at] not in ":="), statement.end)
         is_signature = isinstance(statement, Scope) and not statement.code.count("Field(")
-        if not is_signature and _VARIABLE.search(masked, found.end, end):
+        if (
+            not is_signature
+            and not self._is_handed_on(found.word, masked[found.end : end])
+            and _VARIABLE.search(masked, found.end, end)
+        ):
             yield statement
+
+    def _is_handed_on(self, word: str, value: str) -> bool:
+        """`system_prompt=agent.system_prompt`: that field is a sink where it is written."""
+        is_own_sink = word == "description" or self.flow.models.kind_of_name(word) == "prompt"
+        return is_own_sink and bool(re.fullmatch(rf"\s*(?!self\.)[\w.]+\._?{word}\s*", value))
 
     def _in_system_message(self, file: SourceFile, found: Found) -> Iterator[Statement]:
         if "system" in file.text[max(found.start - 300, 0) : found.start].lower():

@@ -17,7 +17,7 @@ MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database'
 
 @fact
 def base_nodes(flow: Flow, cls: Scope) -> list[cst.BaseExpression]:
-    tree = flow.syntax.tree(cls) if "(" in cls.code else None
+    tree = flow.syntax.tree(cls) if cls.keyword == "class" and "(" in cls.code else None
     return [base.value for base in tree.bases] if isinstance(tree, cst.ClassDef) else []
 
 

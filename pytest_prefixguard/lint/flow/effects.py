@@ -13,6 +13,7 @@ from pytest_prefixguard.lint.flow import (
     messages,
     modules,
     objects,
+    parameters,
     state,
     stores,
     typed,
@@ -28,6 +29,8 @@ from pytest_prefixguard.lint.index.project import imports
 
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.flow.variables import Variable
+
+_LONG = 40  # logical lines
 
 
 def apply(statement: Statement, variable: Variable) -> Hits:
@@ -182,7 +185,9 @@ def guards(value: cst.BaseExpression | None, at: At, want: Want) -> Hits:
         return NOTHING
     found = []
     for header in clause.clauses():
-        if header.start <= clause.start and header.keyword in ("if", "elif"):
+        # A long builder's conditions are nearly all settings.
+        is_setting = clause.scope.size > _LONG and not parameters.STATUS.search(header.code)
+        if header.start <= clause.start and header.keyword in ("if", "elif") and not is_setting:
             inner = at.moved(header)
             hits = inner.trace(getattr(at.flow.syntax.tree(header), "test", None), tested)
             found.append(inner.step(hits, None, "it decides which words are used"))

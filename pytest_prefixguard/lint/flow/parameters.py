@@ -13,7 +13,7 @@ from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Param, then, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Parameter, Scope, Span
 
-_STATUS = re.compile("dirty|clean|status|changes|modified|hour|minute")
+STATUS = re.compile("git|dirty|clean|status|changes|modified|hour|minute")
 _PLAIN_TYPE = re.compile(r"\s*(?:Optional\[)?(str|int|float|bool|None)\]?(?:\s*\|\s*None)?\s*")
 
 
@@ -167,7 +167,7 @@ def _from_any_caller(flow: Flow, param: Param) -> Hits:
 
 def _may_come_from_afar(param: Param) -> bool:
     if w.TEST in param.want.path:  # conditions on parameters are nearly all settings
-        return bool(_STATUS.search(" ".join((param.name, *param.want.path))))
+        return bool(STATUS.search(" ".join((param.name, *param.want.path))))
     return w.CALL not in param.want.path[2:]
 
 

@@ -1,0 +1,154 @@
+"""requests, botocore and aiohttp, in each mode and beside each kind of mock."""
+
+import asyncio
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import aiohttp
+import boto3
+import pytest
+import requests
+import vcr
+from botocore.stub import Stubber
+
+from pytest_prefixguard import Reply
+from pytest_prefixguard.capture import Capture, Mode
+from pytest_prefixguard.capture.fake_provider import FakeProvider
+
+BODY = {
+    "system": [{"text": "Be brief."}],
+    "messages": [{"role": "user", "content": [{"text": "Hi"}]}],
+}
+OWN = {
+    "output": {"message": {"role": "assistant", "content": [{"text": "Mine."}]}},
+    "stopReason": "end_turn",
+    "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
+    "metrics": {"latencyMs": 1},
+}
+PATH = "/model/claude/converse"
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.server.hits += 1
+            body = json.dumps(OWN).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.hits, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def bedrock(url):
+    keys = {"aws_access_key_id": "id", "aws_secret_access_key": "secret"}
+    return boto3.client("bedrock-runtime", "us-east-1", endpoint_url=url, **keys)
+
+
+def by_requests(url):
+    return requests.post(url + PATH, json=BODY, timeout=5).json()
+
+
+def by_botocore(url):
+    return bedrock(url).converse(modelId="claude", **BODY)
+
+
+def by_aiohttp(url):
+    async def post():
+        async with aiohttp.ClientSession(url) as session, session.post(PATH, json=BODY) as reply:
+            return await reply.json()
+
+    return asyncio.run(post())
+
+
+def in_a_thread(url):
+    replies = []
+    thread = threading.Thread(target=lambda: replies.append(by_requests(url)))
+    thread.start()
+    thread.join()
+    return replies[0]
+
+
+def said(reply):
+    return reply["output"]["message"]["content"][0]["text"]
+
+
+STACKS = [by_requests, by_botocore, by_aiohttp]
+
+
+@pytest.mark.parametrize("send", [*STACKS, in_a_thread])
+@pytest.mark.parametrize(
+    ("mode", "text", "hits"),
+    [
+        (Mode.OBSERVE, "Mine.", 1),
+        (Mode.OFFLINE, "Fake reply 1.", 0),
+        (Mode.FAKE, "Fake reply 1.", 0),
+    ],
+)
+def test_who_answers(server, send, mode, text, hits):
+    with Capture(mode) as capture:
+        assert said(send(server.url)) == text
+    assert server.hits == hits
+    assert [request.prompt.text for request in capture.requests] == ["Be brief.\nHi"]
+    assert said(send(server.url)) == "Mine."
+
+
+@pytest.mark.parametrize("send", STACKS)
+@pytest.mark.parametrize("mode", [Mode.OBSERVE, Mode.OFFLINE])
+@pytest.mark.parametrize("cassette_first", [True, False])
+def test_a_cassette_keeps_answering(server, tmp_path, send, mode, cassette_first):
+    path = str(tmp_path / "cassette.yaml")
+    with vcr.use_cassette(path):
+        send(server.url)
+    contexts = [vcr.use_cassette(path, record_mode="none"), capture := Capture(mode)]
+    outer, inner = contexts if cassette_first else contexts[::-1]
+    with outer, inner:
+        assert said(send(server.url)) == "Mine."
+    assert (server.hits, len(capture.requests)) == (1, 1)
+
+
+def test_an_open_connection_is_not_used(server):
+    with requests.Session() as session:
+        session.post(server.url + PATH, json=BODY)
+        with Capture(Mode.OFFLINE):
+            assert said(session.post(server.url + PATH, json=BODY).json()) == "Fake reply 1."
+    assert server.hits == 1
+
+
+def test_the_stubber_is_seen(server):
+    client = bedrock(server.url)
+    with Stubber(client) as stubber, Capture() as capture:
+        stubber.add_response("converse", OWN)
+        client.converse(modelId="claude", **BODY)
+    assert [request.prompt.text for request in capture.requests] == ["Be brief.\nHi"]
+
+
+def test_bedrock_streams(server):
+    reply = Reply("Looking.", [("search", {"query": "x"})], reasoning="Hm.")
+    client = bedrock(server.url)
+    with Capture(Mode.FAKE, provider=FakeProvider([reply, reply])):
+        events = list(client.converse_stream(modelId="claude", **BODY)["stream"])
+        body = json.dumps({"messages": [{"role": "user", "content": "Hi"}]})
+        chunks = client.invoke_model_with_response_stream(modelId="claude", body=body)["body"]
+        native = [json.loads(chunk["chunk"]["bytes"]) for chunk in chunks]
+    deltas = [
+        event["contentBlockDelta"]["delta"] for event in events if "contentBlockDelta" in event
+    ]
+    assert {"text": "Looking."} in deltas
+    assert {"toolUse": {"input": '{"query":"x"}'}} in deltas
+    assert events[-2] == {"messageStop": {"stopReason": "tool_use"}}
+    assert native[-2]["delta"]["stop_reason"] == "tool_use"
