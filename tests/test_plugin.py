@@ -64,6 +64,10 @@ def test_children_leave_reports_debuggers_and_warnings_alone(guarded, pytester):
     assert [path.name for path in pytester.path.glob(".coverage*")] == [".coverage"]
 
 
+def test_strict_settings_without_the_cache(guarded):
+    guarded(TWO_TESTS, "--strict-config", "-p", "no:cacheprovider").assert_failed_only("test_clock")
+
+
 def test_in_process(guarded, pytester):
     pytester.makepyfile(TWO_TESTS)
     pytester.runpytest_inprocess("-p", "prefixguard").assert_outcomes(passed=1, failed=1)

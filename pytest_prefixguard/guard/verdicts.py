@@ -80,6 +80,7 @@ class VerdictBook:
             folder=config.invocation_params.dir,
             project=config.rootpath,
             day=tomorrow(),
+            has_cache=config.pluginmanager.has_plugin("cacheprovider"),
             allow_hosts=self._options.allow_hosts,
         )
         children = Round(setup, self._environ, self._path, self._options.timeout)

@@ -167,7 +167,9 @@ def main() -> None:
             import_reads = importing.enter_context(reads.recording())
             runner = RestartRunner(root, line.send, import_reads, setup.day + WINDOWS[0])
         end = setup.args.index("--") if "--" in setup.args else len(setup.args)
-        own = [f"--basetemp={root / 'pytest'}", "-o", f"cache_dir={root / 'cache'}"]
+        own = [f"--basetemp={root / 'pytest'}"]
+        if setup.has_cache:
+            own += ["-o", f"cache_dir={root / 'cache'}"]
         # We are imported before pytest can rewrite us.
         own += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
         args = [*setup.args[:end], *own, *setup.args[end:]]

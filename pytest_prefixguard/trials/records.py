@@ -118,6 +118,7 @@ class Setup:
     project: Path
     day: int
     allow_hosts: tuple[str, ...]
+    has_cache: bool = True
     files: list[str] = field(default_factory=list)
     restart: Restart | None = None
     """None for the child that mutates around each render."""

@@ -37,9 +37,11 @@ class Stage:
     """Seconds for which the clock stands in each scene."""
     start: int = 0
     """The first scene's moment. A clock that the test froze moves by the time since."""
+    window: int = 0
+    """Changed where the prefix has a date that turns over in the first."""
 
-    def next_morning(self, window: int = 0) -> int:
-        return clock.fresh_day() + WINDOWS[window]
+    def next_morning(self, *, other_window: bool = False) -> int:
+        return clock.fresh_day() + WINDOWS[self.window != other_window]
 
     async def scene(self, moment: int, mutations: Sequence[Mutation] = ()) -> Sample:
         self.start = self.start or moment
@@ -55,11 +57,12 @@ class Stage:
     async def pair(
         self,
         mutations: Sequence[Mutation],
-        window: int = 0,
+        *,
+        other_window: bool = False,
         spares: Callable[[reads.Read], bool] = lambda read: False,
     ) -> tuple[Sample, Sample]:
         """Before and after, on a day of their own and far enough apart for caches to expire."""
-        morning = self.next_morning(window)
+        morning = self.next_morning(other_window=other_window)
         before = await self.scene(morning)
         with reads.sparing(spares):
             return before, await self.scene(morning + STEP, mutations)

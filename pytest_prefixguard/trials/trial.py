@@ -34,6 +34,8 @@ class Trial:
         self._kinds_read: set[str] = set()
         self._noise: list[Span] | None = None
         """What changes by chance or with time alone, and so is no other mutation's doing."""
+        self._dates: list[Span] = []
+        """What a midnight in the first window changes."""
         self._time_raises = False
 
     async def judge(self, first: Sample) -> Verdict:
@@ -99,13 +101,24 @@ class Trial:
                 self._noise += comparing.whole_lines(spans(first, again))
                 again = await stage.scene(morning)
             self.explained += self._noise
+        await self._try_time_alone(self._noise)
+
+    async def _try_time_alone(self, noise: list[Span]) -> None:
+        """Only what changes in both windows is a time; the rest is some zone's date."""
+        stage = self._stage
         before, after = await stage.pair(())
-        if self._is_new(before, after) and self._is_new(*await stage.pair((), window=1)):
+        if self._is_new(before, after):
+            changes = spans(before, after)
+            second = await stage.pair((), other_window=True)
+            self._dates = unexplained(changes, spans(*second))
+            if self._dates:
+                stage.window, (before, after) = 1, second
+                noise += unexplained(spans(*second), changes)
             await self._convict(CLOCK, before, after)
-            if raises_anew(before, after) and CLOCK not in self._mutations:
-                raise BrokenMutation(f"time cannot pass, as every mutation needs: {after.error}")
         self._time_raises = raises_anew(before, after)
-        self._noise += spans(before, after)
+        if self._time_raises and before.prefixes and CLOCK not in self._mutations:
+            raise BrokenMutation(f"time cannot pass, as every mutation needs: {after.error}")
+        noise += spans(before, after)
 
     def _is_new(self, before: Sample, after: Sample) -> bool:
         if raises_anew(before, after):
@@ -117,15 +130,20 @@ class Trial:
         self._note(after)
         if differs(before, after) and self._noise is None:
             await self._measure_noise()
+            if self._dates:
+                before, after = await self._stage.pair([mutation])
         if not self._is_new(before, after):
             return
-        # In the first window, another zone alone is enough to change the date.
-        if "clock" not in mutation.reads or self._is_new(*await self._stage.pair([mutation], 1)):
+        # At some hours, another zone alone is enough to change the date.
+        if "clock" not in mutation.reads or self._is_new(
+            *await self._stage.pair([mutation], other_window=True)
+        ):
             await self._convict(mutation, before, after)
 
     async def _try_jointly(self, together: list[Mutation], before: Sample, after: Sample) -> None:
         """No mutation does it alone, or it happened just once."""
-        if self._is_new(before, after):
+        known = [*self._dates, *(self._noise or ())]
+        if raises_anew(before, after) or unexplained(spans(before, after), known):
             touched = [m for m in together if m != CLOCK and m.reads & self._kinds_read]
             for mutation in touched or together:
                 await self._convict(mutation, before, after)

@@ -63,7 +63,7 @@ def test_ctrl_c_leaves_nothing_behind(guarded, pytester):
 def test_each_fault_is_named_for_its_own_mutation(guarded):
     run = guarded("""
         import os, random, subprocess, time, uuid
-        from datetime import date, datetime
+        from datetime import date, datetime, timedelta, timezone
         from freezegun import freeze_time
         import pytest, time_machine
 
@@ -108,6 +108,11 @@ def test_each_fault_is_named_for_its_own_mutation(guarded):
         def test_frozen_snapshot(prefixguard):
             system = f"{datetime.now():%H:%M}"
             prefixguard.assert_stable(lambda: system)
+
+        def test_dates_that_turn_over_in_either_window(prefixguard):
+            zones = [timezone(timedelta(hours=hours)) for hours in (-2, -10)]
+            render = lambda: " ".join(f"{datetime.now(zone):%F}" for zone in zones)
+            prefixguard.assert_stable(render, mutations=["clock", "pid"])
 
         def test_date_command(prefixguard):
             prefixguard.assert_stable(lambda: subprocess.getoutput("date +%F"))
