@@ -18,9 +18,8 @@ def make_agent():
     def send(text):
         history.append({"role": "user", "content": text})
         while not isinstance(reply := llm.call(history, tools=TOOLS), str):
-            history.append(
-                {"role": "assistant", "tool_calls": [call.model_dump() for call in reply]}
-            )
+            calls = [call.model_dump() for call in reply]
+            history.append({"role": "assistant", "content": "", "tool_calls": calls})
             history.extend(
                 {"role": "tool", "tool_call_id": c.id, "content": "Nothing."} for c in reply
             )

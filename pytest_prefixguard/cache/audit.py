@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from pytest_prefixguard.cache import markers
 from pytest_prefixguard.cache.breaks import Break, find_break, tokens_freed
-from pytest_prefixguard.cache.replay import breakpoints
 from pytest_prefixguard.providers import Request
 
 
@@ -14,15 +13,12 @@ class Audit:
     faults: list[tuple[int, Break]] = field(default_factory=list)
     """Each with the index of its request."""
     doubts: list[tuple[int, Break]] = field(default_factory=list)
-    unmarked: bool = False
-    """The provider caches only up to a breakpoint, and no request sets one."""
 
 
 def audit(
     requests: Sequence[Request], predecessors: Sequence[int | None], clear_at_least: int | None
 ) -> Audit:
-    needing = [request for request in requests if markers.uses_markers(request)]
-    result = Audit(unmarked=bool(needing) and not any(map(breakpoints, needing)))
+    result = Audit()
     chained = {index for pair in enumerate(predecessors) if pair[1] is not None for index in pair}
     moving = markers.moves([request for i, request in enumerate(requests) if i in chained])
     for index, (request, earlier) in enumerate(zip(requests, predecessors, strict=True)):

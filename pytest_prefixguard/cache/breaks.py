@@ -33,6 +33,8 @@ class Break:
 
 def find_break(before: Request, after: Request) -> Break | None:
     """`after` must begin with all that `before` had cached."""
+    if before.inherits_head or after.inherits_head:
+        return None
     old, new = _comparable(before, after)
     # Where the server holds the history, a head that only grows has changed all the same.
     difference = first_difference(old, new, extends=not (before.continues or after.continues))

@@ -67,6 +67,10 @@ def _choose(
     # Another question after the same history is a branch, which no cache minds.
     if any(_begins(messages_of(other), history) for other in alike.values()):
         return None
+    # A title or a summary replays another agent's history, and is asked afresh each time.
+    others = [other for n, other in candidates.items() if n not in alike and shared[n]]
+    if any(_begins(history, messages_of(other)) for other in others):
+        return None
     related = [n for n, other in alike.items() if _carries_newest(history, other)]
     return max(related, key=lambda n: (shared[n], latest[n]), default=None)
 

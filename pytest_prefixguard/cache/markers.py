@@ -21,6 +21,12 @@ def uses_markers(request: Request) -> bool:
     return rules_for(request.api, request.model).needs_breakpoint
 
 
+def are_unmarked(requests: Sequence[Request]) -> bool:
+    """The provider caches only up to a breakpoint, and no request sets one."""
+    needing = list(filter(uses_markers, requests))
+    return bool(needing) and not any(map(breakpoints, needing))
+
+
 def refused(request: Request) -> Break | None:
     """The provider would answer with an error."""
     if not uses_markers(request):
@@ -49,6 +55,8 @@ def moves(requests: Sequence[Request]) -> bool:
 
 def left_behind(before: Request, after: Request, *, moving: bool) -> Break | None:
     old, new, blocks = breakpoints(before), breakpoints(after), after.prompt.blocks
+    if before.continues or after.continues:  # positions in the two do not compare
+        return None
     if not uses_markers(after) or not old or (new and new[-1] > old[-1]):
         return None
     uncached = blocks[new[-1] + 1 if new else 0 :]

@@ -95,14 +95,17 @@ class FakeProvider:
             return request
         blocks = request.prompt.blocks
         start, held = first_message(blocks), self._held.get(request.continues, ())
-        prompt = Prefix((*blocks[:start], *held, *blocks[start:]))
-        return replace(request, prompt=prompt, continues=None)
+        if not request.inherits_head:
+            held = (*blocks[:start], *held[first_message(held) :])
+        return replace(
+            request, prompt=Prefix((*held, *blocks[start:])), continues=None, inherits_head=False
+        )
 
     def _hold(self, request: Request, whole: Request, response: Json) -> None:
         provider = PROVIDERS[request.api]
         if (body := provider.as_history(response)) is None:
             return
-        history = (*messages_of(whole), *messages_of(provider.read(body, request.model)))
+        history = (*whole.prompt.blocks, *messages_of(provider.read(body, request.model)))
         self._held[response["id"]] = history
         if request.continues and not NONCE.search(request.continues):  # a conversation's own id
             self._held[request.continues] = history

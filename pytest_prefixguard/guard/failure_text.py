@@ -50,7 +50,8 @@ class FailureText:
             ("mutation", [", ".join(f.mutation for f in verdict.findings) + others])
         ]
         # Early, since reports such as JUnit's keep only a message's first lines.
-        rows.append(("origin", self._origins(findings)))
+        if first.mutation != "inputs" or first.origins:
+            rows.append(("origin", self._origins(findings)))
         if lapse and first.difference and lapse.fault.cause == first.difference.cause:
             rows.append(("turn", [_where(lapse)]))
         rows += _example(verdict) + _blocks(findings)

@@ -18,6 +18,7 @@ def _checks(count: int) -> str:
 
 def remarks(requests: Sequence["Request"], result: "Audit") -> list[str]:
     """What passes, but may cost all the same. One line for each kind."""
+    from pytest_prefixguard.cache.markers import are_unmarked
     from pytest_prefixguard.prefix.advice import ADVICE
 
     first = {doubt.advice: (index, doubt) for index, doubt in reversed(result.doubts)}
@@ -25,7 +26,7 @@ def remarks(requests: Sequence["Request"], result: "Audit") -> list[str]:
         f"request {index + 1}: {doubt.detail} ({advice}); {ADVICE[advice]}"
         for advice, (index, doubt) in sorted(first.items())
     ]
-    if result.unmarked:
+    if are_unmarked(requests):
         marker = "cachePoint" if requests[0].api == "bedrock" else "cache_control"
         found.append(
             f"the prefix is stable but sets no breakpoint, so it is cached by nobody; add {marker}"

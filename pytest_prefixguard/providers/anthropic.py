@@ -80,6 +80,7 @@ class AnthropicMessages(Provider):
             blocks.prefix(),
             caches_to_end=bool(body.get("cache_control")),
             continues=continues,
+            inherits_head=bool(continues) and not (body.get("tools") or body.get("system")),
             deferred=blocks.deferred,
             may_call=field_at(body, "tool_choice.type") != "none",
             reasons=thinks(body),

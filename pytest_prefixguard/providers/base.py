@@ -30,6 +30,8 @@ class Request:
     """The provider puts a breakpoint of its own at the end, whatever markers there are."""
     continues: str | None = None
     """The id of history that the server holds; `prompt` then has only the new messages."""
+    inherits_head: bool = False
+    """The server holds the tools and the system prompt too."""
     partial: bool = False
     """A piece of a request, such as a system prompt or a list of messages."""
     deferred: tuple[Block, ...] = ()

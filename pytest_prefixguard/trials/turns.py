@@ -69,11 +69,13 @@ class TurnsTrial:
         """One window holds a midnight in some zone, so a difference must show in both."""
         held = await self._hold(moves, self._moves_clock)
         if held.lapse and held.lapse.fault.difference and self._moves_clock:
-            again = await self._hold(moves, moves_clock=True, window=1)
+            again = await self._hold(moves, moves_clock=True, other_window=True)
             return held if again.lapse and again.lapse.turn == held.lapse.turn else again
         return held
 
-    async def _hold(self, moves: Sequence[Move], moves_clock: bool, window: int = 0) -> Held:
+    async def _hold(
+        self, moves: Sequence[Move], moves_clock: bool, other_window: bool = False
+    ) -> Held:
         samples: list[Sample] = []
         with Talk(self._plan) as talk:
 
@@ -89,7 +91,7 @@ class TurnsTrial:
                 return Sample()
 
             stage = Stage(take, still_for=0 if moves_clock else DAY)
-            morning = stage.next_morning(window)
+            morning = stage.next_morning(other_window=other_window)
             for number, move in enumerate(moves):
                 later = (STEP - _FIRST_PAUSE) * (number - 1) // max(self._plan.turns - 2, 1)
                 passed = _FIRST_PAUSE + later if number and moves_clock else 0
