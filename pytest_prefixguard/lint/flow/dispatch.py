@@ -73,6 +73,10 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
     found = union(*[_member(flow, kind, name) for kind in kinds if not isinstance(kind, Param)])
     if len(found) > 1 and dotted(receiver) == "self":
         found = _narrowed(at, name) or found
+    elif len(found) > 2:  # of a base class's many overrides, `message.dump()` means Message's
+        alike = _named_like(dotted(receiver), [h.scope for h in found if isinstance(h, Defined)])
+        if len(alike) == 1 and not classes.descendants(flow, alike[0].scope):
+            found = {hit: () for hit in found if isinstance(hit, Defined) and hit.scope in alike}
     if found or any(isinstance(kind, Named | Defined) for kind in kinds):
         return found
     return _guessed(flow, name, dotted(receiver))
@@ -128,11 +132,15 @@ def _guessed(flow: Flow, name: str, receiver: str) -> Hits:
     if len(flow.project.definers(name)) > MOST_GUESSES:
         return NOTHING
     found = [scope for scope in flow.project.definitions(name) if scope.owner]
-    words = re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
-    alike = [m for m in found if any(word.rstrip("s") in m.scope.name.lower() for word in words)]
+    alike = _named_like(receiver, found)
     if alike or "_" not in name.strip("_") or len(found) > 2:
         found = alike
     return {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
+
+
+def _named_like(receiver: str, methods: list[Scope]) -> list[Scope]:
+    words = re.findall(r"[a-z]{3,}", receiver.rpartition(".")[2].lower())
+    return [m for m in methods if any(word.rstrip("s") in m.scope.name.lower() for word in words)]
 
 
 def is_property(scope: Scope) -> bool:

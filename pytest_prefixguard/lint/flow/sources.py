@@ -67,7 +67,7 @@ def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
     """A variable, attribute or key that is a source, or is a source's function, called later."""
     models = at.flow.models
     if want.role == w.FOLDER:
-        return WORKING_DIRECTORY if models.is_cwd(name) else NOTHING
+        return WORKING_DIRECTORY if models.is_cwd(name) and not want.path else NOTHING
     if not want.volatile:
         return NOTHING
     if want.head == w.CALL and isinstance(node, cst.Name | cst.Attribute):
