@@ -4,17 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_prefixguard.capture.trace import record
     from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
     from pytest_prefixguard.guard.fixture import PrefixGuard
     from pytest_prefixguard.prefix import Prefix
     from pytest_prefixguard.providers import Reply
     from pytest_prefixguard.trials.talk import Conversation
 
-__all__ = ["Conversation", "Prefix", "PrefixChanged", "PrefixGuard", "PrefixUnchecked", "Reply"]
+__all__ = [
+    "Conversation",
+    "Prefix",
+    "PrefixChanged",
+    "PrefixGuard",
+    "PrefixUnchecked",
+    "Reply",
+    "record",
+]
 
 # Every pytest run imports this package, so its names load on first use.
 _HOMES = {
     "Conversation": "trials.talk",
+    "record": "capture.trace",
     "Reply": "providers",
     "Prefix": "prefix",
     "PrefixChanged": "guard.errors",

@@ -38,7 +38,7 @@ def read_settings(pyproject: Path | None) -> dict[str, Any]:
     table = tools.get("prefixguard", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise ConfigError(f"{pyproject}: tool.prefixguard must be a table")
-    known = PLUGIN_KEYS | LINT_KEYS
+    known = PLUGIN_KEYS | LINT_KEYS | {"prices"}
     for key in table:
         if key.replace("-", "_") not in known:
             raise ConfigError(f"{pyproject}: [tool.prefixguard]: {unknown('option', key, known)}")

@@ -1,17 +1,22 @@
-"""Which earlier request each one continues, judged from their messages alone."""
+"""Which conversation a request belongs to, judged from its messages alone."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
 
 from pytest_prefixguard.cache.views import cached_length, newest_turn
-from pytest_prefixguard.prefix import Block
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.contents import first_message, messages_of, system_of
+from pytest_prefixguard.providers.contents import first_message, is_opaque, system_of, tools_of
 
 _WORD = re.compile(r"\w+")
 _ALIKE = 0.5
-_RECENT = 8
+_NEAR = 8  # messages at either end of a history, and conversations for each of them
+_TEXT = attrgetter("text")
+
+Texts = tuple[str, ...]
 
 
 def has_own_prompt(a: Request, b: Request) -> bool:
@@ -19,79 +24,147 @@ def has_own_prompt(a: Request, b: Request) -> bool:
     texts = system_of(a), system_of(b)
     if texts[0] == texts[1]:
         return False
-    words = [{w for w in _WORD.findall(text.lower()) if w.isalpha()} for text in texts]
+    if is_opaque(a) or is_opaque(b):
+        return tools_of(a).keys() != tools_of(b).keys()
+    words = _words(texts[0]), _words(texts[1])
     smaller = min(map(len, words))
-    if not smaller:
-        return any(words)
-    return len(words[0] & words[1]) <= _ALIKE * smaller
+    return len(words[0] & words[1]) <= _ALIKE * smaller if smaller else any(words)
+
+
+@lru_cache(maxsize=16)
+def _words(text: str) -> set[str]:
+    return {word for word in set(_WORD.findall(text.lower())) if word.isalpha()}
+
+
+class _Seen(NamedTuple):
+    """A request, with what grouping asks of it again and again."""
+
+    request: Request
+    system: str
+    messages: Texts
+    cached: Texts
+    history: Texts
+    """The messages before the newest turn."""
+    said: Texts
+    """By the user or a tool, at either end."""
+
+    @classmethod
+    def of(cls, request: Request) -> "_Seen":
+        blocks = request.prompt.blocks
+        start = first_message(blocks)
+        texts = tuple(map(_TEXT, blocks[start:]))
+        ends = (
+            *blocks[start : start + _NEAR],
+            *blocks[max(start + _NEAR, len(blocks) - 3 * _NEAR) :],
+        )
+        said = tuple(block.text for block in ends if block.role != "assistant")
+        cached = texts[: max(cached_length(request) - start, 0)] or texts
+        return cls(
+            request, system_of(request), texts, cached, texts[: newest_turn(request) - start], said
+        )
+
+    def clues(self) -> Iterator[Hashable]:
+        yield hash((self.system, self.cached))
+        yield hash(self.cached)
+        yield from self.said
+
+    def replies(self) -> Iterator[int]:
+        """Where each run of the model's own messages begins, from the last."""
+        blocks = self.request.prompt.blocks[len(self.request.prompt.blocks) - len(self.messages) :]
+        for index in range(len(blocks) - 1, -1, -1):
+            if blocks[index].role == "assistant" and (
+                not index or blocks[index - 1].role != "assistant"
+            ):
+                yield index
+
+
+class Conversations:
+    """Conversations are numbered from 0. Only the latest request of each is kept."""
+
+    def __init__(self) -> None:
+        self._latest: dict[int, _Seen] = {}  # the most recently used last
+        self._by_key: dict[Hashable, dict[int, None]] = {}
+        self._count = 0
+
+    def place(self, request: Request, known: int | None = None) -> int:
+        seen = _Seen.of(request)
+        number = self._choose(seen) if known is None else known
+        if number is None:
+            number, self._count = self._count, self._count + 1
+        self.forget(number)
+        self._latest[number] = seen
+        for key in seen.clues():
+            self._by_key.setdefault(key, {})[number] = None
+        return number
+
+    def forget(self, number: int) -> None:
+        for key in old.clues() if (old := self._latest.pop(number, None)) else ():
+            numbers = self._by_key.get(key, {})
+            numbers.pop(number, None)
+            if not numbers:
+                self._by_key.pop(key, None)
+
+    def _under(self, key: Hashable) -> list[int]:
+        return list(islice(reversed(self._by_key.get(key, {})), _NEAR))
+
+    def _choose(self, new: _Seen) -> int | None:
+        replies = list(islice(new.replies(), 3))
+        for length in (*replies, len(new.messages)):
+            opening = new.messages[:length]
+            for number in self._under(hash((new.system, opening))):
+                return number
+            for number in self._under(hash(opening)) if length < len(new.messages) else ():
+                if not has_own_prompt(self._latest[number].request, new.request):
+                    return number
+        if not replies and not new.request.continues:
+            return None
+        sharing = [number for text in new.said for number in self._under(text)]
+        ranked = sorted(dict.fromkeys(sharing), key=sharing.count, reverse=True)[:_NEAR]
+        recent = islice(reversed(self._latest), _NEAR)
+        return self._likeliest(new, {n: self._latest[n] for n in (*ranked, *recent)}, set(ranked))
+
+    def _likeliest(self, new: _Seen, candidates: dict[int, _Seen], sharing: set[int]) -> int | None:
+        request = new.request
+        alike = {
+            n: old for n, old in candidates.items() if not has_own_prompt(old.request, request)
+        }
+        if request.continues:
+            same_id = [n for n, old in alike.items() if old.request.continues == request.continues]
+            same_system = [n for n, old in alike.items() if old.system == new.system]
+            return next(iter(same_id or same_system or alike), None)
+        extended = [
+            n for n, old in alike.items() if n in sharing and _begins(new.history, old.cached)
+        ]
+        if extended:
+            return max(extended, key=lambda number: len(alike[number].cached))
+        # Another question after the same history is a branch, which no cache minds.
+        if any(_begins(old.messages, new.history) for old in alike.values()):
+            return None
+        # A title or a summary replays another agent's history, and is asked afresh each time.
+        others = [old for n, old in candidates.items() if n not in alike and n in sharing]
+        if any(_begins(new.history, old.messages) for old in others):
+            return None
+        return next((n for n, old in alike.items() if _carries_newest(new, old)), None)
 
 
 def predecessors(requests: Sequence[Request]) -> list[int | None]:
     """For each request, the index of the one before it in its conversation."""
-    latest: list[int] = []  # of each conversation
-    by_text: dict[str, set[int]] = {}  # the conversations in which a user or a tool said it
-    found: list[int | None] = []
+    conversations, latest, found = Conversations(), dict[int, int](), []
     for index, request in enumerate(requests):
-        said = [block.text for block in messages_of(request) if block.role != "assistant"]
-        shared = Counter(number for text in said for number in by_text.get(text, ()))
-        recent = range(len(latest) - 1, max(len(latest) - _RECENT, 0) - 1, -1)
-        candidates = dict.fromkeys(
-            [*(number for number, _ in shared.most_common(_RECENT)), *recent]
-        )
-        number = _choose(request, {n: requests[latest[n]] for n in candidates}, shared, latest)
-        found.append(None if number is None else latest[number])
-        if number is None:
-            number = len(latest)
-            latest.append(index)
+        number = conversations.place(request)
+        found.append(latest.get(number))
         latest[number] = index
-        for text in said:
-            by_text.setdefault(text, set()).add(number)
     return found
 
 
-def _choose(
-    request: Request, candidates: dict[int, Request], shared: Counter[int], latest: list[int]
-) -> int | None:
-    history = request.prompt.blocks[first_message(request.prompt.blocks) : newest_turn(request)]
-    if not (request.continues or any(block.role == "assistant" for block in history)):
-        return None
-    alike = {n: other for n, other in candidates.items() if not has_own_prompt(other, request)}
-    if request.continues:
-        same_id = [n for n, other in alike.items() if other.continues == request.continues]
-        same_system = [n for n, other in alike.items() if system_of(other) == system_of(request)]
-        return max(same_id or same_system or alike, key=latest.__getitem__, default=None)
-    own = messages_of(request)
-    extended = [n for n, other in alike.items() if _begins(own, _cached_messages(other))]
-    if extended := [n for n in extended if shared[n] and len(messages_of(alike[n])) < len(own)]:
-        return max(extended, key=lambda n: (len(messages_of(alike[n])), latest[n]))
-    # Another question after the same history is a branch, which no cache minds.
-    if any(_begins(messages_of(other), history) for other in alike.values()):
-        return None
-    # A title or a summary replays another agent's history, and is asked afresh each time.
-    others = [other for n, other in candidates.items() if n not in alike and shared[n]]
-    if any(_begins(history, messages_of(other)) for other in others):
-        return None
-    related = [n for n, other in alike.items() if _carries_newest(history, other)]
-    return max(related, key=lambda n: (shared[n], latest[n]), default=None)
+def _begins(texts: Texts, opening: Texts) -> bool:
+    return texts[: len(opening)] == opening
 
 
-def _cached_messages(request: Request) -> Sequence[Block]:
-    blocks = request.prompt.blocks
-    return blocks[first_message(blocks) : cached_length(request)] or messages_of(request)
-
-
-def _begins(blocks: Sequence[Block], opening: Sequence[Block]) -> bool:
-    pairs = zip(blocks, opening, strict=False)
-    return len(opening) <= len(blocks) and all(a.text == b.text for a, b in pairs)
-
-
-def _carries_newest(history: Sequence[Block], other: Request) -> bool:
-    """Whether `history` has the turn on which `other` ended, perhaps with more or less text."""
-    blocks = other.prompt.blocks
-    ended_on = [block.text for block in blocks[newest_turn(other) :]]
-    texts = [block.text for block in history if block.role != "assistant"]
-    if any(a in b or b in a for a in texts[-_RECENT:] for b in ended_on):
+def _carries_newest(new: _Seen, old: _Seen) -> bool:
+    """Whether `new` has the turn on which `old` ended, perhaps with more or less text."""
+    earlier = [text for text in new.said if text in new.history]
+    if any(a in b or b in a for a in earlier[-_NEAR:] for b in old.messages[len(old.history) :]):
         return True
     # Its newest turn may be the very result that was replaced.
-    earlier = {block.text for block in messages_of(other) if block.role != "assistant"}
-    return len(history) > len(messages_of(other)) and not earlier.isdisjoint(texts)
+    return len(new.history) > len(old.messages) and not set(old.said).isdisjoint(earlier)

@@ -1,40 +1,60 @@
-"""A provider's cache, replayed from requests alone."""
+"""A provider's cache, replayed from requests and their times alone."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-
-from xxhash import xxh3_64_intdigest
+from operator import attrgetter
 
 from pytest_prefixguard.prefix import Block
-from pytest_prefixguard.prefix.block import encode
 from pytest_prefixguard.providers import Request, Usage
-from pytest_prefixguard.providers.cache_rules import LOOKBACK, rules_for
+from pytest_prefixguard.providers.cache_rules import LIFETIMES, LOOKBACK, rules_for
 from pytest_prefixguard.providers.contents import is_call, is_result
+
+_MOST_ENTRIES = 200_000  # in each of two generations
+_CONTENT = attrgetter("section", "role", "continues_message", "text")
+_TOKENS = attrgetter("tokens")
 
 
 class CacheReplay:
     """Token counts are estimates, and a block is read whole or not at all."""
 
     def __init__(self) -> None:
-        self._entries: set[int] = set()
+        self._expiries: dict[int, float] = {}
+        self._older: dict[int, float] = {}
 
-    def send(self, request: Request) -> Usage:
+    def send(self, request: Request, now: float = 0) -> Usage:
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
-        keys = _keys(blocks)
-        tokens = list(accumulate(block.tokens for block in blocks))
-        marks = breakpoints(request)
+        keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
+        tokens = list(accumulate(map(_TOKENS, blocks)))
         automatic = request.caches_to_end and not rules.needs_breakpoint
-        if automatic:
-            sought: Sequence[int] = range(len(blocks))
-            stored = sought
-        else:
-            sought = [index for mark in marks for index in reach_of(mark, blocks)]
-            stored = marks
-        read = max((tokens[index] for index in sought if keys[index] in self._entries), default=0)
-        stored = [index for index in stored if tokens[index] >= rules.minimum_tokens]
-        self._entries.update(keys[index] for index in stored)
+        marks = breakpoints(request)
+        reaches = [range(len(blocks))[::-1]] if automatic else [reach_of(m, blocks) for m in marks]
+        hits = [next((i for i in reach if self._has(keys[i], now)), -1) for reach in reaches]
+        last_hit = max(hits, default=-1)
+        read = tokens[last_hit] if last_hit >= 0 else 0
+        stored = range(len(blocks)) if automatic else [*[last_hit] * bool(read), *marks]
+        stored = [index for index in stored if tokens[index] >= max(rules.minimum_tokens, 1)]
+        self._store([keys[index] for index in stored], now + lifetime_of(request))
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0
         return Usage(tokens[-1] if blocks else 0, read, written)
+
+    def _has(self, key: int, now: float) -> bool:
+        return self._expiries.get(key, self._older.get(key, -1)) >= now
+
+    def _store(self, keys: list[int], expiry: float) -> None:
+        if len(self._expiries) > _MOST_ENTRIES:
+            self._older, self._expiries = self._expiries, {}
+        self._expiries.update(dict.fromkeys(keys, expiry))
+
+
+def _chain(key: int, content: object) -> int:
+    return hash((key, content))
+
+
+def lifetime_of(request: Request) -> int:
+    """Seconds for which an entry that is not used stays alive."""
+    asked = {request.lifetime, *map(attrgetter("breakpoint"), request.prompt.blocks)}
+    known = [LIFETIMES[name] for name in asked if name in LIFETIMES]
+    return max(known, default=rules_for(request.api, request.model).lifetime)
 
 
 def breakpoints(request: Request) -> list[int]:
@@ -55,13 +75,3 @@ def reach_of(mark: int, blocks: Sequence[Block]) -> Iterator[int]:
             return
         run = kind
         yield index
-
-
-def _keys(blocks: Sequence[Block]) -> list[int]:
-    """For each block, a hash of it and all before it."""
-    keys, key = [], 0
-    for block in blocks:
-        section, name, continues, _, text = block.identity
-        key = xxh3_64_intdigest(encode(f"{section:d}{continues:d}{name}:{text}"), key)
-        keys.append(key)
-    return keys

@@ -14,6 +14,7 @@ from typing import Any
 from pytest_prefixguard.capture.patches import Patcher, Patches
 from pytest_prefixguard.capture.routing import active
 from pytest_prefixguard.capture.sealing import plan_for, sealed, sending
+from pytest_prefixguard.capture.taps import TappedReader
 from pytest_prefixguard.capture.wire import Answer
 
 
@@ -33,9 +34,12 @@ def _wrap_request(client: ModuleType, verb: str | None, request: Any) -> Any:
         address = session._build_url(url)
         plan = plan_for(method.upper(), address, body)
         with sending(plan, address):
-            if plan.skip_mocks:
-                return await inspect.unwrap(type(session)._request)(session, method, url, **options)
-            return await session._request(method, url, **options)
+            real = partial(inspect.unwrap(type(session)._request), session)
+            response = await (real if plan.skip_mocks else session._request)(method, url, **options)
+        if plan.tap:
+            plan.tap.open(response.status, response)
+            response.content = TappedReader(response.content, plan.tap)
+        return response
 
     @wraps(request)
     def request_captured(session: Any, *args: Any, **options: Any) -> Any:

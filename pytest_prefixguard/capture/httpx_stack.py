@@ -46,8 +46,8 @@ def _wrap_sync(httpx: ModuleType, send: Any) -> Any:
         plan = plan_for(request.method, request.url, body)
         if _may_try(plan, client, request):
             with sending(plan, request.url):
-                return send(client, request)
-        return _response(httpx, plan, request)
+                return _tapped(plan, send(client, request))
+        return _tapped(plan, _response(httpx, plan, request))
 
     return send_captured
 
@@ -61,8 +61,8 @@ def _wrap_async(httpx: ModuleType, send: Any) -> Any:
         plan = plan_for(request.method, request.url, body)
         if _may_try(plan, client, request):
             with sending(plan, request.url):
-                return await send(client, request)
-        return _response(httpx, plan, request)
+                return _tapped(plan, await send(client, request))
+        return _tapped(plan, _response(httpx, plan, request))
 
     return send_captured
 
@@ -74,6 +74,17 @@ def _may_try(plan: Route, client: Any, request: Any) -> bool:
     return not plan.skip_mocks and not any(
         _OWN_SOCKETS.search(base.__name__) for base in transport.__mro__
     )
+
+
+def _tapped(plan: Route, response: Any) -> Any:
+    if tap := plan.tap:
+        tap.open(response.status_code, response)
+        if hasattr(response, "_content"):
+            tap.close(response.content)
+        else:
+            tap.on_iterator(response, "iter_bytes")
+            tap.on_iterator(response, "aiter_bytes")
+    return response
 
 
 def _response(httpx: ModuleType, plan: Route, request: Any) -> Any:

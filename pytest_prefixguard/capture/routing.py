@@ -1,9 +1,10 @@
 """Who sees a request and who answers it, whatever HTTP stack it came through."""
 
 import ipaddress
+import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import orjson
 
 from pytest_prefixguard.capture import wire
 from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.capture.taps import Tap
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers import Request, provider_at, read_request
@@ -43,6 +45,8 @@ class Recording:
     exclusive: bool = False
     provider: FakeProvider = field(default_factory=FakeProvider)
     on_request: Callable[[], None] | None = None
+    listener: Callable[[Request], Callable[[int, bytes], None]] | None = None
+    """Takes each request in place of `requests`, and gives a function that takes its response."""
     requests: list[Request] = field(default_factory=list, init=False, repr=False)
     unreadable: list[str] = field(default_factory=list, init=False)
     others: list[str] = field(default_factory=list, init=False)
@@ -58,10 +62,16 @@ class Route(NamedTuple):
     instead_of_socket: Callable[[], Answer] | None = None
     """If set, the request may not reach a socket, and this answers if it would."""
     skip_mocks: bool = False
+    tap: Tap | None = None
+    """If set, it is to be given the response."""
 
 
 active: list[Recording] = []
 lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not be born with another thread's hold on it
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
 
 def needs_body(method: str, path: str) -> bool:
@@ -71,21 +81,35 @@ def needs_body(method: str, path: str) -> bool:
 
 def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
     """Record a request, unless an outer client has `seen` it, and say who answers."""
+    listeners: list[Callable[[int, bytes], None]] = []
+    plan = _route(method, host, path, body, None if seen else listeners)
+    return plan._replace(tap=Tap(listeners)) if listeners else plan
+
+
+def _route(
+    method: str,
+    host: str,
+    path: str,
+    body: bytes | None,
+    listeners: list[Callable[[int, bytes], None]] | None,
+) -> Route:
     request, unreadable = None, False
     counted = body if path.endswith(_COUNTS_TOKENS) else None
     if body is not None and counted is None:
         try:
             request = read_request(orjson.loads(body), path)
-        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        except Exception:  # whatever the body is, the call itself must go on
             # Chat and mail services have a /messages too, and take forms there.
             unreadable = not path.endswith("/messages") or path.endswith("/v1/messages")
     with lock:
         if not active:
             return Route()
         mode = max(recording.mode for recording in active)
-        if not seen:
-            _record(request, unreadable, f"{method} {host}")
-        provider = active[-1].provider
+        if listeners is not None:
+            listeners += _record(request, unreadable, f"{method} {host}")
+        provider = next(
+            (each for each in reversed(active) if not each.listener), active[-1]
+        ).provider
     if mode is Mode.OBSERVE:
         return Route()
     if request is not None:
@@ -100,9 +124,13 @@ def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool =
     return Route(lambda: wire.refusal(reason))
 
 
-def _record(request: Request | None, unreadable: bool, summary: str) -> None:
+def _record(
+    request: Request | None, unreadable: bool, summary: str
+) -> Iterator[Callable[[int, bytes], None]]:
     for recording in reversed(active):
-        if request is not None:
+        if recording.listener:
+            yield from [recording.listener(request)] if request else []
+        elif request is not None:
             recording.requests.append(request)
             if recording.on_request:
                 recording.on_request()

@@ -40,6 +40,10 @@ def sending(plan: Route, url: object) -> Iterator[None]:
     try:
         with suppress(_ReachedSocket):
             yield
+    except BaseException:
+        if plan.tap:
+            plan.tap.fail()
+        raise
     finally:
         _in_flight.reset(in_flight)
         sealed.reset(seal)

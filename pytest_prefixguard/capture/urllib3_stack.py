@@ -10,7 +10,7 @@ from urllib.parse import quote
 import orjson
 
 from pytest_prefixguard.capture.patches import Patcher, Patches
-from pytest_prefixguard.capture.routing import active, route
+from pytest_prefixguard.capture.routing import Route, active, route
 from pytest_prefixguard.capture.sealing import plan_for, sending, unless_sealed
 from pytest_prefixguard.capture.wire import Answer
 
@@ -69,11 +69,21 @@ def _wrap_send(respond: Any, send: Any) -> Any:
         plan = plan_for(request.method, request.url, request.body)
         if not plan.skip_mocks:
             with sending(plan, request.url):
-                return send(session, request, **options)
+                return _tapped(plan, send(session, request, **options))
         assert plan.instead_of_socket
-        return respond(request, plan.instead_of_socket())
+        return _tapped(plan, respond(request, plan.instead_of_socket()))
 
     return send_captured
+
+
+def _tapped(plan: Route, response: Any) -> Any:
+    if tap := plan.tap:
+        tap.open(response.status_code, response.raw or response)
+        if isinstance(response._content, bytes):
+            tap.close(response._content)
+        else:
+            tap.on_reader(response.raw)
+    return response
 
 
 def _wrap_api_call(call: Any) -> Any:
@@ -92,7 +102,9 @@ def _wrap_api_call(call: Any) -> Any:
         if not sent:
             path = f"/model/{quote(arguments['modelId'], safe='')}/{_OPERATIONS[operation]}"
             body = arguments.get("body") or orjson.dumps(arguments, default=repr)
-            route("POST", "a stub", path, body.encode() if isinstance(body, str) else body)
+            plan = route("POST", "a stub", path, body.encode() if isinstance(body, str) else body)
+            if plan.tap:
+                plan.tap.close(orjson.dumps(response, default=repr))
         return response
 
     return call_captured

@@ -45,7 +45,7 @@ def main(ctx: click.Context) -> None:
 
 def run() -> None:
     """The installed script."""
-    gc.disable()
+    gc.set_threshold(100_000)  # little here is garbage, and less of it is in cycles
     try:
         main()
     finally:

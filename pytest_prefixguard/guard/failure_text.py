@@ -13,6 +13,7 @@ from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found
 from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
+from pytest_prefixguard.prefix.excerpt import CONTEXT, LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.trials.comparing import shared_ends
 from pytest_prefixguard.trials.pytest_internals import key_of
 from pytest_prefixguard.trials.records import Finding, Lapse, Origin, Verdict
@@ -20,8 +21,6 @@ from pytest_prefixguard.trials.source_blame import rule_for
 
 _MARGIN = 10
 _PROSE_WIDTH = 78
-_LINE_WIDTH = 100
-_CONTEXT = 40
 _MOST_ORIGINS = 4
 _KINDS = {
     "added": "is new",
@@ -87,9 +86,9 @@ class FailureText:
         return PrefixChanged(self._text(headline, [*rows, ("fix", _wrapped(_fix(finding)))]))
 
     def forbidden(self, pattern: str, found: Found) -> PrefixChanged:
-        start = max(0, found.line_text.find(found.matched) - _CONTEXT)
-        where = [f"{found.block}, line {found.line}", f"  {_excerpt(found.line_text, start)}"]
-        headline = f"{found.block} contains forbidden text: {found.matched[:_LINE_WIDTH]!r}"
+        start = max(0, found.line_text.find(found.matched) - CONTEXT)
+        where = [f"{found.block}, line {found.line}", f"  {excerpt(found.line_text, start)}"]
+        headline = f"{found.block} contains forbidden text: {found.matched[:LINE_WIDTH]!r}"
         return PrefixChanged(self._text(headline, [("forbid", [pattern]), ("block", where)]))
 
     def _text(self, headline: str, rows: list[_Row]) -> str:
@@ -112,7 +111,7 @@ class FailureText:
 
     def _origin(self, origin: Origin) -> Iterator[str]:
         place, *callers = origin.read.stack
-        code = linecache.getline(place.path, place.line).strip()[:_LINE_WIDTH]
+        code = linecache.getline(place.path, place.line).strip()[:LINE_WIDTH]
         yield f"{self._place(place)}{' (probable)' if origin.probable else ''}: {code}"
         if origin.read.library:
             yield f"  through {self._place(origin.read.library)}"
@@ -148,8 +147,7 @@ def _blocks(findings: list[Finding]) -> list[_Row]:
         ]
         before = None
         for found, names in versions.values():
-            start = found.column - _CONTEXT if found.column > _LINE_WIDTH - _CONTEXT else 0
-            old, new = _excerpt(found.before, start), _excerpt(found.after, start)
+            old, new = both_sides(found)
             if old != before:
                 lines.append(f"  - {old}")
             label = f"  ({', '.join(names)})" if len(findings) > 1 else ""
@@ -157,16 +155,6 @@ def _blocks(findings: list[Finding]) -> list[_Row]:
             before = old
         rows.append(("block", lines))
     return rows
-
-
-def _excerpt(line: str, start: int) -> str:
-    """Part of a line, with the characters that cannot be seen spelled out."""
-    part = line[start : start + _LINE_WIDTH]
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in part)
-    if len(line) > start + _LINE_WIDTH:
-        text += "..."
-    text = text.rstrip(" ").ljust(len(text), "·")
-    return f"...{text}" if start else text
 
 
 def _carets(old: str, new: str) -> str:
@@ -197,7 +185,7 @@ def _where(lapse: Lapse) -> str:
 
 
 def _example(verdict: Verdict) -> list[_Row]:
-    return [("example", [_excerpt(line, 0) for line in verdict.example])] if verdict.example else []
+    return [("example", [excerpt(line) for line in verdict.example])] if verdict.example else []
 
 
 def _wrapped(prose: str) -> list[str]:

@@ -50,6 +50,10 @@ ADVICE = {
         "store and replay the JSON as it was sent; do not parse and dump it, or keep it in a "
         "column that reorders keys"
     ),
+    "no-marker": "set a breakpoint, such as a top-level cache_control",
+    "below-minimum": "nothing: a prompt this short is never cached, and costs little",
+    "expired": "ask for a longer lifetime, such as ttl 1h, if such pauses are common",
+    "endpoint": "nothing in your code; if it is frequent, pin one provider or region, or report it",
     "input-in-prefix": "send what depends on the input in the newest user message",
     "token-limit": "clear old tool results in batches, or compact the history, near the limit",
     "replay-ids": "make each id, name and link once, store it, and replay what was stored",

@@ -50,6 +50,8 @@ class Block(NamedTuple):
     """False for the first part of a message, since boundaries are rendered too."""
     breakpoint: str = ""
     """The lifetime that a cache marker on this block asks for. Markers are not content."""
+    size: int = 0
+    """Set where `text` is only a digest: the bytes of the text that it stands for."""
 
     @property
     def identity(self) -> tuple[Section, str, bool, bool, str]:
@@ -62,5 +64,5 @@ class Block(NamedTuple):
         """An estimate from the size; parameters have none."""
         if self.section not in CONTENT:
             return 0
-        size = len(self.text if self.text.isascii() else encode(self.text))
+        size = self.size or len(self.text if self.text.isascii() else encode(self.text))
         return -(-size // BYTES_PER_TOKEN)

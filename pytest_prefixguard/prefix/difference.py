@@ -35,6 +35,8 @@ class Difference:
 def first_difference(a: Prefix, b: Prefix, *, extends: bool = False) -> Difference | None:
     """Where `b` first departs from `a`. With `extends`, blocks appended to `a` are no change."""
     for index, (old, new) in enumerate(zip_longest(a.blocks, b.blocks)):
+        if old is new:
+            continue
         if old is None and extends:
             break
         if old is None or new is None or old.identity != new.identity:

@@ -79,6 +79,7 @@ class AnthropicMessages(Provider):
             model,
             blocks.prefix(),
             caches_to_end=bool(body.get("cache_control")),
+            lifetime=str(field_at(body, "cache_control.ttl") or ""),
             continues=continues,
             inherits_head=bool(continues) and not (body.get("tools") or body.get("system")),
             deferred=blocks.deferred,

@@ -32,6 +32,8 @@ class Request:
     """The id of history that the server holds; `prompt` then has only the new messages."""
     inherits_head: bool = False
     """The server holds the tools and the system prompt too."""
+    lifetime: str = ""
+    """What the request as a whole asks for, such as "1h"."""
     partial: bool = False
     """A piece of a request, such as a system prompt or a list of messages."""
     deferred: tuple[Block, ...] = ()

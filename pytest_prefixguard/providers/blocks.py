@@ -4,9 +4,11 @@ The APIs' own objects are envelopes: their key order, empty fields and cache mar
 the model. Anything else, such as a schema or a tool's input, is the user's and stays as it is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
+
+import orjson
 
 from pytest_prefixguard.prefix import Block, Prefix, Section
 from pytest_prefixguard.prefix.json_text import dump
@@ -37,6 +39,23 @@ class Param(NamedTuple):
     path: str
     section: Section
     default: object = None
+
+
+class _Recent(dict[Hashable, list[Block]]):
+    """Emptied when full: live conversations fill it again with their next request."""
+
+    size = 0
+
+    def keep(self, key: Hashable, blocks: list[Block], size: int) -> None:
+        self.size += size + _OVERHEAD
+        if self.size > _MOST_BYTES:
+            self.clear()
+            self.size = 0
+        self[key] = blocks
+
+
+_MOST_BYTES, _OVERHEAD = 12 << 20, 200
+_recent = _Recent()
 
 
 class BlockList:
@@ -80,11 +99,25 @@ class BlockList:
 
     def add_messages(self, messages: Any) -> None:
         for index, message in enumerate(listed(messages)):
-            if isinstance(message, dict):
-                rest = {k: v for k, v in message.items() if k != "role" and k != "content"}
-                self.add_message(index, message.get("role") or "user", message.get("content"), rest)
-            else:
-                self.add_message(index, "user", message)
+            self.add_remembered(index, message, _add_message)
+
+    def add_remembered(
+        self, index: int, message: Any, add: "Callable[[BlockList, int, Any], None]"
+    ) -> None:
+        """Each request repeats the history of the last, whose blocks are kept for a while."""
+        if not self._in_history:
+            add(self, index, message)
+            return
+        key = (add, index, orjson.dumps(message))
+        if (blocks := _recent.get(key)) is not None:
+            self._blocks += blocks
+            return
+        start, last = len(self._blocks), self._blocks[-1:]
+        add(self, index, message)
+        if (
+            self._blocks[max(start - 1, 0) : start] == last
+        ):  # else its marker went to the one before
+            _recent.keep(key, self._blocks[start:], len(key[2]))
 
     def add_message(self, index: int, role: Any, content: Any, rest: Json | None = None) -> None:
         """`rest` has the message's other fields, such as `tool_calls` or `name`."""
@@ -140,6 +173,14 @@ class BlockList:
             elif item is not False or key not in _FALSE_BY_DEFAULT:
                 envelope[key] = item
         return envelope
+
+
+def _add_message(blocks: BlockList, index: int, message: Any) -> None:
+    if isinstance(message, dict):
+        rest = {key: value for key, value in message.items() if key not in ("role", "content")}
+        blocks.add_message(index, message.get("role") or "user", message.get("content"), rest)
+    else:
+        blocks.add_message(index, "user", message)
 
 
 def _name_first(key: str) -> tuple[bool, str]:

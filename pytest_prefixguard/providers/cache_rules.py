@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 MOST_BREAKPOINTS = 4
 LOOKBACK = 20  # positions that a breakpoint checks for an entry, its own included
-LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200}
+LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200, "24h": 1800, "in_memory": 600}
 
 # The first pattern that matches the model's name holds.
 _MINIMUM_TOKENS = (
@@ -23,6 +23,8 @@ class CacheRules(NamedTuple):
     minimum_tokens: int
     needs_breakpoint: bool
     keeps_thinking: bool
+    lifetime: int
+    """Seconds, where the request asks for nothing else."""
 
 
 @cache
@@ -30,4 +32,7 @@ def rules_for(api: str, model: str) -> CacheRules:
     name = model.lower()
     minimum = next((tokens for pattern, tokens in _MINIMUM_TOKENS if re.search(pattern, name)), 0)
     needs_breakpoint = api in ("anthropic", "bedrock") or "claude" in name
-    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name))
+    lifetime = (
+        300 if needs_breakpoint else 1800 if re.search(r"gpt-(5\.[6-9]|[6-9])", name) else 600
+    )
+    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name), lifetime)

@@ -3,8 +3,10 @@
 import re
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from pytest_prefixguard.prefix import Block, Section
+from pytest_prefixguard.prefix.block import encode
 from pytest_prefixguard.providers.base import Json, Request, field_at
 
 # Blocks are compact JSON, in which a quote inside a string is always escaped.
@@ -31,6 +33,20 @@ def is_reasoning(block: Block) -> bool:
     return block.is_json and block.role == "assistant" and bool(_REASONING.search(block.text))
 
 
+def without_text(block: Block) -> Block:
+    """The block with a digest for its text, which compares as the text would."""
+    if block.section == Section.MODEL:
+        return block
+    data, role = encode(block.text), "tool" if is_result(block) else block.role
+    return Block(
+        block.section, block.label, xxh3_64_hexdigest(data), False, role, *block[5:7], len(data)
+    )
+
+
+def is_opaque(request: Request) -> bool:
+    return any(block.size for block in request.prompt.blocks[-1:])
+
+
 def messages_of(request: Request) -> tuple[Block, ...]:
     return request.prompt.blocks[first_message(request.prompt.blocks) :]
 
@@ -49,7 +65,9 @@ def tools_of(request: Request) -> dict[str, Block]:
     """The tools on offer by name, those loaded on demand included."""
     head = request.prompt.blocks[: first_message(request.prompt.blocks)]
     tools = [block for block in (*head, *request.deferred) if block.section == Section.TOOLS]
-    return {block.label.partition(" (")[2][:-1]: block for block in tools if block.is_json}
+    return {
+        block.label.partition(" (")[2][:-1]: block for block in tools if block.is_json or block.size
+    }
 
 
 def schema_of(tool: Block) -> Json:

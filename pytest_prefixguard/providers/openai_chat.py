@@ -46,6 +46,11 @@ def caches_to_end(body: Json, prompt: Prefix) -> bool:
     return bool(is_openai) or not any(block.breakpoint in ("5m", "1h") for block in prompt.blocks)
 
 
+def lifetime(body: Json) -> str:
+    paths = ("prompt_cache_options.ttl", "prompt_cache_retention", "cache_control.ttl")
+    return next((str(asked) for path in paths if (asked := field_at(body, path))), "")
+
+
 class OpenAIChat(Provider):
     name = "openai-chat"
     path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$")
@@ -71,6 +76,7 @@ class OpenAIChat(Provider):
             model,
             prompt,
             caches_to_end=caches_to_end(body, prompt),
+            lifetime=lifetime(body),
             deferred=blocks.deferred,
             may_call=body.get("tool_choice") != "none",
             reasons=thinks(body) or "reasoner" in model,

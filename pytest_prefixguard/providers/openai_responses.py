@@ -17,7 +17,12 @@ from pytest_prefixguard.providers.base import (
     listed,
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param
-from pytest_prefixguard.providers.openai_chat import SHARED_PARAMS, cache_details, caches_to_end
+from pytest_prefixguard.providers.openai_chat import (
+    SHARED_PARAMS,
+    cache_details,
+    caches_to_end,
+    lifetime,
+)
 
 _PARAMS = (
     *SHARED_PARAMS,
@@ -51,12 +56,7 @@ class OpenAIResponses(Provider):
         blocks.add_system(body.get("prompt"))
         blocks.add_system(body.get("instructions"))
         for index, item in enumerate(listed(body.get("input"))):
-            if not isinstance(item, dict):
-                blocks.add_message(index, "user", item)
-            elif "role" in item and "content" in item:
-                blocks.add_message(index, item["role"], item["content"])
-            else:
-                blocks.add_message(index, _author(item), {**item, "status": None})
+            blocks.add_remembered(index, item, _add_item)
         prompt = blocks.prefix()
         return Request(
             self.name,
@@ -64,6 +64,7 @@ class OpenAIResponses(Provider):
             prompt,
             caches_to_end=caches_to_end(body, prompt),
             continues=continues,
+            lifetime=lifetime(body),
             deferred=blocks.deferred,
             may_call=body.get("tool_choice") != "none",
             reasons=bool(body.get("reasoning")) and field_at(body, "reasoning.effort") != "none",
@@ -121,6 +122,15 @@ class OpenAIResponses(Provider):
             (f"response.{name}", {"type": f"response.{name}", "sequence_number": index, **data})
             for index, (name, data) in enumerate(steps)
         ]
+
+
+def _add_item(blocks: BlockList, index: int, item: object) -> None:
+    if not isinstance(item, dict):
+        blocks.add_message(index, "user", item)
+    elif "role" in item and "content" in item:
+        blocks.add_message(index, item["role"], item["content"])
+    else:
+        blocks.add_message(index, _author(item), {**item, "status": None})
 
 
 def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:

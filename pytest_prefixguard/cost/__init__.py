@@ -1,0 +1,1 @@
+"""What tokens cost, and what whole conversations cost under different habits."""

@@ -1,0 +1,1 @@
+"""Recorded requests: reading them, explaining their misses, and auditing their tools."""

@@ -1,0 +1,212 @@
+"""Replay a log, and say for each request what it read and why not more."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pytest_prefixguard.cache.breaks import Break, find_break
+from pytest_prefixguard.cache.replay import CacheReplay
+from pytest_prefixguard.cost.prices import Prices
+from pytest_prefixguard.logs.causes import BREAKS, diagnose, has_collapsed
+from pytest_prefixguard.logs.entry import Entry
+from pytest_prefixguard.logs.threads import Sent, Thread, Threads
+from pytest_prefixguard.logs.tool_audit import ToolAudit
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix.advice import ADVICE
+from pytest_prefixguard.prefix.excerpt import both_sides, excerpt
+from pytest_prefixguard.providers import Request, Usage
+from pytest_prefixguard.providers.contents import first_message, is_opaque
+
+FIRST = "first-request"
+_HEADS_KEPT = 6
+
+
+class Miss(NamedTuple):
+    where: str
+    before: str | None
+    after: str | None
+    advice: str
+
+
+class Row(NamedTuple):
+    index: int  # type: ignore[assignment]
+    conversation: str
+    time: float | None
+    usage: Usage
+    estimated: bool
+    predicted_hit: bool | None
+    cause: str | None
+    collapsed: bool
+    head: str | None
+    miss: Miss | None
+    wasted_tokens: int
+    wasted_usd: float | None
+
+    @property
+    def hit_rate(self) -> float:
+        return min(self.usage.read / max(self.usage.input_tokens, 1), 1)
+
+
+@dataclass
+class Analysis:
+    rows: list[Row] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def counted(self) -> list[Row]:
+        """Reported usage is never mixed with estimates."""
+        return [row for row in self.rows if not row.estimated] or self.rows
+
+    def summary(self) -> dict[str, object]:
+        rows, wasted = self.counted, [row.wasted_usd for row in self.rows if row.wasted_tokens]
+        total, read = sum(r.usage.input_tokens for r in rows), sum(r.usage.read for r in rows)
+        priced = [usd for usd in wasted if usd is not None]
+        return {
+            "requests": len(self.rows),
+            "input_tokens": total,
+            "cache_read_tokens": read,
+            "weighted_hit_rate": min(read / max(total, 1), 1),
+            "median_hit_rate": statistics.median([row.hit_rate for row in rows] or [0]),
+            "collapses": sum(row.collapsed for row in rows),
+            "breaks": sum(row.cause in BREAKS for row in self.rows),
+            "wasted_usd": round(sum(priced), 6) if priced or not wasted else None,
+            "estimated": all(row.estimated for row in rows),
+        }
+
+    def by_cause(self) -> list[dict[str, object]]:
+        """The dearest first."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            if row.miss:
+                groups[row.cause].append(row)
+        ranked = sorted(
+            groups.items(),
+            key=lambda group: [
+                sum(n)
+                for n in zip(*((r.wasted_usd or 0, r.wasted_tokens) for r in group[1]), strict=True)
+            ],
+            reverse=True,
+        )
+        return [_cause(cause, rows) for cause, rows in ranked]
+
+
+def _cause(cause: str | None, rows: list[Row]) -> dict[str, object]:
+    priced = [row.wasted_usd for row in rows if row.wasted_usd is not None]
+    return {
+        "cause": cause,
+        "requests": len(rows),
+        "wasted_tokens": sum(row.wasted_tokens for row in rows),
+        "wasted_usd": round(sum(priced), 6) if priced else None,
+        "advice": Counter(row.miss.advice for row in rows if row.miss).most_common(1)[0][0],
+    }
+
+
+class Analyst:
+    def __init__(self, prices: Prices, audit: ToolAudit | None = None) -> None:
+        self._prices, self._audit = prices, audit
+        self._threads, self._cache = Threads(), CacheReplay()
+        self._now = 0.0
+        self._batch: Request | None = None
+        self.analysis = Analysis()
+
+    def read(self, entries: Iterable[Entry]) -> Analysis:
+        for entry in entries:
+            if entry.failed:
+                self._note("failed calls are left out")
+            elif entry.request or entry.usage:
+                thread = self._threads.of(entry)
+                self.analysis.rows.append(self._row(entry, thread))
+                if self._audit:
+                    self._audit.add(entry, thread)
+        return self.analysis
+
+    def _note(self, text: str) -> None:
+        self.analysis.notes[text] = None
+
+    def _row(self, entry: Entry, thread: Thread) -> Row:
+        request, latest = entry.request, thread.latest
+        self._now = entry.time or self._now
+        predicted = self._cache.send(request, self._now) if request else None
+        usage = entry.usage or predicted
+        assert usage
+        sent, head = Sent(request, usage, entry.time), _head(request) if request else None
+        fault = None
+        if entry.in_batch:
+            fault = self._in_batch(request)
+        elif latest:
+            same_head = thread.by_head.get(head or "")
+            fault = diagnose(sent, latest, same_head, reported=entry.usage is not None)
+        self._remember(thread, sent, head)
+        self._note_gaps(entry)
+        readable = min(latest.usage.input_tokens, usage.input_tokens) if latest else 0
+        wasted = max(readable - usage.read, 0) if fault and fault.cause != "below-minimum" else 0
+        return Row(
+            len(self.analysis.rows),
+            thread.name,
+            entry.time,
+            usage,
+            entry.usage is None,
+            predicted.read > 0 if predicted else None,
+            fault.cause if fault else None if latest else FIRST,
+            bool(latest) and has_collapsed(sent),
+            head,
+            explained(fault, request) if fault and request else None,
+            wasted,
+            self._dollars(entry.model, wasted, usage),
+        )
+
+    def _in_batch(self, request: Request | None) -> Break | None:
+        first = self._batch = self._batch or request
+        fault = find_break(first, request) if first and request else None
+        return fault if fault and fault.cause != "history-rewritten" else None
+
+    def _remember(self, thread: Thread, sent: Sent, head: str | None) -> None:
+        thread.latest = sent
+        if head:
+            thread.by_head.pop(head, None)
+            thread.by_head[head] = sent
+            if len(thread.by_head) > _HEADS_KEPT:
+                del thread.by_head[next(iter(thread.by_head))]
+
+    def _note_gaps(self, entry: Entry) -> None:
+        if entry.request is None:
+            self._note("where the log has no request body, a miss can be shown but not explained")
+        if entry.usage is None:
+            self._note(
+                "where the log has no usage, tokens are estimates from a replay of the cache, "
+                "and the endpoint's own misses cannot be seen"
+            )
+        if entry.time is None:
+            self._note("where the log has no times, no entry is taken to have expired")
+
+    def _dollars(self, model: str, tokens: int, usage: Usage) -> float | None:
+        if not tokens:
+            return 0
+        if (price := self._prices.of(model)) is None:
+            self._note(
+                f"{excerpt(model) or 'an unnamed model'} has no known price; give one with --price"
+            )
+            return None
+        written = min(usage.written, tokens)
+        paid = written * price.write + (tokens - written) * price.input
+        return (paid - tokens * price.read) / 1e6
+
+
+def _head(request: Request) -> str:
+    blocks = request.prompt.blocks
+    return Prefix(blocks[: first_message(blocks)]).digest
+
+
+def explained(fault: Break, request: Request) -> Miss:
+    difference, advice = fault.difference, ADVICE[fault.advice]
+    if difference is None:
+        return Miss(fault.detail, None, None, advice)
+    if is_opaque(request) and difference.block != "model":
+        return Miss(excerpt(difference.block), None, None, advice)
+    place = ", ".join(
+        filter(None, (difference.block, difference.json_path, f"line {difference.line}"))
+    )
+    kind = "" if difference.kind == "changed" else f" ({difference.kind})"
+    return Miss(excerpt(place) + kind, *both_sides(difference), advice)

@@ -1,0 +1,104 @@
+"""One model call, as any log format gives it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+
+from pytest_prefixguard.providers import PROVIDERS, Request, Usage, read_request
+from pytest_prefixguard.providers.base import Json
+from pytest_prefixguard.providers.registry import is_whole, provider_of, read_as
+from pytest_prefixguard.providers.responses import events_of, id_of, uncompressed, usage_of
+from pytest_prefixguard.providers.tool_use import Call, Definition
+
+SORTED_KEYS = "this format sorts JSON keys, so a change of key order is not checkable"
+
+
+@dataclass
+class Entry:
+    request: Request | None
+    """None where the log has no bodies."""
+    usage: Usage | None = None
+    time: float | None = None
+    conversation: str | None = None
+    model: str = ""
+    response_id: str | None = None
+    failed: bool = False
+    events: list[Json] = field(default_factory=list)
+    tools: tuple[list[Definition], list[Call]] | None = None
+    """Where the log gives them apart from the request's text."""
+    in_batch: bool = False
+
+
+@dataclass
+class Reading:
+    """What the readers of one run share."""
+
+    api: str | None = None
+    warn: Callable[[str], None] = print
+    notes: dict[str, None] = field(default_factory=dict)
+    """What can and cannot be known from the formats that were met."""
+    held: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    """Entries that later records may complete, by reader and id."""
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def request(self, body: object, url: object = None, model: str = "") -> Request | None:
+        if isinstance(body, str | bytes):
+            try:
+                body = orjson.loads(uncompressed(body))
+            except orjson.JSONDecodeError:
+                return None
+        if not isinstance(body, dict):
+            return None
+        if model and "model" not in body:
+            body = {**body, "model": model}
+        if url:
+            return read_request(body, urlsplit(str(url)).path)
+        provider = PROVIDERS[self.api] if self.api else provider_of(body)
+        return read_as(provider, body) if provider and is_whole(provider, body) else None
+
+    def exchange(
+        self, url: object, body: object, status: Any, response: object, time: object = None
+    ) -> list[Entry]:
+        """An HTTP exchange, if it was a model call."""
+        request = self.request(body, url)
+        return (
+            [answered(request, response, time, failed=int(status or 200) >= 400)] if request else []
+        )
+
+
+def answered(
+    request: Request | None, response: object, time: object, *, failed: bool = False
+) -> Entry:
+    events = events_of(response)
+    model = request.model if request else ""
+    return Entry(
+        request, usage_of(events), seconds(time), None, model, id_of(events), failed, events
+    )
+
+
+def seconds(time: object) -> float | None:
+    """Since the epoch, from a number in any usual unit, ISO 8601 or an HTTP date."""
+    if isinstance(time, str):
+        try:
+            time = float(time)
+        except ValueError:
+            text = str(time)
+            time = (
+                datetime.fromisoformat(text)
+                if text[:1].isdigit()
+                else parsedate_to_datetime(text)
+                if text
+                else None
+            )
+    if isinstance(time, datetime):
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    if isinstance(time, date) or not isinstance(time, int | float):
+        return None
+    return next((time / unit for unit in (1, 1e3, 1e6) if time / unit < 1e11), time / 1e9)

@@ -1,0 +1,29 @@
+"""The request and result files of OpenAI's and Anthropic's batches, joined on `custom_id`."""
+
+from collections.abc import Iterator
+
+from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.providers.base import Json, dicts_in, field_at
+from pytest_prefixguard.providers.responses import usage_of
+
+
+def accepts(record: Json) -> bool:
+    return "custom_id" in record or "custom_id" in next(iter(dicts_in(record.get("requests"))), ())
+
+
+def read(record: Json, reading: Reading) -> Iterator[Entry]:
+    reading.note(
+        "a batch runs in no fixed order, so its requests are compared only for a common prefix"
+    )
+    held = reading.held.setdefault("batch", {})
+    for each in dicts_in(record.get("requests") or record):
+        entry = held.setdefault(str(each["custom_id"]), Entry(None, in_batch=True))
+        if body := each.get("body") or each.get("params"):
+            entry.request = reading.request(body, each.get("url") or "/v1/messages")
+            entry.model = entry.request.model if entry.request else ""
+        elif result := field_at(each, "response.body") or field_at(each, "result.message"):
+            entry.events, entry.usage = [result], usage_of([result])
+            entry.model = entry.model or str(result.get("model", ""))
+        else:
+            entry.failed = True
+    return iter(())

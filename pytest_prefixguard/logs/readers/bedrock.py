@@ -1,0 +1,29 @@
+"""Amazon Bedrock's invocation log."""
+
+from collections.abc import Iterator
+
+from pytest_prefixguard.logs.entry import Entry, Reading, answered
+from pytest_prefixguard.providers.base import Json, field_at
+from pytest_prefixguard.providers.responses import usage_of
+
+
+def accepts(record: Json) -> bool:
+    return "modelId" in record and "operation" in record and "input" in record
+
+
+def read(record: Json, reading: Reading) -> Iterator[Entry]:
+    given, model = record["input"], str(record["modelId"])
+    if "embed" in model:
+        return
+    is_converse = str(record["operation"]).startswith("Converse")
+    path = f"/model/{model}/converse" if is_converse else None
+    request = reading.request(given.get("inputBodyJson"), path, model)
+    if given.get("inputBodyS3Path"):
+        reading.note("Bedrock moves bodies over 100 KB to S3, so the longest prompts are missing")
+    entry = answered(request, field_at(record, "output.outputBodyJson"), record.get("timestamp"))
+    has_cache_counts = "cacheReadInputTokenCount" in given or "cacheWriteInputTokenCount" in given
+    if has_cache_counts or entry.usage is None:
+        counts = {**given, "inputTokens": given.get("inputTokenCount")}
+        entry.usage = usage_of([{"usage": counts}]) or entry.usage
+    entry.model, entry.failed = model, bool(record.get("errorCode"))
+    yield entry
