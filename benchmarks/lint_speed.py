@@ -17,7 +17,13 @@ import time
 import zipfile
 from pathlib import Path
 
-PACKAGES = ["agno==3.1.10", "homeassistant==2025.1.4", "crewai==1.15.30", "litellm==1.115.1"]
+PACKAGES = [
+    "agno==3.1.10",
+    "homeassistant==2025.1.4",
+    "crewai==1.15.30",
+    "litellm==1.115.1",
+    "hermes-agent==0.19.0",
+]
 BIN = Path(sys.executable).parent
 OURS = [BIN / "prefixguard", "lint", ".", "--output-format=json"]
 COMMANDS = {

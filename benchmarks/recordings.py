@@ -32,11 +32,12 @@ for file in json.loads((folder / "usage.json").read_text())["files"]:
         total, read = true["total_input"], true["cache_read"] or 0
         where = f"{file['file']} {row['index']} {true['model']} {read}/{total} {row['cause']}"
         count("usage", (row["input_tokens"], row["cache_read_tokens"]) == (total, read), where)
-        if before:
+        if before and read >= 0.98 * before:
+            count("no break", row["cause"] not in BREAKS, where)
+        # Where the server ran tools, the figures cover several passes of the model.
+        if before and not true["server_side_loop"]:
             count("predicted_hit", row["predicted_hit"] == (read > 0), where)
             counts["always a hit", read > 0] += 1
-            if read >= 0.98 * before:
-                count("no break", row["cause"] not in BREAKS, where)
         before = total
 
 for what in ("usage", "no break", "predicted_hit", "always a hit"):

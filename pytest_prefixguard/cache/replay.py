@@ -5,21 +5,26 @@ from itertools import accumulate
 from operator import attrgetter
 
 from pytest_prefixguard.prefix import Block
+from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
+from pytest_prefixguard.prefix.difference import shared_length
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.cache_rules import LIFETIMES, LOOKBACK, rules_for
-from pytest_prefixguard.providers.contents import is_call, is_result
+from pytest_prefixguard.providers.contents import first_message, is_call, is_result
 
 _MOST_ENTRIES = 200_000  # in each of two generations
+_MOST_SUCCESSORS = 2000
+_LEAST_READ = 8  # tokens
 _CONTENT = attrgetter("section", "role", "continues_message", "text")
 _TOKENS = attrgetter("tokens")
 
 
 class CacheReplay:
-    """Token counts are estimates, and a block is read whole or not at all."""
+    """Token counts are estimates."""
 
     def __init__(self) -> None:
         self._expiries: dict[int, float] = {}
         self._older: dict[int, float] = {}
+        self._successors: dict[int, tuple[str, float]] = {}
 
     def send(self, request: Request, now: float = 0) -> Usage:
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
@@ -31,11 +36,36 @@ class CacheReplay:
         hits = [next((i for i in reach if self._has(keys[i], now)), -1) for reach in reaches]
         last_hit = max(hits, default=-1)
         read = tokens[last_hit] if last_hit >= 0 else 0
+        expiry = now + lifetime_of(request)
+        if automatic:
+            partly = self._read_partly(blocks, keys, last_hit, now, expiry)
+            read = max(read, partly if partly >= max(rules.minimum_tokens, _LEAST_READ) else 0)
+        if request.names_cache:
+            read = max(read, tokens[first_message(blocks) - 1])
         stored = range(len(blocks)) if automatic else [*[last_hit] * bool(read), *marks]
         stored = [index for index in stored if tokens[index] >= max(rules.minimum_tokens, 1)]
-        self._store([keys[index] for index in stored], now + lifetime_of(request))
+        self._store([keys[index] for index in stored], expiry)
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0
         return Usage(tokens[-1] if blocks else 0, read, written)
+
+    def _read_partly(
+        self, blocks: tuple[Block, ...], keys: list[int], last_hit: int, now: float, expiry: float
+    ) -> int:
+        """An automatic cache also reads the start of a changed tool, system prompt or opening."""
+        tokens, is_shared = 0, True
+        for index, block in enumerate(blocks[: first_message(blocks) + 1]):
+            before = keys[index - 1] if index else 0
+            text, alive_until = self._successors.pop(before, ("", -1))
+            self._successors[before] = block.text, expiry
+            if is_shared and (index <= last_hit or (text == block.text and alive_until >= now)):
+                tokens += block.tokens
+            elif is_shared:
+                is_shared = False
+                if alive_until >= now and block.tokens and not block.size:
+                    tokens += shared_length(text, block.text) // BYTES_PER_TOKEN
+        while len(self._successors) > _MOST_SUCCESSORS:
+            del self._successors[next(iter(self._successors))]
+        return tokens
 
     def _has(self, key: int, now: float) -> bool:
         return self._expiries.get(key, self._older.get(key, -1)) >= now

@@ -93,6 +93,7 @@ def _line(request: Request, timestamp: float, status: int, body: bytes, content:
         "response_id": id_of(events),
         "continues": request.continues,
         "inherits_head": request.inherits_head,
+        "names_cache": request.names_cache,
         "lifetime": request.lifetime,
         "caches_to_end": request.caches_to_end,
         "blocks": request.prompt.blocks

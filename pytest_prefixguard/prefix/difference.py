@@ -60,7 +60,7 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
     block = old or new
     assert block is not None
     before, after = old.text if old else "", new.text if new else ""
-    offset = len(encode(before[: _shared_length(before, after)]))
+    offset = len(encode(before[: shared_length(before, after)]))
     kind, json_path = "added" if old is None else "removed", None
     if old and new:
         kind = "changed"
@@ -75,7 +75,7 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
                 json_path, kind, before, after = change
         if _contents(a, block.section) == _contents(b, block.section) and old.text != new.text:
             kind = "reordered"
-    at = _shared_length(before, after)
+    at = shared_length(before, after)
     line, column, before_line = line_at(before, at)
     after_line = line_at(after, at)[2]
     if before != after and (before_line == after_line or not (before_line and after_line)):
@@ -102,7 +102,7 @@ def _next_line(text: str, at: int) -> str:
     return "\n" + text[at + 1 :].partition("\n")[0] if text[at : at + 1] == "\n" else ""
 
 
-def _shared_length(a: str, b: str) -> int:
+def shared_length(a: str, b: str) -> int:
     """Bisecting leaves the comparing to C, which matters in a long prompt."""
     ends = range(1, min(len(a), len(b)) + 1)
     return bisect_left(ends, True, key=lambda end: a[:end] != b[:end])

@@ -32,6 +32,8 @@ class Request:
     """The id of history that the server holds; `prompt` then has only the new messages."""
     inherits_head: bool = False
     """The server holds the tools and the system prompt too."""
+    names_cache: bool = False
+    """It names an entry that was made beforehand, so that entry is read."""
     lifetime: str = ""
     """What the request as a whole asks for, such as "1h"."""
     partial: bool = False

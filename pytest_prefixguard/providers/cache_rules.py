@@ -10,6 +10,7 @@ LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200, "24h": 1800, "in_
 
 # The first pattern that matches the model's name holds.
 _MINIMUM_TOKENS = (
+    (r"gemini-2.5-flash", 1024),
     (r"mythos-preview|opus-4.7|3.5-haiku|haiku-3.5|gemini-2", 2048),
     (r"opus-4.[56]\b|haiku-4.5|gemini", 4096),
     (r"opus-5|sonnet-5.5|haiku-5|fable|mythos", 512),

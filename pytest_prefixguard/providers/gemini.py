@@ -80,6 +80,7 @@ class Gemini(Provider):
             model,
             blocks.prefix(),
             caches_to_end=True,
+            names_cache=bool(name),
             may_call=field_at(body, "toolConfig.functionCallingConfig.mode") != "NONE",
             reasons=bool(field_at(body, "thinkingConfig.includeThoughts")),
         )

@@ -18,7 +18,7 @@ def accepts(record: Json) -> bool:
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     if record["version"] != VERSION:
         raise ConfigError(f"it has version {record['version']}; a later prefixguard wrote it")
-    flags = ("caches_to_end", "continues", "inherits_head", "lifetime")
+    flags = ("caches_to_end", "continues", "inherits_head", "lifetime", "names_cache")
     prompt = Prefix.from_json(record["blocks"])
     request = Request(record["api"], record["model"], prompt, **{key: record[key] for key in flags})
     if any(block.size for block in prompt.blocks[:4]):

@@ -1,0 +1,85 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+
+def as_array(data, **style):
+    return json.dumps(list(map(json.loads, data.splitlines())), **style).encode()
+
+
+SAVED = {
+    "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+    "a BOM": lambda data: b"\xef\xbb\xbf" + data,
+    "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
+    "no last line end": bytes.rstrip,
+    "an array": as_array,
+    "an indented array": lambda data: b"\xef\xbb\xbf" + as_array(data, indent=2),
+    "gzip": gzip.compress,
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_a_log_as_people_save_it(report, log, body, save):
+    path = log([body(0), body(1), body(2, "é")])
+    clean = report("analyze", path)
+    path.write_bytes(save(path.read_bytes()))
+    assert report("analyze", path) == clean
+
+
+def test_folders_and_standard_input(run, log, body, tmp_path):
+    path = log([body(0), body(1, "x")])
+    expected = run("analyze", path).stdout
+    assert run("analyze", tmp_path).stdout == expected
+    assert run("analyze", "-", input=path.read_bytes()).stdout == expected
+
+
+def test_a_cut_off_last_line_is_skipped_and_named(run, log, body):
+    path = log([body(0), body(1), body(2)])
+    path.write_bytes(path.read_bytes()[:-50])
+    ran = run("analyze", path, "--output-format=json")
+    assert json.loads(ran.stdout)["summary"]["requests"] == 2
+    assert "line 3" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "empty"),
+        (b"\x00\x01\x02", "neither JSON nor YAML"),
+        (b'{"a": 1}\n', "no model request"),
+        ("{}".encode("utf-16"), "UTF-16"),
+        (b'{"recorder": "prefixguard", "version": 99}', "version 99"),
+    ],
+)
+@pytest.mark.parametrize("command", ["analyze", "tools"])
+def test_an_unreadable_file_exits_2(run, tmp_path, command, content, cause):
+    if content is not None:
+        (tmp_path / "log").write_bytes(content)
+    ran = run(command, "log")
+    assert ran.exit_code == 2
+    assert "log" in ran.stderr
+    assert cause in ran.stderr
+
+
+NAMES = (
+    "request response body messages model system tools content role type usage timestamp input "
+    "interactions log entries custom_id attributes sessionId message contents parts input_tokens"
+)
+VALUES = st.recursive(
+    st.none() | st.integers(-1, 9) | st.sampled_from(["user", "text", "assistant", "claude"]),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(NAMES.split()), inner)
+    ),
+    max_leaves=10,
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(st.dictionaries(st.sampled_from(NAMES.split()), VALUES, max_size=4))
+def test_no_record_gives_a_traceback(run, log, body, fields):
+    path = log([body(0), fields, {**body(1), **fields}, {"request": body(2), **fields}])
+    assert run("analyze", path).exit_code == run("tools", path).exit_code == 0

@@ -1,0 +1,74 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import anthropic
+import httpx2
+import pytest
+
+from pytest_prefixguard import record
+
+URL = "http://127.0.0.1/v1/messages"
+
+
+def client_of(respond):
+    return httpx2.Client(transport=httpx2.MockTransport(lambda _: respond()))
+
+
+@pytest.fixture
+def create(reply):
+    http_client = client_of(lambda: httpx2.Response(200, json=reply(7)))
+    return anthropic.Anthropic(api_key="sk-private", http_client=http_client).messages.create
+
+
+@pytest.mark.parametrize("content", [False, True])
+def test_a_trace_explains_a_break_and_keeps_secrets(report, tmp_path, body, create, content):
+    path = tmp_path / "trace.jsonl"
+    with record(path, content=content):
+        for turn in range(3):
+            create(**body(turn, turn > 1))
+    create(**body(3))
+    requests = report("analyze", path)["requests"]
+    assert [r["cause"] for r in requests][::2] == ["first-request", "system-changed"]
+    assert [r["cache_read_tokens"] for r in requests] == [7, 7, 7]
+    assert ("house rules" in path.read_text()) == ("Question" in path.read_text()) == content
+    assert "sk-private" not in path.read_text()
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_stream_keeps_streaming(report, tmp_path, body, reply):
+    sent = []
+
+    def chunks():
+        for event in ({"type": "message_start", "message": reply(9)}, {"type": "message_stop"}):
+            sent.append(event)
+            yield f"data: {json.dumps(event)}\n\n".encode()
+
+    client = client_of(lambda: httpx2.Response(200, content=chunks()))
+    with record(tmp_path / "trace"), client.stream("POST", URL, json=body(0)) as response:
+        assert [len(sent) for _ in response.iter_bytes()] == [1, 2]
+    assert report("analyze", "trace")["summary"]["cache_read_tokens"] == 9
+
+
+def test_threads_and_processes_share_a_file_without_pytest(report, tmp_path, body, create):
+    script = f"""
+import sys, httpx2
+from pytest_prefixguard import record
+client = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json={{}})))
+with record("trace", content=True):
+    for _ in range(40):
+        client.post({URL!r}, json={body(9)!r})
+assert "pytest" not in sys.modules
+"""
+    children = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(2)]
+    with record("trace"), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda turn: create(**body(turn)), range(20)))
+    assert [child.wait() for child in children] == [0, 0]
+    assert report("analyze", "trace")["summary"]["requests"] == 100
+
+
+def test_a_file_that_cannot_be_written_leaves_the_call_alone(tmp_path, body, create, caplog):
+    with record(tmp_path / "missing" / "trace"):
+        assert create(**body(0)).usage.cache_read_input_tokens == 7
+    assert caplog.text.count("cannot record") == 1
