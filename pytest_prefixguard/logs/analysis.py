@@ -21,6 +21,7 @@ from pytest_prefixguard.providers.contents import first_message, is_opaque
 
 FIRST = "first-request"
 _HEADS_KEPT = 6
+_RETURNING = "keep to one prefix; each return to an earlier one pays again for the turns between"
 
 
 class Miss(NamedTuple):
@@ -79,8 +80,8 @@ class Analysis:
         """The dearest first."""
         groups = defaultdict(list)
         for row in self.rows:
-            if row.miss:
-                groups[row.cause].append(row)
+            if row.miss or row.wasted_tokens:
+                groups[row.cause or "flip-flop"].append(row)
         ranked = sorted(
             groups.items(),
             key=lambda group: [
@@ -94,12 +95,13 @@ class Analysis:
 
 def _cause(cause: str | None, rows: list[Row]) -> dict[str, object]:
     priced = [row.wasted_usd for row in rows if row.wasted_usd is not None]
+    advice = Counter(row.miss.advice if row.miss else _RETURNING for row in rows)
     return {
         "cause": cause,
         "requests": len(rows),
         "wasted_tokens": sum(row.wasted_tokens for row in rows),
         "wasted_usd": round(sum(priced), 6) if priced else None,
-        "advice": Counter(row.miss.advice for row in rows if row.miss).most_common(1)[0][0],
+        "advice": advice.most_common(1)[0][0],
     }
 
 
@@ -138,10 +140,13 @@ class Analyst:
         elif latest:
             same_head = thread.by_head.get(head or "")
             fault = diagnose(sent, latest, same_head, reported=entry.usage is not None)
+        # Going back to an earlier prefix is no break, but the turns since then are paid again.
+        returns = not fault and thread.by_head.get(head or "", latest) is not latest
         self._remember(thread, sent, head)
         self._note_gaps(entry)
         readable = min(latest.usage.input_tokens, usage.input_tokens) if latest else 0
-        wasted = max(readable - usage.read, 0) if fault and fault.cause != "below-minimum" else 0
+        is_waste = fault.cause != "below-minimum" if fault else returns
+        wasted = max(readable - usage.read, 0) if is_waste else 0
         return Row(
             len(self.analysis.rows),
             thread.name,

@@ -16,13 +16,17 @@ from pytest_prefixguard.logs.analysis import Row
 _READ, _WRITTEN, _UNCACHED, _COLLAPSE = "#2a78b5", "#e8a33d", "#9aa3ad", "#c5302c"
 _MOST_BARS = 2000
 
+# Only controls that work in the page itself: plotly's default set can upload the chart.
+_CONTROLS = {
+    "displaylogo": False,
+    "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+}
+
 
 def write_page(path: Path, title: str, charts: Mapping[str, go.Figure], **content: Any) -> None:
     environment = Environment(loader=PackageLoader(__package__ or "", "."), autoescape=True)
     drawn = {
-        heading: Markup(
-            chart.to_html(full_html=False, include_plotlyjs=False, config={"displaylogo": False})
-        )
+        heading: Markup(chart.to_html(full_html=False, include_plotlyjs=False, config=_CONTROLS))
         for heading, chart in charts.items()
     }
     template = environment.get_template("page.html")

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
+import xxhash
 
 from pytest_prefixguard.prefix import Block, Prefix, Section
 from pytest_prefixguard.prefix.json_text import dump
@@ -108,7 +109,8 @@ class BlockList:
         if not self._in_history:
             add(self, index, message)
             return
-        key = (add, index, orjson.dumps(message))
+        spelled = orjson.dumps(message)
+        key = (add, index, xxhash.xxh3_128_digest(spelled))
         if (blocks := _recent.get(key)) is not None:
             self._blocks += blocks
             return
@@ -117,7 +119,7 @@ class BlockList:
         if (
             self._blocks[max(start - 1, 0) : start] == last
         ):  # else its marker went to the one before
-            _recent.keep(key, self._blocks[start:], len(key[2]))
+            _recent.keep(key, self._blocks[start:], len(spelled))
 
     def add_message(self, index: int, role: Any, content: Any, rest: Json | None = None) -> None:
         """`rest` has the message's other fields, such as `tool_calls` or `name`."""

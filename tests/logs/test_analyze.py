@@ -109,6 +109,7 @@ def test_the_git_incident(report, tmp_path):
     found = report("analyze", tmp_path / "incident.jsonl")
     assert set(causes(found)) == {"first-request", "system-changed", None}
     periods = {pattern["kind"]: pattern["period_seconds"] for pattern in found["patterns"]}
+    assert found["causes"][0]["cause"] == "flip-flop"
     assert periods == {"flip-flop": None, "periodic": 32}
 
 
