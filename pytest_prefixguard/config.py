@@ -8,7 +8,7 @@ from typing import Any
 PLUGIN_KEYS = frozenset(
     {
         *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
-        *("restarts", "timeout", "allow_hosts", "clear_at_least", "max_input_tokens"),
+        *("restarts", "timeout", "allow_hosts", "clear_at_least", "max_input_tokens", "max_tokens"),
     }
 )
 LINT_KEYS = frozenset(

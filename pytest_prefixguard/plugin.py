@@ -24,8 +24,13 @@ _FLAGS = {
     "restarts": ("N", "how many fresh processes `restart` compares (default: 4)"),
     "clear-at-least": ("TOKENS", "accept a history edit that frees this many tokens"),
     "max-input-tokens": ("TOKENS", "fail a conversation whose requests grow past this"),
+    "max-tokens": ("TOKENS", "fail where a prefix is larger than this"),
     "timeout": ("SECONDS", "how long one mutated run may take (default: 60)"),
     "allow-hosts": ("HOSTS", "other machines that mutated runs may reach, comma-separated"),
+}
+_SWITCHES = {
+    "all": "guard every test that sends a model request, marked or not",
+    "off": "skip the mutated runs, for a quick local loop",
 }
 _START = pytest.StashKey[dict[str, Any]]()
 _SESSION: pytest.StashKey[GuardSession] = pytest.StashKey()
@@ -35,6 +40,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("prefixguard", "prompt prefix stability")
     for flag, (metavar, purpose) in _FLAGS.items():
         group.addoption(f"--prefixguard-{flag}", action="append", metavar=metavar, help=purpose)
+    for flag, purpose in _SWITCHES.items():
+        group.addoption(f"--prefixguard-{flag}", action="store_true", help=purpose)
+    group.addoption("--prefixguard-report", metavar="FILE", help="write each check there, as JSON")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -58,6 +66,8 @@ def _session(config: pytest.Config) -> GuardSession:
 
 
 def _is_guarded(item: pytest.Item) -> bool:
+    if item.config.getoption("prefixguard_all") and isinstance(item, pytest.Function):
+        return True
     return "prefixguard" in getattr(item, "fixturenames", ()) or bool(
         item.get_closest_marker("prefixguard")
     )
@@ -69,7 +79,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "prefixguard(**options): fail if the tools or system prompt that this test sends "
         "change with the clock, git, the process or the like",
     )
-    config.pluginmanager.register(_Summary())
+    config.pluginmanager.register(_Summary(config))
     from pytest_prefixguard.config import find_pyproject
 
     pyproject = find_pyproject(config.rootpath)
@@ -135,12 +145,28 @@ def prefixguard(request: pytest.FixtureRequest) -> PrefixGuard:
 class _Summary:
     """Gathers from reports, which reach the controller under xdist too."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
         self._notes: dict[str, list[dict[str, Any]]] = {}
+        self._closing_lines: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if notes := getattr(report, "prefixguard", None):
             self._notes[report.nodeid] = notes
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        config = self._config
+        if hasattr(config, "workerinput") or config.option.collectonly:
+            return
+        on_github = os.environ.get("GITHUB_ACTIONS") or os.environ.get("GITHUB_STEP_SUMMARY")
+        if config.option.prefixguard_report or (self._notes and on_github):
+            from pytest_prefixguard.guard.ci_reports import publish
+
+            try:
+                self._closing_lines = publish(self._notes, config)
+            except OSError as error:
+                self._closing_lines = [f"prefixguard cannot write its report: {error}"]
+                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._notes:
@@ -149,3 +175,9 @@ class _Summary:
             terminalreporter.write_sep("=", "prefixguard")
             for line in summary_lines(self._notes, verbose=terminalreporter.verbosity > 0):
                 terminalreporter.write_line(line)
+        if self._config.option.prefixguard_off:
+            terminalreporter.write_line(
+                "--prefixguard-off: no mutation ran, so no prefix is known to be stable"
+            )
+        for line in self._closing_lines:
+            terminalreporter.write_line(line)

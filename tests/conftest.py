@@ -39,7 +39,9 @@ class Run:
 @pytest.fixture
 def guarded(pytester, monkeypatch):
     """Run pytest on a test module, with only the plugins named, which keeps the children quick."""
-    for name in [name for name in os.environ if name.startswith(("GIT_", "PYTEST_XDIST"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("GIT_", "GITHUB_", "PYTEST_XDIST"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 

@@ -30,6 +30,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ConfigError as error:
             raise WrongCall(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise WrongCall(str(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import click
 
-from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.lint import formats
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -21,10 +22,30 @@ def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option(
     "--exclude", multiple=True, callback=_split, metavar="PATTERNS", help="Leave these paths out."
 )
+@click.option("--force-exclude", is_flag=True, help="Leave excluded files out even when named.")
+@click.option("--baseline", type=_FILE, help="Report only findings that this file does not list.")
+@click.option("--write-baseline", type=_FILE, help="List today's findings there, and exit 0.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["warning", "error"]),
+    default="warning",
+    show_default=True,
+    help="The least severity that exits 1.",
+)
+@click.option("--fix", is_flag=True, help="Sort sets and listings, where that is safe.")
+@click.option("--diff", is_flag=True, help="Show what --fix would change, and write nothing.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also round clocks to the day.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 def lint(
     paths: tuple[Path, ...],
     output_format: str,
+    force_exclude: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
+    fail_on: str,
+    fix: bool,
+    diff: bool,
+    unsafe_fixes: bool,
     no_cache: bool,
     **flags: list[str],
 ) -> None:
@@ -32,14 +53,48 @@ def lint(
 
     Exits 0 when PATHS (default: the working directory) are clean, 1 on findings, 2 on a wrong call.
     """
-    from pytest_prefixguard.lint import run
+    from pytest_prefixguard.lint.baseline import Baseline
+    from pytest_prefixguard.lint.job import Job
     from pytest_prefixguard.lint.settings import load_settings
 
+    if unsafe_fixes and not (fix or diff):
+        raise click.UsageError("--unsafe-fixes needs --fix or --diff")
+    if diff and write_baseline:
+        raise click.UsageError("--diff writes nothing, so it cannot go with --write-baseline")
+    known = Baseline(baseline) if baseline else None
+    target = Baseline(write_baseline, must_exist=False) if write_baseline else None
     paths = paths or (Path(),)
     settings = load_settings(paths[0].absolute(), **flags)
-    project = run.read_project(paths, settings)
-    if not project.files:
-        raise ConfigError(f"no Python files in {', '.join(map(str, paths))}")
-    findings = run.lint(project, settings, use_cache=not no_cache)
+    job = Job(paths, settings, use_cache=not no_cache, force_exclude=force_exclude)
+    if fix or diff:
+        changes = job.fixes(unsafe=unsafe_fixes)
+        if diff:
+            for path, data in changes.items():
+                click.echo(_unified_diff(path, data), nl=False)
+            raise SystemExit(1 if changes else 0)
+        job.apply(changes)
+        for path in changes:
+            click.echo(formats.plain(f"Fixed {formats.shown(str(path))}"), err=True)
+    findings = job.findings()
+    if target:
+        target.write(findings, job.covers)
+        click.echo(f"Wrote {len(findings)} findings to {write_baseline}.", err=True)
+        return
+    if known:
+        for entry in known.stale(findings, job.covers):
+            what = f"{entry.code} in {entry.path} ({entry.scope or 'module'})"
+            click.echo(formats.plain(f"{baseline}: {what} no longer matches a finding"), err=True)
+        findings = known.new_among(findings)
     import_module(f"{formats.__name__}.{output_format}").write(findings)
-    raise SystemExit(1 if findings else 0)
+    raise SystemExit(int(any(f.severity in (fail_on, "error") for f in findings)))
+
+
+def _unified_diff(path: Path, data: bytes) -> bytes:
+    import difflib
+    import os
+
+    name = os.fsencode(formats.shown(str(path)))
+    old, new = (content.splitlines(keepends=True) for content in (path.read_bytes(), data))
+    lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
+    unended = b"\n\\ No newline at end of file\n"
+    return b"".join(line if line.endswith(b"\n") else line + unended for line in lines)

@@ -11,7 +11,7 @@ import pytest
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
-from pytest_prefixguard.prefix import Difference, Found
+from pytest_prefixguard.prefix import Difference, Found, Prefix
 from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
 from pytest_prefixguard.prefix.excerpt import CONTEXT, LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.trials.comparing import shared_ends
@@ -90,6 +90,12 @@ class FailureText:
         where = [f"{found.block}, line {found.line}", f"  {excerpt(found.line_text, start)}"]
         headline = f"{found.block} contains forbidden text: {found.matched[:LINE_WIDTH]!r}"
         return PrefixChanged(self._text(headline, [("forbid", [pattern]), ("block", where)]))
+
+    def too_large(self, prefix: Prefix, budget: int) -> PrefixChanged:
+        largest = sorted(prefix.blocks, key=lambda block: -block.tokens)[:_MOST_ORIGINS]
+        rows = [f"{excerpt(block.label)}: {block.tokens:,}" for block in largest if block.tokens]
+        headline = f"the prefix has about {prefix.tokens:,} tokens, and max_tokens is {budget:,}"
+        return PrefixChanged(self._text(headline, [("largest", rows)]))
 
     def _text(self, headline: str, rows: list[_Row]) -> str:
         key = key_of(self._item)

@@ -12,7 +12,7 @@ from pytest_prefixguard.cache import head
 from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
-from pytest_prefixguard.guard import arguments, settings
+from pytest_prefixguard.guard import arguments, notes, settings
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
 from pytest_prefixguard.guard.fixture import PrefixGuard
@@ -43,6 +43,7 @@ class GuardedTest:
         self._examiner = examiner
         self._search_path = path
         self._checks = 0
+        self._is_off = item.config.option.prefixguard_off
         self._bad_marker: pytest.UsageError | None = None
         try:
             options = settings.marker_options(options, item)
@@ -51,7 +52,11 @@ class GuardedTest:
         self.watch = Watch(options, source_of(getattr(item, "function", None)))
         item.stash[WATCH] = self.watch
         self._capture: Capture | None = None
-        if item.get_closest_marker("prefixguard"):
+        is_marked = bool(item.get_closest_marker("prefixguard"))
+        # A test that checks for itself has chosen its own options.
+        asks = "prefixguard" in getattr(item, "fixturenames", ())
+        self._is_surveyed = item.config.option.prefixguard_all and not (is_marked or asks)
+        if is_marked or self._is_surveyed:
             mode = Mode.FAKE if options.fake else Mode.OBSERVE
             self._capture = Capture(mode, provider=FakeProvider(options.replies)).__enter__()
             self.watch.sent = self._capture.requests
@@ -121,7 +126,19 @@ class GuardedTest:
         return held
 
     def after_call(self) -> None:
-        """Judge what the test sent and observed."""
+        """Judge what the test sent and observed. In a survey, only a change fails."""
+        __tracebackhide__ = True
+        if self._is_surveyed and not self.watch.sent:
+            return
+        try:
+            self._judge_whole_test()
+        except PrefixUnchecked as error:
+            if not self._is_surveyed:
+                raise
+            note = self.notes[-1] if self.notes else self._begin(self.watch.options)
+            note.update(surveyed=True, problem=str(error).partition("\n")[0])
+
+    def _judge_whole_test(self) -> None:
         __tracebackhide__ = True
         heads = self.watch.heads()
         if self._capture:
@@ -130,14 +147,14 @@ class GuardedTest:
         if not heads and not self.watch.observed and (self._checks or not self._capture):
             return
         note = self._begin(options := self.watch.options)
-        if not heads:
+        if not heads and not (self._is_surveyed and len(self.watch.sent) > 1):
             raise PrefixUnchecked(f"no prefix to check: {self._why_nothing()}")
-        self._conclude(note, options, heads, self._with_own_run(note))
+        verdict = self._examiner.whole_test(self._item) if heads else Verdict()
+        self._conclude(note, options, heads or [Prefix()], self._with_own_run(note, verdict))
 
-    def _with_own_run(self, note: dict[str, Any]) -> Verdict:
+    def _with_own_run(self, note: dict[str, Any], verdict: Verdict) -> Verdict:
         """The children's verdict on the heads, and ours on the requests of this very run."""
         sent, options = self.watch.sent, self.watch.options
-        verdict = self._examiner.whole_test(self._item)
         result = audited(sent, predecessors(sent), options)
         note["remarks"] = remarks(sent, result)
         lapse = verdict.lapse or lapse_among(sent, result, options)
@@ -156,12 +173,16 @@ class GuardedTest:
 
     def _begin(self, options: Options) -> dict[str, Any]:
         __tracebackhide__ = True
-        note = {"outcome": "unchecked", "skip": options.skip, "allow": options.allow}
+        note: dict[str, Any] = {
+            "outcome": "unchecked",
+            "skip": options.skip,
+            "allow": options.allow,
+        }
         self.notes.append(note)
         if not options.active and not options.forbid:
             raise pytest.UsageError("no mutation is left to run, so nothing would be checked")
         need_git = [mutation.name for mutation in options.active if mutation.needs_git]
-        if need_git and not shutil.which("git", path=self._search_path):
+        if need_git and not self._is_off and not shutil.which("git", path=self._search_path):
             raise PrefixUnchecked(
                 f"git was not found on PATH, and {', '.join(need_git)} cannot run without it; "
                 "install git, or leave them out with skip="
@@ -173,17 +194,22 @@ class GuardedTest:
     ) -> None:
         __tracebackhide__ = True
         text = FailureText(self._item)
-        note.update(tokens=prefixes[0].tokens, untouched=list(verdict.untouched))
+        note.update(notes.of_prefix(prefixes[0]), untouched=list(verdict.untouched))
+        # Where no line is to blame, reports point at the test.
+        at_test = {"origin": [str(self._item.path), (self._item.location[1] or 0) + 1]}
         for pattern in options.forbid:
             if found := next(filter(None, (prefix.find(pattern) for prefix in prefixes)), None):
-                note.update(outcome="changed", mutations=["forbid"])
+                problem = f"{found.block} contains forbidden text"
+                note.update(at_test, outcome="changed", mutations=["forbid"], problem=problem)
                 raise text.forbidden(pattern.pattern, found)
         if verdict.failed:
             error = text.failure(verdict, len(options.active))
             if not isinstance(error, PrefixUnchecked):
-                names = [finding.mutation for finding in verdict.findings]
-                if not names and (lapse := verdict.lapse):
-                    names = [f"{lapse.fault.cause} at {lapse.where}"]
-                note.update(outcome="changed", mutations=names)
+                note.update(at_test | notes.of_change(verdict, error))
             raise error
-        note["outcome"] = "stable"
+        largest = max(prefixes, key=lambda prefix: prefix.tokens)
+        if options.max_tokens and largest.tokens > options.max_tokens:
+            error = text.too_large(largest, options.max_tokens)
+            note.update(at_test | notes.of_change(verdict, error), mutations=["max_tokens"])
+            raise error
+        note["outcome"] = "unmutated" if self._is_off else "stable"

@@ -7,8 +7,9 @@ import pytest
 
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
 from pytest_prefixguard.guard.guarded_test import GuardedTest
+from pytest_prefixguard.guard.notes import junit_properties
 from pytest_prefixguard.guard.settings import session_options
-from pytest_prefixguard.guard.verdicts import VerdictBook
+from pytest_prefixguard.guard.verdicts import Unmutated, VerdictBook
 from pytest_prefixguard.trials.examiner import CHILD, WATCH
 from pytest_prefixguard.trials.pytest_internals import has_own_outcome
 
@@ -36,14 +37,20 @@ class GuardSession:
         """Before any test runs here, so that no fixture of ours holds a port."""
         option = session.config.option
         will_stop = session.testsfailed and not option.continue_on_collection_errors
-        if self._child or will_stop or any(getattr(option, name, False) for name in _RUNS_NO_TEST):
+        if (
+            self._child
+            or will_stop
+            or option.prefixguard_off
+            or any(getattr(option, name, False) for name in _RUNS_NO_TEST)
+        ):
             return
         if items := [item for item in items if not item.get_closest_marker("skip")]:
             self._book.fill(items, self._shared)
 
     def guard(self, item: pytest.Item) -> GuardedTest:
         if item not in self._running:
-            examiner = self._child or self._book
+            is_off = item.config.option.prefixguard_off
+            examiner = self._child or (Unmutated() if is_off else self._book)
             self._running[item] = GuardedTest(item, self._options, examiner, self._search_path)
         return self._running[item]
 
@@ -68,6 +75,8 @@ class GuardSession:
                 del item.stash[WATCH]
         elif call.when == "call":
             vars(report)["prefixguard"] = self._running[item].notes
+            if not self._child:
+                item.user_properties += junit_properties(self._running[item].notes)
             error = call.excinfo
             if error and report.failed and error.errisinstance(_OUR_ERRORS):
                 in_test = any(entry.path == item.path for entry in error.traceback)

@@ -41,7 +41,7 @@ def _from_flag(key: str, values: list[str]) -> Any:
         return [name.strip() for value in values for name in value.split(",")]
     if key in ("mask", "forbid"):
         return values
-    if key in ("restarts", "timeout", "clear_at_least", "max_input_tokens"):
+    if key in ("restarts", "timeout", "clear_at_least", "max_input_tokens", "max_tokens"):
         with suppress(ValueError):  # validation says what is wrong with the text
             return float(values[-1]) if key == "timeout" else int(values[-1])
     return values[-1]

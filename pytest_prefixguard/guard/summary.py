@@ -8,7 +8,12 @@ if TYPE_CHECKING:
     from pytest_prefixguard.cache.audit import Audit
     from pytest_prefixguard.providers import Request
 
-_OUTCOMES = {"stable": "stable", "changed": "changed", "unchecked": "not checked"}
+_OUTCOMES = {
+    "stable": "stable",
+    "changed": "changed",
+    "unchecked": "not checked",
+    "unmutated": "not mutated",
+}
 _WAIVERS = {"skip": "skipped", "allow": "allowed"}
 
 
@@ -53,6 +58,8 @@ def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -
     for test, note in checks:
         if note["outcome"] == "changed":
             yield f"changed {test}: {', '.join(note['mutations'])}"
+        elif note.get("surveyed"):
+            yield f"not checked {test}: {note['problem']}"
         elif verbose and note["outcome"] == "stable":
             idle = f"; touched nothing: {', '.join(note['untouched'])}" if note["untouched"] else ""
             talk = (

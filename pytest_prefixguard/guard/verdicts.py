@@ -9,6 +9,7 @@ import pytest
 
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials.examiner import Check
+from pytest_prefixguard.trials.judging import lapse_in
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.pytest_internals import key_of
 from pytest_prefixguard.trials.records import WHOLE_TEST, Setup, TestKey, Verdict, Verdicts
@@ -85,6 +86,19 @@ class VerdictBook:
         )
         children = Round(setup, self._environ, self._path, self._options.timeout)
         return children.run(tests, known, plan_for(self._options))
+
+
+class Unmutated:
+    """With `--prefixguard-off`: only what one run in the usual world can show."""
+
+    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+        __tracebackhide__ = True
+        prefixes, options = await check.render(), check.options
+        held = check.talk.conversation if check.talk else None
+        return prefixes, Verdict(lapse=lapse_in(held, options) if held else None)
+
+    def whole_test(self, item: pytest.Item) -> Verdict:
+        return Verdict()
 
 
 def _may_get_further(outcome: Outcome) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import xxhash
 
+from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.lint.findings import Finding, Place
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.settings import Settings
@@ -38,7 +39,8 @@ def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]
     findings, templates = analyse()
     with suppress(OSError):
         entry = {"version": VERSION, "templates": templates, "findings": findings}
-        _write(path, json.dumps(entry | {"seal": _seal(inputs, entry)}))
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_atomically(path, json.dumps(entry | {"seal": _seal(inputs, entry)}).encode())
     return findings
 
 
@@ -68,14 +70,3 @@ def _seal(inputs: str, entry: dict[str, Any]) -> str:
 def _finding(source: Any, sink: Any, code: str, severity: str, message: str, trace: Any) -> Finding:
     steps = tuple(Place(*step) for step in trace)
     return Finding(Place(*source), Place(*sink), code, severity, message, steps)
-
-
-def _write(path: Path, text: str) -> None:
-    """Two runs at once each write a whole file, and the later one stands."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    partial = path.with_suffix(f".{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

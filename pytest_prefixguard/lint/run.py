@@ -13,8 +13,9 @@ from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.suppressions import suppress
 
 
-def read_project(paths: Sequence[Path], settings: Settings) -> Project:
-    names = discover(paths, settings.exclude, settings.root)
+def read_project(paths: Sequence[Path], settings: Settings, around: Sequence[Path] = ()) -> Project:
+    """`around` has folders that were not asked for, in which a closed one is no error."""
+    names = discover(paths, settings.exclude, settings.root, around)
     scripts = {str(path.absolute()) for path in paths if not path.suffix}
     python = {name for name in names if name.endswith(".py") or name in scripts}
     files = [_read(name) for name in names if name in python]

@@ -1,8 +1,8 @@
 """A run of blocks in the order in which a provider caches them."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -31,11 +31,12 @@ def line_at(text: str, index: int) -> tuple[int, int, str]:
     return text.count("\n", 0, start) + 1, index - start, text[start : None if end < 0 else end]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Prefix:
     """The part of a prompt that has to stay the same for a cache to be read."""
 
-    blocks: tuple[Block, ...] = ()
+    # No dataclass, since syrupy would store its fields in place of the text below.
+    def __init__(self, blocks: tuple[Block, ...] = ()) -> None:
+        self.blocks = blocks
 
     @cached_property
     def text(self) -> str:
@@ -69,7 +70,17 @@ class Prefix:
         return hash(self.digest)
 
     def __repr__(self) -> str:
-        return f"<Prefix {self.digest[:12]}: {len(self.blocks)} blocks, ~{self.tokens} tokens>"
+        """What a snapshot holds: every byte, in lines that a reviewer can compare."""
+        lines = ["Prefix (version 1)"]
+        for block in self.blocks:
+            text = (
+                json.dumps(json.loads(block.text), indent=2, ensure_ascii=False)
+                if block.is_json
+                else block.text
+            )
+            lines.append(f"{block.label} {block.role}".rstrip() + ":")
+            lines += (f"  {line!r}" for line in re.findall(r"[^\n]*\n|[^\n]+", text))
+        return "\n".join(lines)
 
     def without(self, causes: Collection[str]) -> "Prefix":
         """Leave out the blocks whose change would be given one of these causes."""

@@ -40,7 +40,9 @@ def lapse_among(requests: Sequence[Request], result: Audit, options: Options) ->
     return Lapse(fault, f"request {index + 1} of {len(requests)}", others=len(faults) - 1)
 
 
-def lapse_in(conversation: Conversation, options: Options, normalise: Normalise) -> Lapse | None:
+def lapse_in(
+    conversation: Conversation, options: Options, normalise: Normalise | None = None
+) -> Lapse | None:
     result = audited(conversation.sent, conversation.predecessors, options, normalise)
     faults = _with_limit(result, {i: conversation.sent[i] for i in conversation.main}, options)
     if not faults:

@@ -17,7 +17,7 @@ from pytest_prefixguard.providers import Reply
 CHECK_KEYS = frozenset(
     {
         *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
-        *("restarts", "clear_at_least", "max_input_tokens", "replies"),
+        *("restarts", "clear_at_least", "max_input_tokens", "max_tokens", "replies"),
     }
 )
 _CAUSES = (*CAUSES, markers.CAUSE)
@@ -37,6 +37,7 @@ class Options:
     restarts: int = 4
     clear_at_least: int | None = None
     max_input_tokens: int | None = None
+    max_tokens: int | None = None
     replies: Script = ()
     fake: bool = False
     timeout: float = 60
@@ -149,6 +150,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "restarts": _only("a whole number from 1", lambda v: type(v) is int and v >= 1),
     "clear_at_least": _tokens,
     "max_input_tokens": _tokens,
+    "max_tokens": _tokens,
     "replies": _only("a list of strings and Reply objects, or a function", _is_script),
     "fake": _only("True or False", lambda v: isinstance(v, bool)),
     "timeout": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),

@@ -55,7 +55,6 @@ def test_text_and_tokens_leave_out_the_model():
     prefix = Prefix((model, *system("12345678", "éé").blocks))
     assert (prefix.text, prefix.tokens, prefix.is_empty) == ("12345678\néé", 3, False)
     assert Prefix((model,)).is_empty
-    assert "12345678" not in repr(prefix)
 
 
 def test_longest_literal_is_masked_first():

@@ -1,17 +1,15 @@
 """Each finding with its source line, its steps and its sink, for people."""
 
 import linecache
-import re
 from collections.abc import Iterator, Sequence
 
 import click
 
 from pytest_prefixguard.lint.findings import Finding, Place
-from pytest_prefixguard.lint.formats import shown
+from pytest_prefixguard.lint.formats import plain, shown
 from pytest_prefixguard.lint.rules import RULES
 
 _COLOURS = {"error": "red", "warning": "yellow"}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST = 120
 
 
@@ -28,7 +26,7 @@ def _lines(finding: Finding) -> Iterator[str]:
     source, sink, colour = finding.source, finding.sink, _COLOURS[finding.severity]
     margin = " " * len(str(max(source.line, sink.line)))
     title = click.style(f"{finding.severity}[{finding.code}]", fg=colour, bold=True)
-    yield f"{title}: {click.style(_plain(finding.message), bold=True)}"
+    yield f"{title}: {click.style(plain(finding.message), bold=True)}"
     yield f"{margin}--> {_position(source)}:{source.column}"
     yield from _excerpt(source, source.note and f"source: {source.note}", margin, colour)
     for number, step in enumerate(finding.trace, 1):
@@ -37,18 +35,13 @@ def _lines(finding: Finding) -> Iterator[str]:
         if finding.trace:
             yield f"{margin} |"
         yield f"{margin}::: {_position(sink)}:{sink.column}"
-        yield from _excerpt(sink, f"sink: {_plain(sink.note)}", margin, "cyan")
+        yield from _excerpt(sink, f"sink: {plain(sink.note)}", margin, "cyan")
     yield f"{margin} = help: {RULES[finding.code].help}"
     yield f"{margin} = more: prefixguard explain {finding.code}"
 
 
 def _position(place: Place) -> str:
-    return f"{_plain(shown(place.path))}:{place.line}"
-
-
-def _plain(text: str) -> str:
-    """The user's text must not steer the terminal."""
-    return _CONTROL.sub(" ", text)
+    return f"{plain(shown(place.path))}:{place.line}"
 
 
 def _line(place: Place) -> str:
@@ -57,7 +50,7 @@ def _line(place: Place) -> str:
 
 
 def _excerpt(place: Place, label: str, margin: str, colour: str) -> Iterator[str]:
-    line = _plain(_line(place))
+    line = plain(_line(place))
     skipped = max(place.column - _WIDEST // 2, 0) if len(line) > _WIDEST else 0
     column = place.column - 1 - skipped
     marks = "^" * max(min(place.width, _WIDEST - column), 1)

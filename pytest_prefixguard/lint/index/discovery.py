@@ -14,14 +14,16 @@ _NEVER = frozenset({"__pycache__", "node_modules", "site-packages"})
 Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
-def discover(paths: Sequence[Path], exclude: Sequence[str], root: Path) -> list[str]:
+def discover(
+    paths: Sequence[Path], exclude: Sequence[str], root: Path, around: Sequence[Path] = ()
+) -> list[str]:
     """Absolute paths of all files at or below `paths`. A file named outright is never excluded."""
     excluded: Ignores = ((str(root), patterns(exclude)),) if exclude else ()
     found: set[str] = set()
-    for path in paths:
+    for path in (*paths, *around):
         absolute = os.path.abspath(path)
         if os.path.isdir(absolute):
-            found.update(_walk(absolute, excluded + _inherited(Path(absolute))))
+            found.update(_walk(absolute, excluded + _inherited(Path(absolute)), path in paths))
         elif os.path.exists(absolute):
             found.add(absolute)
         else:
@@ -65,17 +67,19 @@ def _ignored(path: str, ignores: Ignores) -> bool:
     return False
 
 
-def _walk(folder: str, ignores: Ignores) -> Iterator[str]:
+def _walk(folder: str, ignores: Ignores, must_open: bool) -> Iterator[str]:
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
+        if not must_open:
+            return
         raise ConfigError(f"{folder}: {error.strerror}") from None
     if any(entry.name == ".gitignore" for entry in entries):
         ignores += _gitignore(folder)
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             if not (_is_foreign(entry) or _ignored(entry.path + "/", ignores)):
-                yield from _walk(entry.path, ignores)
+                yield from _walk(entry.path, ignores, must_open)
         elif _is_file(entry) and not (ignores and _ignored(entry.path, ignores)):
             yield entry.path
 

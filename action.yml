@@ -1,0 +1,40 @@
+name: prefixguard
+description: Fail when a volatile value reaches an LLM agent's cached prompt prefix.
+inputs:
+  paths:
+    description: Files or folders to lint, separated by spaces, or one to a line.
+    default: "."
+  baseline:
+    description: A file made by `prefixguard lint --write-baseline`.
+    default: ""
+  fail-on:
+    description: The least severity that fails, `warning` or `error`.
+    default: warning
+  sarif:
+    description: Also write SARIF to this file.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - name: Install prefixguard
+      shell: bash
+      run: |
+        python3 -m venv "$RUNNER_TEMP/prefixguard"
+        "$RUNNER_TEMP/prefixguard/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
+    - name: Lint
+      shell: bash
+      env:
+        PATHS: ${{ inputs.paths }}
+        BASELINE: ${{ inputs.baseline }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        SARIF: ${{ inputs.sarif }}
+      run: |
+        set -f
+        [[ "$PATHS" == *$'\n'* ]] && IFS=$'\n'
+        paths=($PATHS)
+        lint=("$RUNNER_TEMP/prefixguard/bin/prefixguard" lint --fail-on "$FAIL_ON")
+        if [ -n "$BASELINE" ]; then lint+=(--baseline "$BASELINE"); fi
+        if [ -n "$SARIF" ]; then
+          "${lint[@]}" --output-format=sarif -- "${paths[@]}" > "$SARIF" || [ $? = 1 ]
+        fi
+        "${lint[@]}" --output-format=github -- "${paths[@]}"

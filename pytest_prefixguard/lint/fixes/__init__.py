@@ -1,0 +1,36 @@
+"""Mending findings in the source. Each edit wraps or replaces one expression."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pytest_prefixguard.lint.findings import Finding
+from pytest_prefixguard.lint.fixes import clock, order
+from pytest_prefixguard.lint.fixes.trees import Edit, Trees
+from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.index.source import SourceFile
+
+_SAFE = {"PG101": order.edits, "PG102": order.edits}
+_UNSAFE = {"PG001": clock.edits}
+_MOST_ROUNDS = 10
+
+
+def fixed(
+    project: Project,
+    lint: Callable[[Project], Sequence[Finding]],
+    may_change: Callable[[str], bool],
+    *,
+    unsafe: bool,
+) -> dict[Path, bytes]:
+    """The new contents of the files that change. Mending one path may uncover the next."""
+    fixers, changed = _SAFE | (_UNSAFE if unsafe else {}), dict[str, bytes]()
+    for _ in range(_MOST_ROUNDS):
+        trees, edits = Trees(project), list[Edit]()
+        for finding in (finding for finding in lint(project) if finding.code in fixers):
+            edits += [e for e in fixers[finding.code](finding, trees) if may_change(e.tree.name)]
+        if not edits:
+            break
+        for tree in dict.fromkeys(edit.tree for edit in edits):
+            changed[tree.name] = tree.edited({e.node: e.change for e in edits if e.tree is tree})
+        files = [SourceFile(f.name, changed.get(f.name, f.data)) for f in project.files]
+        project = Project(files, project.resources.paths)
+    return {Path(name): data for name, data in sorted(changed.items())}

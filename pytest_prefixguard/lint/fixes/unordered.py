@@ -1,0 +1,139 @@
+"""Proof that an expression's whole order is that of one set or listing, and so means nothing."""
+
+import re
+from typing import NamedTuple
+
+import libcst as cst
+from libcst import matchers as m
+from libcst.metadata import Assignment, ImportAssignment
+
+from pytest_prefixguard.lint.findings import Place
+from pytest_prefixguard.lint.fixes.trees import Tree, Trees
+
+LISTS = ("os.listdir", "glob.glob")
+_PATH_METHODS = ("iterdir", "glob", "rglob")
+_SET_METHODS = ("union", "difference", "intersection", "symmetric_difference", "copy")
+_TEXT = m.Element(m.SimpleString(m.MatchRegex("(?s)['\"].*")) | m.FormattedString())
+_SET_OPERATOR = m.BitOr() | m.BitAnd() | m.BitXor() | m.Subtract()
+_DEEPEST = 12
+
+
+class Unordered(NamedTuple):
+    is_set: bool
+    sortable: bool
+    """Its items are known to be all text, or all paths."""
+
+
+class Prover(NamedTuple):
+    trees: Trees
+    source: Place
+
+    def of(self, node: cst.CSTNode, tree: Tree, depth: int = 0) -> Unordered | None:
+        """None unless `node` is the source, or keeps the source's order and adds none."""
+        if depth > _DEEPEST:
+            return None
+        if tree.is_at(node, self.source) and (found := _origin(node, tree)):
+            return found
+        if isinstance(node, cst.Name):
+            return self._variable(node, tree, depth + 1)
+        if m.matches(node, m.Attribute(m.Name("self"))):
+            return self._attribute(cst.ensure_type(node, cst.Attribute), tree, depth + 1)
+        match node:
+            case cst.ListComp() | cst.GeneratorExp() if not node.for_in.inner_for_in:
+                inner = self.of(node.for_in.iter, tree, depth + 1)
+                is_same = node.elt.deep_equals(node.for_in.target)
+                is_text = isinstance(node.elt, cst.FormattedString)
+                return inner and Unordered(False, is_text or (is_same and inner.sortable))
+            case cst.Call(
+                func=cst.Name(value="list" | "tuple" as name), args=[cst.Arg(star="") as arg]
+            ):
+                inner = self.of(arg.value, tree, depth + 1) if tree.is_builtin(name, node) else None
+                return inner and inner._replace(is_set=False)
+            case cst.BinaryOperation() if m.matches(node.operator, _SET_OPERATOR):
+                sides = [self.of(side, tree, depth + 1) for side in (node.left, node.right)]
+                return Unordered(True, False) if any(s and s.is_set for s in sides) else None
+            case cst.Call(func=cst.Attribute() as method) if method.attr.value in _SET_METHODS:
+                inner = self.of(method.value, tree, depth + 1)
+                return Unordered(True, False) if inner and inner.is_set else None
+        return None
+
+    def _variable(self, node: cst.Name, tree: Tree, depth: int) -> Unordered | None:
+        bindings = tree.bindings(node.value, node)
+        if len(bindings) != 1 or not isinstance(binding := bindings[0], Assignment):
+            return None
+        if isinstance(binding, ImportAssignment):
+            return self._imported(tree.imported_as(node), tree, depth)
+        return self._bound(binding, tree, depth)
+
+    def _imported(self, full_name: str, tree: Tree, depth: int) -> Unordered | None:
+        module, _, name = full_name.rpartition(".")
+        project = self.trees.project
+        path = project.resolve(tree.file, module or ".")
+        home = self.trees.of(file.name) if path and (file := project.file_of(path)) else None
+        scope = home and next(filter(None, home.scopes.values())).globals
+        bindings = list(scope[name]) if scope else []
+        if home and len(bindings) == 1 and isinstance(bindings[0], Assignment):
+            return self._bound(bindings[0], home, depth)
+        return None
+
+    def _bound(self, binding: Assignment, tree: Tree, depth: int) -> Unordered | None:
+        value = _assigned(binding.node, tree)
+        found = self.of(value, tree, depth) if value else None
+        if not found or all(_only_reads(access.node, tree) for access in binding.references):
+            is_shared = binding.scope is binding.scope.globals
+            return _if_changed(found) if is_shared and self._is_changed(binding.name) else found
+        return _if_changed(found)
+
+    def _attribute(self, node: cst.Attribute, tree: Tree, depth: int) -> Unordered | None:
+        """Only a set, and only where the whole project assigns that name once."""
+        name = node.attr.value
+        assignment = re.compile(rf"\b{name}\s*(?::[^=\n]+)?=(?!=)")
+        if sum(len(assignment.findall(f.masked)) for f in self.trees.project.having(name)) != 1:
+            return None
+        targets = (n for n in tree.extents if isinstance(n, cst.Attribute) and n.attr.value == name)
+        value = next(filter(None, (_assigned(target, tree) for target in targets)), None)
+        return _if_changed(self.of(value, tree, depth)) if value else None
+
+    def _is_changed(self, name: str) -> bool:
+        change = re.compile(rf"\b{name}\s*(\.\s*\w+\s*\(|[|+^]=)|\.{name}\s*=(?!=)|\b{name}\s+as\b")
+        return any(change.search(file.masked) for file in self.trees.project.having(name))
+
+
+def _if_changed(found: Unordered | None) -> Unordered | None:
+    """A set stays a set whatever is put in it; a list may be given an order on purpose."""
+    return Unordered(True, False) if found and found.is_set else None
+
+
+def _origin(node: cst.CSTNode, tree: Tree) -> Unordered | None:
+    match node:
+        case cst.Set():
+            return Unordered(True, all(m.matches(item, _TEXT) for item in node.elements))
+        case cst.SetComp():
+            return Unordered(True, isinstance(node.elt, cst.FormattedString))
+        case cst.Call(func=cst.Name(value="set" | "frozenset" as name)) if tree.is_builtin(
+            name, node
+        ):
+            items = getattr(node.args[0].value, "elements", None) if node.args else None
+            return Unordered(True, bool(items) and all(m.matches(i, _TEXT) for i in items or ()))
+        case cst.Call() if tree.imported_as(node.func) in (*LISTS, "glob.iglob"):
+            return Unordered(False, True)
+        case cst.Call(func=cst.Attribute() as method) if method.attr.value in _PATH_METHODS:
+            return Unordered(False, b"pathlib" in tree.file.words)
+    return None
+
+
+def _assigned(target: cst.CSTNode, tree: Tree) -> cst.BaseExpression | None:
+    parent = tree.parents[target]
+    if isinstance(parent, cst.AssignTarget):
+        statement = cst.ensure_type(tree.parents[parent], cst.Assign)
+        return statement.value if len(statement.targets) == 1 else None
+    return parent.value if isinstance(parent, cst.AnnAssign) and parent.target is target else None
+
+
+def _only_reads(use: cst.CSTNode, tree: Tree) -> bool:
+    parent = tree.parents.get(use)
+    if isinstance(parent, cst.Arg):
+        readers = m.OneOf(*map(m.Name, ("len", "list", "tuple", "sorted", "set", "bool")))
+        return m.matches(tree.parents[parent], m.Call(readers | m.Attribute(attr=m.Name("join"))))
+    reading = (cst.For, cst.CompFor, cst.ComparisonTarget, cst.If, cst.UnaryOperation)
+    return isinstance(parent, (*reading, cst.FormattedStringExpression, cst.BinaryOperation))
