@@ -37,6 +37,7 @@ _ROLE_FIRST = re.compile(r"""["']?\s*,""")
 _LONGEST_CALL = 5000  # characters from a callee to its keyword
 _TOOL_CLASS = ("Tool(", "Tool)", "Tool:", "Tool,", "Tool[")
 _VARIABLE = re.compile(r"(?<![\w.])(?!(?:None|True|False)\b)[^\W\d]|[^\W\d]`")
+_SET_DISPLAY = re.compile(r"\{[^:{}]*,[^:{}]*\}")  # constant, but for its order
 _FILLS = re.compile(r"(?i)(prompt|chain|template|runnable|\))\w*\.\w+$")
 _CALLEE = re.compile(r"[\w.()]*$")
 _NAME_PARTS = (  # each name of the models has one of these
@@ -136,7 +137,7 @@ class Candidates:
         if (
             not is_signature
             and not self._is_handed_on(found.word, masked[found.end : end])
-            and _VARIABLE.search(masked, found.end, end)
+            and any(shape.search(masked, found.end, end) for shape in (_VARIABLE, _SET_DISPLAY))
         ):
             yield statement
 
