@@ -58,7 +58,7 @@ def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -
     for test, note in checks:
         if note["outcome"] == "changed":
             yield f"changed {test}: {', '.join(note['mutations'])}"
-        elif note.get("surveyed"):
+        elif note.get("surveyed") and (verbose or "tokens" in note):
             yield f"not checked {test}: {note['problem']}"
         elif verbose and note["outcome"] == "stable":
             idle = f"; touched nothing: {', '.join(note['untouched'])}" if note["untouched"] else ""

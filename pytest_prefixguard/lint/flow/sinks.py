@@ -30,6 +30,7 @@ SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
 _ALIAS = re.compile(r"import (?:\(\s*)?(?:\w+,\s*)*(\w+) as (\w+)")
 UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
 _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
+_ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
@@ -272,6 +273,8 @@ def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
             return
         if kind in ("tools", "history") and re.match(r"\s*(str|[Ss]et)\b", returns):
             return
+        if kind == "prompt" and _ANOTHER_CLASS.fullmatch(returns.strip(" `'\"")):
+            return  # it stores the prompt, and gives back its owner
         yield Sink(kind, value, at, f"the result of {scope.name}()", True)
         if kind == "history":
             yield Sink(kind, value, at, f"the result of {scope.name}()", True, ("messages",))
