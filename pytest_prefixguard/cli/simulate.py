@@ -10,7 +10,7 @@ from pytest_prefixguard.cost import editing as editing_model
 from pytest_prefixguard.cost import ephemeral as ephemeral_model
 from pytest_prefixguard.cost.prices import Price, Prices
 
-_MOST_TURNS = 5000
+_MOST_TURNS = 2000
 _COUNTS = ("messages", "turns")
 _PRICING = {"input_price": 3.0, "output_price": 15.0, "cache_discount": 10.0}
 _SYNTHETIC = {"turns": 100, "system_tokens": 10_000, "tool_result_tokens": 3000}

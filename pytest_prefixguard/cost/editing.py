@@ -56,11 +56,11 @@ def _size(history: Sequence[Message]) -> int:
 
 def _clear_each_turn(history: History, size: int, limits: Limits) -> History:
     results = [index for index, message in enumerate(history) if message.is_result]
-    old = set(results[: max(len(results) - limits.keep, 0)])
-    return [
-        Message(min(message.tokens, PLACEHOLDER_TOKENS), True) if index in old else message
-        for index, message in enumerate(history)
-    ]
+    cleared = list(history)
+    for index in results[: max(len(results) - limits.keep, 0)]:
+        if history[index].tokens > PLACEHOLDER_TOKENS:
+            cleared[index] = Message(PLACEHOLDER_TOKENS, True)
+    return cleared
 
 
 def _clear_in_batches(history: History, size: int, limits: Limits) -> History:

@@ -101,4 +101,7 @@ def seconds(time: object) -> float | None:
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
     if isinstance(time, date) or not isinstance(time, int | float):
         return None
-    return next((time / unit for unit in (1, 1e3, 1e6) if time / unit < 1e11), time / 1e9)
+    for unit in (1, 1e3, 1e6, 1e9):
+        if abs(time / unit) < 1e10:
+            return time / unit
+    raise ValueError(f"{time} is not a time")

@@ -2,11 +2,13 @@
 
 import gzip
 import os
+import re
 import sys
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
@@ -19,6 +21,9 @@ from pytest_prefixguard.logs.readers import entries_in
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".har", ".log")
 _BUFFER = 1 << 20
+_MOST_BYTES = 512 << 20
+_MOST_GROWTH = 100  # of YAML, through its aliases
+_BETWEEN_DOCUMENTS = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")
 
 
 def files_under(paths: Sequence[str]) -> list[tuple[str, bool]]:
@@ -93,7 +98,18 @@ def _records(
 
 
 def _documents(stream: IO[bytes], shown: str, reading: Reading) -> Iterator[tuple[str, object]]:
-    lines = ((n, line.removeprefix(BOM_UTF8)) for n, line in enumerate(stream, 1))
+    def within_limit(data: bytes) -> bytes:
+        if len(data) > _MOST_BYTES:
+            raise ConfigError(
+                f"{shown}: a line or document is over 512 MB; split it into JSON Lines"
+            )
+        return data
+
+    def whole() -> bytes:
+        return first + within_limit(stream.read(_MOST_BYTES + 1))
+
+    rows = map(within_limit, iter(partial(stream.readline, _MOST_BYTES + 1), b""))
+    lines = ((n, line.removeprefix(BOM_UTF8)) for n, line in enumerate(rows, 1))
     lines = ((number, line) for number, line in lines if line and not line.isspace())
     number, first = next(lines, (0, b""))
     if not first:
@@ -104,16 +120,22 @@ def _documents(stream: IO[bytes], shown: str, reading: Reading) -> Iterator[tupl
     if opening.startswith(b"{") and len(opening) > 1 and not opening.endswith((b",", b"[", b"{")):
         yield from _json_lines(chain([(number, first)], lines), shown, reading)
     elif opening.startswith((b"{", b"[")):
-        try:
-            yield "", orjson.loads(first + stream.read())
-        except orjson.JSONDecodeError as error:
-            raise ConfigError(
-                f"{shown}: not valid JSON: {error.msg}, line {error.lineno}"
-            ) from None
+        yield from _json_documents(whole(), number, shown)
     elif first.partition(b":")[0].isdigit():
         raise ConfigError(f"{shown}: a mitmproxy flow file? Export it with --set hardump=FILE")
     else:
-        yield from (("", document) for document in _yaml(first + stream.read(), shown))
+        yield from (("", document) for document in _yaml(whole(), shown))
+
+
+def _json_documents(data: bytes, line: int, shown: str) -> Iterator[tuple[str, object]]:
+    """One document, or several in a row as `jq` prints them."""
+    for text in _BETWEEN_DOCUMENTS.split(data) if data.lstrip().startswith(b"{") else [data]:
+        try:
+            yield f":{line}", orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            where = line + error.lineno - 1
+            raise ConfigError(f"{shown}: not valid JSON: {error.msg}, line {where}") from None
+        line += text.count(b"\n") + 1
 
 
 def _json_lines(
@@ -141,8 +163,21 @@ def _yaml(data: bytes, shown: str) -> list[object]:
     Loader.add_multi_constructor("", as_data)
     Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
     try:
-        return list(yaml.load_all(data, Loader))
-    except (yaml.YAMLError, ValueError) as error:
+        documents = list(yaml.load_all(data, Loader))
+        size = _expanded_size(documents, {})
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(
             f"{shown}: neither JSON nor YAML: {' '.join(str(error).split())}"
         ) from None
+    if size > _MOST_GROWTH * len(data):
+        raise ConfigError(f"{shown}: its YAML aliases make it over {_MOST_GROWTH} times as large")
+    return documents
+
+
+def _expanded_size(value: object, known: dict[int, int]) -> int:
+    if not isinstance(value, dict | list):
+        return len(value) if isinstance(value, str | bytes) else 1
+    if id(value) not in known:
+        items = value.values() if isinstance(value, dict) else value
+        known[id(value)] = 1 + sum(_expanded_size(item, known) for item in items)
+    return known[id(value)]

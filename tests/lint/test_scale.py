@@ -55,3 +55,11 @@ def test_two_processes_find_what_one_does(project, monkeypatch):
     monkeypatch.setattr(analysis, "_WORTH_TWO_PROCESSES", 0)
     assert project.findings("--no-cache") == alone
     assert [finding["code"] for finding in alone] == ["PG001", "PG001", "PG999"]
+
+
+def test_code_past_a_limit_is_refused_by_name(project):
+    chain = "import time\nSYSTEM_PROMPT = str(time.time())" + ".strip()" * 5000
+    project.write({"chain.py": chain, "large.py": b"SYSTEM_PROMPT = x\n" + b"#" * (17 << 20)})
+    chained, large = (finding["message"] for finding in project.findings())
+    assert "more than 500 calls" in chained
+    assert "over 16 MB" in large

@@ -17,6 +17,9 @@ SAVED = {
     "no last line end": bytes.rstrip,
     "an array": as_array,
     "an indented array": lambda data: b"\xef\xbb\xbf" + as_array(data, indent=2),
+    "jq": lambda data: "\n".join(
+        json.dumps(json.loads(line), indent=2) for line in data.splitlines()
+    ).encode(),
     "gzip": gzip.compress,
 }
 
@@ -51,6 +54,11 @@ def test_a_cut_off_last_line_is_skipped_and_named(run, log, body):
         (b"", "empty"),
         (b"\x00\x01\x02", "neither JSON nor YAML"),
         (b'{"a": 1}\n', "no model request"),
+        (b"a: &a [*a]", "recursion"),
+        (
+            b"- &n0 text\n" + b"".join(b"- &n%d [*n%d, *n%d]\n" % (n + 1, n, n) for n in range(40)),
+            "aliases",
+        ),
         ("{}".encode("utf-16"), "UTF-16"),
         (b'{"recorder": "prefixguard", "version": 99}', "version 99"),
     ],

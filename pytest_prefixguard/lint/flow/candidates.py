@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from pytest_prefixguard.lint.flow import history, messages, sinks
@@ -65,6 +65,7 @@ class Candidates:
         for search in (*self._by_name(), *self._by_call(), *self._by_shape()):
             self._searches.setdefault(search.word.encode(), []).append(search)
         self._words = set(self._searches)
+        self._has_variable = cache(lambda statement: bool(_VARIABLE.search(statement.code)))
 
     def _by_name(self) -> Iterator[Search]:
         models, project = self.flow.models, self.flow.project
@@ -154,7 +155,7 @@ class Candidates:
     def _whole(self, file: SourceFile, found: Found) -> Iterator[Statement]:
         statement = file.module.at(found.start)
         if found.start < statement.end and not isinstance(statement, Scope):
-            yield from [statement] if _VARIABLE.search(statement.code) else []
+            yield from [statement] if self._has_variable(statement) else []
 
     def _keyword(
         self, marks: set[str], kind: str, file: SourceFile, found: Found

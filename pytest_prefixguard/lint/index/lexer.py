@@ -25,6 +25,7 @@ def _string(quote: str) -> str:
 
 _NOT_CODE = re.compile(r"(#[^\n]*+|\\\n|" + _string('"') + "|" + _string("'") + ")", re.DOTALL)
 _PUNCTUATION = re.compile(r"[()\[\]{},:=]|\blambda\b")
+_STRIDE = 500  # characters
 _BRACKET = re.compile(r"[()\[\]{}]")
 _ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"([{\n"))
 _ALL_BUT_CLOSERS = bytes(set(range(256)) - set(b")]}\n"))
@@ -136,10 +137,10 @@ def arguments(masked: str, opening: int, stop: int) -> tuple[set[str], int]:
 
 def enclosing(masked: str, start: int, offset: int) -> int:
     """The offset of the innermost bracket that is open at `offset`, or 0."""
-    still_open = [0]
-    for bracket in _BRACKET.finditer(masked, start, offset):
-        if bracket[0] in "([{":
-            still_open.append(bracket.start())
-        elif len(still_open) > 1:
-            still_open.pop()
-    return still_open[-1]
+    depth = 0
+    for end in range(offset, start, -_STRIDE):  # backwards, since a statement may be a whole table
+        for bracket in reversed([*_BRACKET.finditer(masked, max(end - _STRIDE, start), end)]):
+            depth += -1 if bracket[0] in "([{" else 1
+            if depth < 0:
+                return bracket.start()
+    return 0

@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
 from pytest_prefixguard.lint.index.outline import Scope, is_whole
 
+_MOST_MEGABYTES = 16
 _WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
 
@@ -36,6 +37,9 @@ class SourceFile:
 
     @cached_property
     def text(self) -> str:
+        if len(self.data) > _MOST_MEGABYTES << 20:
+            self.faults[0] = f"the file is over {_MOST_MEGABYTES} MB; exclude it if it is only data"
+            return ""
         try:
             return decode_source(self.data)
         except (SyntaxError, ValueError, LookupError) as error:

@@ -31,6 +31,8 @@ _WRAPPERS = {
     "@": ("", "\ndef _(): pass"),
 }
 _CHECKED_WHOLE = 40  # logical lines
+_MOST_LINKS = 500
+_CHAIN = re.compile(r"(?:\)\s*\.\w+\([^()]*)+")
 
 
 class Fragment(NamedTuple):
@@ -82,6 +84,9 @@ class Syntax:
 
     def _parse(self, at: Statement, span: Span, before: str, after: str) -> cst.CSTNode | None:
         source = before + at.file.text[span[0] : span[1]] + after + "\n"
+        if len(source) > _MOST_LINKS * 4 and _is_too_long(at.file.masked[span[0] : span[1]]):
+            at.file.faults.setdefault(at.start, f"it chains more than {_MOST_LINKS} calls")
+            return None
         module = _parse_module(source)
         if module is None or not module.body:
             at.file.faults.setdefault(at.start, "invalid syntax")
@@ -126,6 +131,10 @@ class Syntax:
 
 def _extents(module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
     return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+
+
+def _is_too_long(code: str) -> bool:
+    return any(chain.count("(") > _MOST_LINKS for chain in _CHAIN.findall(code))
 
 
 def _parse_module(source: str) -> cst.Module | None:
