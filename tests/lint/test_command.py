@@ -243,3 +243,15 @@ def test_needed_code_that_cannot_be_read_is_reported(project, broken, line):
 )
 def test_a_sink_that_cannot_be_read_is_reported(project, broken):
     assert project.write({"agent.py": broken}).sources() == [("PG999", "agent.py", 1)]
+
+
+def test_a_template_from_configuration_prints_only_what_it_names(project):
+    agent = """
+        import os, time, jinja2
+        def build_system_prompt(config):
+            return jinja2.Template(config.text).render(elapsed=time.time(), worker=os.getpid())
+    """
+    settings = "a:\n  system_template: |\n    Hi.\n\n    {{ worker }}\n  step: '{{ elapsed }}'\n"
+    (finding,) = project.write({"agent.py": agent, "config/a.yaml": settings}).findings()
+    assert finding["code"] == "PG003"
+    assert ("config/a.yaml", 5) in [(step["path"], step["line"]) for step in finding["trace"]]

@@ -29,6 +29,7 @@ _DELIMITER = re.compile(r"\b((?:variable|block|comment)_(?:start|end)_string)\s*
 _TEMPLATE_FILE = re.compile(
     r"\.(j2|jinja2?|tmpl|tpl)$|(prompt|system|template)[^/]*(/[^/]*)?\.(md|txt)$"
 )
+_YAML_ENTRY = re.compile(r"(?m)^( *)system_(template|prompt|message)\w*:.*(?:\n(?:\1 .*| *$))*")
 _FOR_THE_SYSTEM = re.compile(r"(?i)^(?!.*(user|human)).*(system|agent|instruction)")
 _BUILT_IN = {
     "now": "PG001",
@@ -186,20 +187,31 @@ def _with_includes(
                     pending.append(Text(resources.text(path), path))
 
 
+def _configured_templates(flow: Flow) -> Iterator[Text]:
+    """System templates that are entries of YAML files, each on the lines that it has there."""
+    resources = flow.project.resources
+    for path in (path for path in resources.paths if path.endswith((".yaml", ".yml"))):
+        text = resources.text(path)
+        for entry in _YAML_ENTRY.finditer(text) if "system_" in text else ():
+            if entry[2] == "template" or "{{" in entry[0]:
+                yield Text("\n" * text.count("\n", 0, entry.start()) + entry[0], path)
+
+
 @fact
 def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text] | None:
     """For a template that is chosen at run time: the project's likely ones, if it has any."""
     resources = flow.project.resources
     paths = [path for path in resources.paths if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))]
     every = [Text(resources.text(path), path) for path in paths]
-    if not every:
+    configured = list(_configured_templates(flow))
+    if not every and not configured:
         return None
     included = {
         inner.path
         for text in every
         for inner, _, _ in list(_with_includes(flow, [text], delimiters))[1:]
     }
-    return [
+    return configured + [
         text
         for text in every
         if text.path not in included and _FOR_THE_SYSTEM.search(os.path.basename(text.path or ""))
