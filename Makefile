@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-frameworks
+.PHONY: benchmarks demo test test-frameworks test-lowest
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/git_incident/demo.py
@@ -10,6 +10,12 @@ test: .venv-test/ready
 
 test-frameworks: .venv-test/ready
 	.venv-test/bin/tox -m frameworks $(TOX_ARGS)
+
+test-lowest: .venv-test/ready
+	.venv-test/bin/tox -e lowest $(TOX_ARGS)
+
+benchmarks: .venv-test/ready
+	.venv-test/bin/tox -e benchmarks
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

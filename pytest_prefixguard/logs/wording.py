@@ -114,6 +114,8 @@ def saving(audit: ToolAudit, tools: list[ToolUse], prices: Prices) -> dict[str, 
 
 def saving_line(tools: Sequence[ToolUse], saved: dict[str, Any]) -> str:
     kept = sum(tool.resident for tool in tools)
+    if kept == len(tools):
+        return "Every tool earns its place in the prefix"
     return (
         f"Keeping {kept} of {counted(len(tools), 'tool')} resident saves about "
         f"{saved['tokens_per_request']:,} tokens a request; over this log, {saved['tokens']:,} "

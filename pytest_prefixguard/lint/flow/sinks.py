@@ -142,7 +142,11 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
 
 def lists_unordered(statement: Statement) -> bool:
     masked, start = statement.file.masked, statement.scope.start
-    found = (masked.rfind(f"{name}(", start, statement.end) for name in UNORDERED)
+    found = (
+        masked.rfind(f"{name}(", start, statement.end)
+        for name in UNORDERED
+        if statement.file.has(f"{name}(")
+    )
     return any(at >= 0 and not (masked[at - 1].isalnum() or masked[at - 1] == "_") for at in found)
 
 
