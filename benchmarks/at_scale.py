@@ -64,5 +64,5 @@ with tempfile.TemporaryDirectory() as folder:
     prepare(Path(folder))
     for name, command in COMMANDS.items():
         program, *arguments = command.split()
-        seconds, memory = measure([BIN / program, *arguments], folder)
-        print(f"| {name} | {seconds:.2f} s | {memory:.0f} MiB |", flush=True)
+        seconds, _ = measure([BIN / program, *arguments], folder)
+        print(f"| {name} | {seconds:.2f} s |", flush=True)
