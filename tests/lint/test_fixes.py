@@ -1,7 +1,7 @@
 import pytest
 
 HEAD = """\
-import os, time
+import names, os, time
 from datetime import datetime
 from pathlib import Path
 from names import SHARED
@@ -9,12 +9,15 @@ TAGS = {'a', 'b'}
 """
 
 
+NAMES = "SHARED = {'x', 'y'}\ndef kinds():\n    return {'p', 'q'}\n"
+
+
 def module(body):
     return f"{HEAD}def build_system_prompt(items):\n    {body}  # why\n"
 
 
 def fix(project, body, *flags):
-    project.write({"a.py": module(body), "names.py": "SHARED = {'x', 'y'}\n"})
+    project.write({"a.py": module(body), "names.py": NAMES})
     assert project.findings()
     project.run("--fix", *flags)
     once = (project.root / "a.py").read_text()
@@ -28,6 +31,11 @@ def fix(project, body, *flags):
         "return ', '.join(«TAGS»)",
         "return ', '.join(«SHARED»)",
         "return ', '.join(«set(items)»)",
+        "return ', '.join(«names.SHARED»)",
+        "return ', '.join(«names.kinds()»)",
+        "return ', '.join(«map(str, TAGS)»)",
+        "return f'Use {\"/\".join(«TAGS»)}.'",
+        "return str([tag for tag in «TAGS» if tag])",
         "return ', '.join(«TAGS - {1}»)",
         "return ', '.join(t.title() for t in «TAGS»)",
         "return ', '.join(«[t.name for t in set(items)]»)",

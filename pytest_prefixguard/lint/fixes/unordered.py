@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import libcst as cst
 from libcst import matchers as m
-from libcst.metadata import Assignment, ImportAssignment
+from libcst.metadata import Assignment, BaseAssignment, ImportAssignment
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.fixes.trees import Tree, Trees
@@ -34,10 +34,11 @@ class Prover(NamedTuple):
             return None
         if tree.is_at(node, self.source) and (found := _origin(node, tree)):
             return found
-        if isinstance(node, cst.Name):
-            return self._variable(node, tree, depth + 1)
         if m.matches(node, m.Attribute(m.Name("self"))):
             return self._attribute(cst.ensure_type(node, cst.Attribute), tree, depth + 1)
+        if isinstance(node, cst.Name | cst.Attribute):
+            bound = self._binding(node, tree)
+            return self._bound(*bound, depth + 1) if bound else None
         match node:
             case cst.ListComp() | cst.GeneratorExp() if not node.for_in.inner_for_in:
                 inner = self.of(node.for_in.iter, tree, depth + 1)
@@ -49,6 +50,13 @@ class Prover(NamedTuple):
             ):
                 inner = self.of(arg.value, tree, depth + 1) if tree.is_builtin(name, node) else None
                 return inner and inner._replace(is_set=False)
+            case cst.Call(func=cst.Name(value="map"), args=[_, cst.Arg(star="") as arg]):
+                inner = (
+                    self.of(arg.value, tree, depth + 1) if tree.is_builtin("map", node) else None
+                )
+                return inner and Unordered(False, False)
+            case cst.Call() if bound := self._binding(node.func, tree):
+                return self._returned(bound[0].node, bound[1], depth + 1)
             case cst.BinaryOperation() if m.matches(node.operator, _SET_OPERATOR):
                 sides = [self.of(side, tree, depth + 1) for side in (node.left, node.right)]
                 return Unordered(True, False) if any(s and s.is_set for s in sides) else None
@@ -57,24 +65,26 @@ class Prover(NamedTuple):
                 return Unordered(True, False) if inner and inner.is_set else None
         return None
 
-    def _variable(self, node: cst.Name, tree: Tree, depth: int) -> Unordered | None:
-        bindings = tree.bindings(node.value, node)
-        if len(bindings) != 1 or not isinstance(binding := bindings[0], Assignment):
-            return None
-        if isinstance(binding, ImportAssignment):
-            return self._imported(tree.imported_as(node), tree, depth)
-        return self._bound(binding, tree, depth)
-
-    def _imported(self, full_name: str, tree: Tree, depth: int) -> Unordered | None:
-        module, _, name = full_name.rpartition(".")
+    def _binding(self, node: cst.CSTNode, tree: Tree) -> tuple[Assignment, Tree] | None:
+        """The one place that gives a name its value, here or in the module that it comes from."""
+        root = node.value if isinstance(node, cst.Attribute) else node
+        binding = _only(tree.bindings(root.value, root)) if isinstance(root, cst.Name) else None
+        if not isinstance(binding, ImportAssignment):
+            return (binding, tree) if binding and root is node else None
+        module, _, name = tree.imported_as(node).rpartition(".")
         project = self.trees.project
         path = project.resolve(tree.file, module or ".")
         home = self.trees.of(file.name) if path and (file := project.file_of(path)) else None
-        scope = home and next(filter(None, home.scopes.values())).globals
-        bindings = list(scope[name]) if scope else []
-        if home and len(bindings) == 1 and isinstance(bindings[0], Assignment):
-            return self._bound(bindings[0], home, depth)
-        return None
+        scope = next(filter(None, home.scopes.values()), None) if home else None
+        binding = _only(list(scope.globals[name])) if scope else None
+        return (binding, home) if binding and home else None
+
+    def _returned(self, function: cst.CSTNode, tree: Tree, depth: int) -> Unordered | None:
+        if not m.matches(function, m.FunctionDef(decorators=[], asynchronous=None)):
+            return None
+        exits = m.findall(function, m.Return() | m.Yield())
+        value = exits[0].value if len(exits) == 1 and isinstance(exits[0], cst.Return) else None
+        return self.of(value, tree, depth) if value else None
 
     def _bound(self, binding: Assignment, tree: Tree, depth: int) -> Unordered | None:
         value = _assigned(binding.node, tree)
@@ -97,6 +107,10 @@ class Prover(NamedTuple):
     def _is_changed(self, name: str) -> bool:
         change = re.compile(rf"\b{name}\s*(\.\s*\w+\s*\(|[|+^]=)|\.{name}\s*=(?!=)|\b{name}\s+as\b")
         return any(change.search(file.masked) for file in self.trees.project.having(name))
+
+
+def _only(bindings: list[BaseAssignment]) -> Assignment | None:
+    return bindings[0] if len(bindings) == 1 and isinstance(bindings[0], Assignment) else None
 
 
 def _if_changed(found: Unordered | None) -> Unordered | None:
