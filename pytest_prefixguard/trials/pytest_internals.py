@@ -21,7 +21,8 @@ def run_unreported(item: pytest.Item) -> None:
     runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.parent))
     private: Any = item
     private._report_sections.clear()
-    if vars(item).pop("_instance", None) is not None:
+    if isinstance(item.parent, pytest.Class):
+        vars(item).pop("_instance", None)
         private._obj = None
 
 
