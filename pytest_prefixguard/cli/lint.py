@@ -78,7 +78,7 @@ def lint(
     findings = job.findings()
     if target:
         target.write(findings, job.covers)
-        click.echo(f"Wrote {len(findings)} findings to {write_baseline}.", err=True)
+        click.echo(f"Wrote {write_baseline}. Findings: {len(findings)}.", err=True)
         return
     if known:
         for entry in known.stale(findings, job.covers):

@@ -6,7 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 _T = TypeVar("_T")
 
@@ -50,7 +53,7 @@ def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
     try:
         for work in works[1:]:
             receiver, sender = context.Pipe(duplex=False)
-            child = context.Process(target=_send_result, args=(work, sender.send), daemon=True)
+            child = context.Process(target=_send_result, args=(work, sender, receiver), daemon=True)
             child.start()
             sender.close()
             children.append((child, receiver, work))
@@ -67,8 +70,9 @@ def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
             receiver.close()
 
 
-def _send_result(work: Callable[[], _T], send: Callable[[_T], None]) -> None:
+def _send_result(work: Callable[[], _T], sender: "Connection", receiver: "Connection") -> None:
     try:
-        send(work())
+        receiver.close()  # or, were the parent killed, sending would wait for ever
+        sender.send(work())
     finally:
         os._exit(0)
