@@ -1,47 +1,81 @@
-"""The findings of the last run, kept until any byte that they were drawn from changes."""
+"""The last run on a project: its findings, and the searches that may outlast an edit."""
+
+from __future__ import annotations
 
 import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import xxhash
 
 from pytest_prefixguard.atomic import write_atomically
-from pytest_prefixguard.lint.findings import Finding, Place
+from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.settings import Settings
 
-VERSION = 1
+VERSION = 2
 
-Analysis = tuple[list[Finding], list[str]]  # the findings, and the templates that were read
+_MOST_EDITS = 100  # files; past that, checking each search costs more than it saves
 
 
-def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> list[Finding]:
+class Analysis(NamedTuple):
+    findings: list[Finding]
+    templates: list[str]  # those that were read
+    shares: list[bytes]
+
+
+class Edits(NamedTuple):
+    unchanged: list[SourceFile | None]  # by their number in the earlier run
+    changed: list[SourceFile]  # or new
+    paths: set[str]  # of those, and of the files that are gone
+
+
+class Earlier(NamedTuple):
+    shares: list[bytes]
+    edits: Edits
+
+
+def cached(
+    project: Project, settings: Settings, analyse: Callable[[Earlier | None], Analysis]
+) -> list[Finding]:
     """A cache that is missing, damaged or cannot be written only costs time."""
-    names = [file.name for file in project.files]
-    path = _folder() / f"{_digest([os.fsencode(os.path.commonpath(names))])}.json"
+    files = {file.name: xxhash.xxh3_64_hexdigest(file.data) for file in project.files}
+    path = _folder() / f"{_digest([os.fsencode(os.path.commonpath(list(files)))])}.json"
     models = json.dumps([settings.sources, settings.sanitizers, settings.sinks], sort_keys=True)
-    inputs = _digest(
-        [
-            *_own_code(),
-            models.encode(),
-            *map(os.fsencode, (*names, *project.resources.paths)),
-            *(file.data for file in project.files),
-        ]
-    )
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        entry = json.loads(path.read_bytes())
-        if entry["version"] == VERSION and entry["seal"] == _seal(inputs, entry):
-            return [_finding(*row) for row in entry["findings"]]
-    findings, templates = analyse()
+    linter = _digest([*_own_code(), models.encode()]).encode()
+    earlier = None
+    with suppress(OSError, ValueError):
+        seal, head, *shares = path.read_bytes().split(b"\n")
+        if seal == _seal(linter, head, *shares):
+            entry = json.loads(head)
+            if entry["files"] == files and entry["others"] == _others(project, entry["templates"]):
+                return [Finding.from_json(*row) for row in entry["findings"]]
+            edits = _edits(project, entry["files"], files)
+            earlier = Earlier(shares, edits) if len(edits.paths) <= _MOST_EDITS else None
+    findings, templates, shares = analyse(earlier)
     with suppress(OSError):
-        entry = {"version": VERSION, "templates": templates, "findings": findings}
+        entry = {"files": files, "templates": templates, "findings": findings}
+        head = json.dumps(entry | {"others": _others(project, templates)}).encode()
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_atomically(path, json.dumps(entry | {"seal": _seal(inputs, entry)}).encode())
+        write_atomically(path, b"\n".join([_seal(linter, head, *shares), head, *shares]))
     return findings
+
+
+def _edits(project: Project, before: dict[str, str], now: dict[str, str]) -> Edits:
+    paths = {name for name, _ in before.items() ^ now.items()}
+    unchanged = [None if name in paths else project.by_name[name] for name in before]
+    return Edits(unchanged, [file for file in project.files if file.name in paths], paths)
+
+
+def _others(project: Project, templates: list[str]) -> str:
+    """A digest of what the project has besides Python."""
+    paths = project.resources.paths
+    read = [Path(name).read_bytes() for name in templates if name in paths]
+    return _digest([*map(os.fsencode, paths), *read])
 
 
 def _folder() -> Path:
@@ -62,11 +96,5 @@ def _own_code() -> list[bytes]:
     return [path.read_bytes() for path in paths if path.suffix in (".py", ".toml")]
 
 
-def _seal(inputs: str, entry: dict[str, Any]) -> str:
-    templates = [Path(name).read_bytes() for name in entry["templates"]]
-    return _digest([inputs.encode(), json.dumps(entry["findings"]).encode(), *templates])
-
-
-def _finding(source: Any, sink: Any, code: str, severity: str, message: str, trace: Any) -> Finding:
-    steps = tuple(Place(*step) for step in trace)
-    return Finding(Place(*source), Place(*sink), code, severity, message, steps)
+def _seal(*parts: bytes) -> bytes:
+    return json.dumps({"version": VERSION, "seal": _digest(parts)}).encode()

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from pytest_prefixguard.lint import analysis
 from pytest_prefixguard.lint.flow import callers, classes, dispatch, rewrites
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
@@ -17,6 +16,7 @@ from pytest_prefixguard.lint.flow.sinks import KINDS, Sink
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.syntax import dotted
 from pytest_prefixguard.lint.run import read_project
+from pytest_prefixguard.lint.search import reaching, start_flow
 from pytest_prefixguard.lint.settings import load_settings
 from pytest_prefixguard.lint.workers import deeply
 
@@ -36,7 +36,7 @@ def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
     """Sources that reach what the function or lambda at `line` returns, observes or sends."""
     settings = load_settings(root)
     project = read_project([root, path], settings)
-    flow = analysis.start_flow(project, settings)
+    flow = start_flow(project, settings)
     file = next((file for file in project.files if file.path == path.absolute()), None)
     if file is None:
         return []
@@ -50,7 +50,7 @@ def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
         own = list(statement.descendants()) if isinstance(statement, Scope) else [statement]
         reached = _reached(flow, own)
         sinks = _outputs(flow, statement, own, reached)
-        sources = [source for sink in sinks for source, _ in analysis.reaching(sink)]
+        sources = [source for sink in sinks for source, _ in reaching(sink)]
         for each in dict.fromkeys(statement.file for statement in reached):
             edits = rewrites.rolling_edits(each)
             sources += [Source("PG202", chosen, None) for chosen, _ in edits if chosen in reached]
@@ -77,7 +77,9 @@ def _outputs(
             elif isinstance(node, cst.Call) and dotted(node.func).endswith(_CHECKS) and node.args:
                 yield Sink("prompt", node.args[0].value, at, "")
     candidates = Candidates(flow, frozenset(KINDS))
-    for file in dict.fromkeys(statement.file for statement in reached):
+    files = list(dict.fromkeys(statement.file for statement in reached))
+    candidates.learn_names(flow.project.words.vocabulary(files))
+    for file in files:
         for sink in candidates.sinks_in(file):
             if sink.at.statement in reached:
                 yield sink

@@ -1,7 +1,9 @@
 """From a flow to a finding: its places, its severity, and which flows are one fault."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import libcst as cst
 
@@ -18,10 +20,18 @@ class Route(NamedTuple):
     """One way from a source to a sink."""
 
     finding: Finding
-    prompts: frozenset[object]  # routes from one source that share any of these are one fault
-    sink: object
-    passes: frozenset[object]
+    prompts: frozenset[Place]  # routes from one source that share any of these are one fault
+    sink: Place
+    passes: frozenset[Place]
     by_name: bool
+
+    @classmethod
+    def from_json(cls, finding: Any, *rest: Any) -> Route:
+        return cls(Finding(*finding), *rest).moved(Place._make)
+
+    def moved(self, move: Callable[[Place], Place]) -> Route:
+        prompts, passes = frozenset(map(move, self.prompts)), frozenset(map(move, self.passes))
+        return Route(self.finding.moved(move), prompts, move(self.sink), passes, self.by_name)
 
 
 def route_of(flow: Flow, source: Source, trace: Trace, sink: Sink) -> Route:
@@ -40,18 +50,21 @@ def route_of(flow: Flow, source: Source, trace: Trace, sink: Sink) -> Route:
     severity = "error" if RULES[source.code].within_conversation and is_fresh else "warning"
     message = f"{rule.subject} reaches {KINDS[sink.kind].target}"
     finding = Finding(origin, end, rule.code, severity, message, between)
-    built = [id(step.node) for step in trace if step.note == formatting.BUILT]
-    prompts: set[object] = {(sink.kind, built[-1])} if built else set()
+    built = [step for step in trace if step.note == formatting.BUILT][-1:]
+    prompts = {place(step.statement, step.node, sink.kind) for step in built}
     if sink.by_name:
-        prompts.add((_key(statement.scope), sink.label))
+        prompts.add(start_of(statement.scope, sink.label))
     if sink.kind != "prompt" or not (built or isinstance(sink.value, cst.BaseString)):
-        prompts.add("tools" if sink.kind in ("listed", "description") else sink.kind)
-    passes = frozenset(_key(step.statement) for step in trace) - {_key(statement)}
-    return Route(finding, frozenset(prompts), _key(statement), passes, sink.by_name)
+        kind = "tools" if sink.kind in ("listed", "description") else sink.kind
+        prompts.add(Place("", 0, 0, note=kind))  # any such prompt of the project
+    passes = frozenset(start_of(step.statement) for step in trace) - {start_of(statement)}
+    return Route(finding, frozenset(prompts), start_of(statement), passes, sink.by_name)
 
 
-def _key(statement: Statement) -> tuple[str, int]:
-    return statement.file.name, statement.start
+def start_of(statement: Statement, note: str = "") -> Place:
+    file = statement.file
+    line, column = (0, 0) if statement.keyword == "module" else file.position(statement.start)
+    return Place(file.name, line, column, note=note)
 
 
 def _is_fresh(trace: Trace) -> bool:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.lint.cache import Analysis, cached
+from pytest_prefixguard.lint.cache import Analysis, Earlier, cached
 from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.index.discovery import discover, patterns
 from pytest_prefixguard.lint.index.project import Project
-from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.suppressions import suppress
 
@@ -18,25 +17,25 @@ def read_project(paths: Sequence[Path], settings: Settings, around: Sequence[Pat
     names = discover(paths, settings.exclude, settings.root, around)
     scripts = {str(path.absolute()) for path in paths if not path.suffix}
     python = {name for name in names if name.endswith(".py") or name in scripts}
-    files = [_read(name) for name in names if name in python]
-    return Project(files, [name for name in names if name not in python])
+    contents = {name: _read(name) for name in names if name in python}
+    return Project(contents, [name for name in names if name not in python])
 
 
-def _read(name: str) -> SourceFile:
+def _read(name: str) -> bytes:
     try:
         with open(name, "rb", buffering=0) as stream:
-            return SourceFile(name, stream.read())
+            return stream.read()
     except OSError as error:
         raise ConfigError(f"{name}: {error.strerror}") from None
 
 
 def lint(project: Project, settings: Settings, *, use_cache: bool = False) -> list[Finding]:
-    def analyse() -> Analysis:
+    def analyse(earlier: Earlier | None) -> Analysis:
         from pytest_prefixguard.lint import analysis  # libcst is slow to import
 
-        return analysis.analyse(project, settings)
+        return analysis.analyse(project, settings, earlier, use_cache)
 
-    found = cached(project, settings, analyse) if use_cache else analyse()[0]
+    found = cached(project, settings, analyse) if use_cache else analyse(None).findings
     findings = suppress(found, project.files, settings.codes)
     ignores = [(patterns([pattern]), codes) for pattern, codes in settings.per_file_ignores.items()]
 

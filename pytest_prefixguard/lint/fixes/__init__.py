@@ -7,7 +7,6 @@ from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.fixes import clock, order
 from pytest_prefixguard.lint.fixes.trees import Edit, Trees
 from pytest_prefixguard.lint.index.project import Project
-from pytest_prefixguard.lint.index.source import SourceFile
 
 _SAFE = {"PG101": order.edits, "PG102": order.edits}
 _UNSAFE = {"PG001": clock.edits}
@@ -31,6 +30,5 @@ def fixed(
             break
         for tree in dict.fromkeys(edit.tree for edit in edits):
             changed[tree.name] = tree.edited({e.node: e.change for e in edits if e.tree is tree})
-        files = [SourceFile(f.name, changed.get(f.name, f.data)) for f in project.files]
-        project = Project(files, project.resources.paths)
+        project = project.afresh(changed)
     return {Path(name): data for name, data in sorted(changed.items())}

@@ -72,7 +72,7 @@ class Edit(NamedTuple):
 class Trees:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._files = {file.name: file for file in project.files}
+        self._files = project.by_name
         self._trees: dict[str, Tree | None] = {}
 
     def of(self, name: str) -> Tree | None:

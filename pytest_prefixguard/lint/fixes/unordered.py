@@ -98,7 +98,10 @@ class Prover(NamedTuple):
         """Only a set, and only where the whole project assigns that name once."""
         name = node.attr.value
         assignment = re.compile(rf"\b{name}\s*(?::[^=\n]+)?=(?!=)")
-        if sum(len(assignment.findall(f.masked)) for f in self.trees.project.having(name)) != 1:
+        if (
+            sum(len(assignment.findall(f.masked)) for f in self.trees.project.words.having(name))
+            != 1
+        ):
             return None
         targets = (n for n in tree.extents if isinstance(n, cst.Attribute) and n.attr.value == name)
         value = next(filter(None, (_assigned(target, tree) for target in targets)), None)
@@ -106,7 +109,7 @@ class Prover(NamedTuple):
 
     def _is_changed(self, name: str) -> bool:
         change = re.compile(rf"\b{name}\s*(\.\s*\w+\s*\(|[|+^]=)|\.{name}\s*=(?!=)|\b{name}\s+as\b")
-        return any(change.search(file.masked) for file in self.trees.project.having(name))
+        return any(change.search(file.masked) for file in self.trees.project.words.having(name))
 
 
 def _only(bindings: list[BaseAssignment]) -> Assignment | None:

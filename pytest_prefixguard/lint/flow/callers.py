@@ -114,22 +114,20 @@ def _mentions(flow: Flow, callee: Scope) -> list[tuple[str, Statement, set[str],
 
 def _likely_files(flow: Flow, callee: Scope) -> list[SourceFile]:
     """A name that many define, such as `get`, is sought only where its class or module is named."""
-    project, name = flow.project, callee.name
-    files = project.having(name)
-    if len(project.definers(name)) <= 2 and name not in flow.models.common_methods:
+    words, name = flow.project.words, callee.name
+    files = words.having(name)
+    if words.definers(name) <= 2 and name not in flow.models.common_methods:
         return files
     if len(files) <= FEW_FILES:
         return files
     homes = [c.name for c in classes.ancestry(flow, callee.owner)] if callee.owner else []
-    words = {
-        word.encode() for word in homes or [callee.file.path.stem, callee.file.path.parent.name]
-    }
-    return [file for file in files if file is callee.file or not words.isdisjoint(file.words)]
+    homes = homes or [callee.file.path.stem, callee.file.path.parent.name]
+    near = {callee.file}.union(*map(words.having, homes))
+    return [file for file in files if file in near]
 
 
 def _sites(scope: Scope, word: str) -> Iterator[tuple[SourceFile, int]]:
-    offsets = scope.file.occurrences(word, "{}(")
-    return ((scope.file, offset) for offset in offsets if scope.end <= offset < scope.stop)
+    return ((scope.file, offset) for offset in scope.occurrences(word, "{}("))
 
 
 def _named(flow: Flow, name: str, files: list[SourceFile]) -> Iterator[tuple[str, SourceFile, int]]:

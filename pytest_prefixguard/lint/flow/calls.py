@@ -155,7 +155,7 @@ def _summarise(at: At, scope: Scope, want: Want) -> Hits:
 def _added_by(at: At, want: Want) -> Hits:
     """What a decorator's wrapper puts into the result, beside the function's own."""
     name = re.match(r"@\s*(?:\w+\.)*(\w*)", at.statement.code)
-    if not name or not at.flow.project.defines(name[1]):
+    if not name or not at.flow.project.words.defines(name[1]):
         return NOTHING
     decorator = getattr(at.flow.syntax.tree(at.statement), "decorator", None)
     hits = at.trace(decorator, want.under(w.CALL, w.CALL))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pytest_prefixguard.lint.flow import history, messages, sinks
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.concordance import Vocabulary
 from pytest_prefixguard.lint.index.outline import Scope, Statement, is_whole
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.models import CallSink
@@ -57,19 +58,25 @@ class Search(NamedTuple):
 class Candidates:
     def __init__(self, flow: Flow, kinds: frozenset[str]) -> None:
         self.flow = flow
-        if not flow.project.having("ChatPromptTemplate"):
+        if not flow.project.words.has("ChatPromptTemplate"):
             kinds -= {"fills"}
         self.kinds = kinds
-        self._near_windows = history.files_near_windows(flow) if "history" in kinds else set()
+        self.near_windows = (
+            history.files_near_windows(flow.project) if "history" in kinds else set()
+        )
         self._searches: dict[bytes, list[Search]] = {}
-        for search in (*self._by_name(), *self._by_call(), *self._by_shape()):
-            self._searches.setdefault(search.word.encode(), []).append(search)
-        self._words = set(self._searches)
+        self._words: set[bytes] = set()
         self._has_variable = cache(lambda statement: bool(_VARIABLE.search(statement.code)))
 
-    def _by_name(self) -> Iterator[Search]:
-        models, project = self.flow.models, self.flow.project
-        for word in sorted({word for part in _NAME_PARTS for word in project.words_like(part)}):
+    def learn_names(self, vocabulary: Vocabulary) -> None:
+        """Call this first, with the words of all the files that will be searched."""
+        for search in (*self._by_name(vocabulary), *self._by_call(vocabulary), *self._by_shape()):
+            self._searches.setdefault(search.word.encode(), []).append(search)
+        self._words = set(self._searches)
+
+    def _by_name(self, vocabulary: Vocabulary) -> Iterator[Search]:
+        models = self.flow.models
+        for word in sorted({word for part in _NAME_PARTS for word in vocabulary.like(part)}):
             if (kind := models.kind_of_name(word)) in self.kinds:
                 yield Search(word, kind, _BRACKET, self._returns, ("def ",))
                 if kind in ("prompt", "key"):
@@ -82,7 +89,7 @@ class Candidates:
             yield Search(word, "tool field", _ASSIGNED, self._given, ("  ", "\t", "self."))
         yield Search("__doc__", "description", _ASSIGNED, self._given)
 
-    def _by_call(self) -> Iterator[Search]:
+    def _by_call(self, vocabulary: Vocabulary) -> Iterator[Search]:
         calls = [sink for sink in self.flow.models.call_sinks if sink.kind in self.kinds]
         for kind, word in sorted({(sink.kind, word) for sink in calls for word in sink.keywords}):
             takers = [sink for sink in calls if sink.kind == kind and word in sink.keywords]
@@ -91,7 +98,7 @@ class Candidates:
         for kind, ending in sorted(
             {(sink.kind, sink.ending) for sink in calls if sink.by_position}
         ):
-            for word in self.flow.project.words_like(ending):
+            for word in vocabulary.like(ending):
                 yield Search(word, kind, _BRACKET, self._call)
 
     def _by_shape(self) -> Iterator[Search]:
@@ -106,7 +113,7 @@ class Candidates:
 
     def sinks_in(self, file: SourceFile) -> Iterator[sinks.Sink]:
         # A history is followed only near a cut: nothing else in it is a fault.
-        kinds = self.kinds if file in self._near_windows else self.kinds - {"history"}
+        kinds = self.kinds if file in self.near_windows else self.kinds - {"history"}
         if "description" in kinds and any(map(file.has, _TOOL_CLASS)):
             kinds |= {"tool field"}
         found: set[Statement] = set()

@@ -50,7 +50,7 @@ def has_foreign_base(flow: Flow, cls: Scope) -> bool:
 
 @fact
 def _subclasses(flow: Flow, cls: Scope) -> list[Scope]:
-    headers = flow.project.naming_as_base(cls.name)
+    headers = flow.project.words.naming_as_base(cls.name)
     found = []
     for file, name in headers if len(headers) <= MOST_SUBCLASSES else ():
         for offset in file.occurrences(name, "class {}"):
@@ -79,11 +79,11 @@ def own_methods(cls: Scope, name: str) -> list[Scope]:
 def methods(flow: Flow, cls: Scope, name: str, overrides: bool) -> list[Scope]:
     """The method that `cls` has, and with `overrides` those of its subclasses."""
     found = next((own for c in ancestry(flow, cls) if (own := own_methods(c, name))), [])
-    definers = flow.project.definers(name)
+    definers = flow.project.words.definers(name)
     if not overrides or not definers:
         return found
     if "Protocol" in cls.code:
-        others = flow.project.definitions(name) if len(definers) <= MOST_OVERRIDES else []
+        others = flow.project.words.definitions(name) if definers <= MOST_OVERRIDES else []
     else:
         others = [method for below in descendants(flow, cls) for method in own_methods(below, name)]
     others = [method for method in others if method.owner and method not in found]

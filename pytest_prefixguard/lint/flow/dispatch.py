@@ -84,9 +84,9 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
 
 def _may_be_own(flow: Flow, receiver: cst.BaseExpression, name: str) -> bool:
     """Where many classes have a `get` or `items`, a variable's is taken to be a dict's."""
-    if name in flow.models.common_methods and len(flow.project.definers(name)) > MOST_GUESSES:
+    if name in flow.models.common_methods and flow.project.words.definers(name) > MOST_GUESSES:
         return name in ("run", "render", "format", "invoke") or dotted(receiver).startswith("self")
-    return flow.project.defines(name)
+    return flow.project.words.defines(name)
 
 
 def _is_imported(node: cst.BaseExpression, at: At) -> bool:
@@ -129,9 +129,9 @@ def _guessed(flow: Flow, name: str, receiver: str) -> Hits:
     """A distinctive name is enough; for one word, the receiver must be named like the class."""
     if name in flow.models.common_methods or name.startswith("__"):
         return NOTHING
-    if len(flow.project.definers(name)) > MOST_GUESSES:
+    if flow.project.words.definers(name) > MOST_GUESSES:
         return NOTHING
-    found = [scope for scope in flow.project.definitions(name) if scope.owner]
+    found = [scope for scope in flow.project.words.definitions(name) if scope.owner]
     alike = _named_like(receiver, found)
     if alike or "_" not in name.strip("_") or len(found) > 2:
         found = alike

@@ -90,19 +90,22 @@ class _Answer(NamedTuple):
     hits: Hits
     waits_for: int  # the earliest open question that it depends on
     peeked: bool
+    seen: int  # the looks that it rests on
 
 
 class Flow:
     def __init__(self, project: Project, models: Models, handlers: Mapping[type, Handler]) -> None:
         self.project = project
+        self.ledger = project.ledger
         self.models = models
         self.handlers = handlers
         self.syntax = Syntax()
-        self.facts: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
+        self.facts: defaultdict[Hashable, dict[Hashable, tuple[Any, int]]] = defaultdict(dict)
         self._answers: dict[Hashable, _Answer] = {}
         self._open: dict[Hashable, int] = {}
         self._provisional: list[Hashable] = []
         self._forgotten: set[Hashable] = set()
+        self.has_blown_fuse = False
         self._asked = 0
         self._fuse = _NEVER
         self._waits_for = _NEVER
@@ -113,6 +116,11 @@ class Flow:
         flow = Flow(self.project, self.models, self.handlers)
         flow.syntax = self.syntax
         return flow
+
+    def begin_searches(self) -> None:
+        """Forget what was looked at to find the sinks, which each run does anew."""
+        self.facts.clear()
+        self.ledger.clear()
 
     def begin_sink(self) -> None:
         """Should one search outgrow every other bound, it stops spreading rather than run on."""
@@ -135,6 +143,7 @@ class Flow:
                 self._waits_for = min(self._waits_for, self._open[key])
                 return NOTHING
             answer = self._answer(key, depth, calls, compute)
+        self.ledger.seen |= answer.seen
         if answer.waits_for < self._waits_for:
             self._waits_for = answer.waits_for
         if answer.peeked:
@@ -149,7 +158,10 @@ class Flow:
         self._asked += 1
         number = self._open[key] = self._asked
         mark = len(self._provisional)
+        ledger = self.ledger
+        outer_seen, ledger.seen = ledger.seen, 0
         hits = compute()
+        seen, ledger.seen = ledger.seen, outer_seen
         del self._open[key]
         peeked = self._peeked <= depth
         key = (key, calls) if peeked else key
@@ -157,24 +169,25 @@ class Flow:
             self._provisional.append(key)
         else:
             for early in self._provisional[mark:]:
-                self._settle(early, lacks=bool(hits))
+                self._settle(early, seen, lacks=bool(hits))
             del self._provisional[mark:]
             self._waits_for = _NEVER
-        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked)
+        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked, seen)
         self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
         return answer
 
-    def _settle(self, key: Hashable, *, lacks: bool) -> None:
+    def _settle(self, key: Hashable, seen: int, *, lacks: bool) -> None:
         """Forget an answer that may lack something; but only once, so that time stays linear."""
         if lacks and key not in self._forgotten:
             self._forgotten.add(key)
             del self._answers[key]
         elif answer := self._answers.get(key):
-            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked)
+            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked, seen)
 
     def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""
         if self._asked > self._fuse and key not in self._answers and not _is_plain(key):
+            self.has_blown_fuse = True
             return NOTHING
         peeked = self._peeked
         hits = self.ask(key, None, compute)
@@ -193,10 +206,14 @@ def fact(function: Callable[Concatenate[Flow, _P], _T]) -> Callable[Concatenate[
 
     @wraps(function)
     def remembered(flow: Flow, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        known = flow.facts[function]
-        found: _T = known.get(args, known)
-        if found is known:
-            found = known[args] = function(flow, *args, **kwargs)
-        return found
+        known, ledger = flow.facts[function], flow.ledger
+        found: tuple[_T, int] | None = known.get(args)
+        if found is None:
+            outer_seen, ledger.seen = ledger.seen, 0
+            found = known[args] = function(flow, *args, **kwargs), ledger.seen
+            ledger.seen = outer_seen
+        if found[1]:
+            ledger.seen |= found[1]
+        return found[0]
 
     return remembered

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 
 import libcst as cst
 
 from pytest_prefixguard.lint.flow import sources
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import At, Flow
+from pytest_prefixguard.lint.flow.engine import At
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Statement
+from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer
 
@@ -36,21 +38,38 @@ _SIZE = "token|trigger|threshold|budget|chars"
 OVER_BUDGET = re.compile(rf"(?i)\b(?:if|while)\b(?=.*[<>]).*(?:{_SIZE})")
 
 
-def files_near_windows(flow: Flow) -> set[SourceFile]:
+def files_near_windows(project: Project) -> set[SourceFile]:
     """The files that cut a history, and those that name the functions that do."""
-    project, found = flow.project, set()
-    for file in project.files:
-        if file.words.isdisjoint(_HISTORY_WORDS):
-            continue
-        for match in (m for pattern in _WINDOWS for m in pattern.finditer(file.data)):
-            line = file.data[file.data.rfind(b"\n", 0, match.start()) + 1 : match.end()]
-            if _HISTORY_NAME.search(line) or len(project.files) < _FEW_FILES:
-                found.add(file)
-                defined = _DEFINITION.findall(file.data, 0, match.start())[-3:]
-                for name in defined[-1:] + [n for n in defined if _HISTORY_NAME.search(n)]:
-                    users = project.having(name.decode(errors="replace"))
-                    found.update(users if len(users) < _FEW_FILES else ())
+    words, is_small = project.words, len(project.files) < _FEW_FILES
+    cutting = words.select(
+        f"window {is_small}", lambda file: _cuts(file, is_small), lambda: project.files
+    )
+    found = set(cutting)
+    for file in cutting:
+        starts, names = zip(*_functions(file), strict=True)
+        for offset in _cuts(file, is_small):
+            defined = names[: bisect_right(starts, offset)][-3:]
+            for name in filter(None, (defined[-1], *filter(_HISTORY_NAME.search, defined))):
+                users = words.having(name.decode(errors="replace"))
+                found.update(users if len(users) < _FEW_FILES else ())
     return found
+
+
+def _functions(file: SourceFile) -> list[tuple[int, bytes]]:
+    return [(0, b""), *((match.start(), match[1]) for match in _DEFINITION.finditer(file.data))]
+
+
+def _cuts(file: SourceFile, of_any_list: bool) -> list[int]:
+    if file.words.isdisjoint(_HISTORY_WORDS):
+        return []
+    data = file.data
+    return [
+        match.start()
+        for pattern in _WINDOWS
+        for match in pattern.finditer(data)
+        if of_any_list
+        or _HISTORY_NAME.search(data, data.rfind(b"\n", 0, match.start()) + 1, match.end())
+    ]
 
 
 def window(node: cst.Subscript, part: cst.Slice, at: At, want: Want) -> Hits:
@@ -77,7 +96,7 @@ def _kept(bound: cst.BaseExpression | None) -> cst.BaseExpression | None:
 
 def _is_rare(statement: Statement, history: cst.BaseExpression, size: cst.BaseExpression) -> bool:
     """Whether the cut is stored, and leaves room to grow until the next: block eviction."""
-    scope, masked = statement.scope, statement.file.masked
+    scope = statement.scope
     if re.search("compact|summar|compress|condens|overflow", scope.name, re.IGNORECASE):
         return True
     name = re.escape(dotted(history).rpartition(".")[2])
@@ -85,7 +104,7 @@ def _is_rare(statement: Statement, history: cst.BaseExpression, size: cst.BaseEx
     is_handed_back = statement.keyword == "return" and dotted(history) in scope.parameters
     if not (is_stored or is_handed_back):
         return False
-    code = masked[scope.end : statement.end]
+    code = statement.preceding
     kept = _terms(cst.Module([]).code_for_node(size))
     limits = [_terms(limit) for limit in _LIMIT.findall(code)]
     # A limit of `n + 1`, for the system message, leaves no room either.

@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.project import Import, imports
-from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.index.source import NEARBY, SourceFile
 
 _CHANGED = re.compile(
     r"(?:\.\w+|\[[^\]]*\])+ \+?= |(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w*\("
@@ -76,7 +76,7 @@ def unbound(flow: Flow, module: Scope, name: str, want: Want) -> Hits:
 
 @fact
 def _star_imports(flow: Flow, module: Scope) -> list[str]:
-    statements = module.mentions("import") if "import *" in module.file.masked else []
+    statements = module.mentions("import") if module.file.has("import *") else []
     return [entry.module for s in statements if (entry := imports(s).get("*"))]
 
 
@@ -84,9 +84,9 @@ def _star_imports(flow: Flow, module: Scope) -> list[str]:
 def importers(flow: Flow, file: SourceFile, name: str) -> list[SourceFile]:
     """Files that import `name` from `file`, or from a package above it, and may change it."""
     found = []
-    for other in flow.project.having(name):
-        offsets = list(other.occurrences(name)) if other is not file else []
-        changes = any(_CHANGED.match(other.text, offset + len(name)) for offset in offsets)
+    for other in flow.project.words.having(name):
+        offsets = other.occurrences(name) if other is not file else []
+        changes = any(_CHANGED.match(other.text, at + len(name), at + NEARBY) for at in offsets)
         if changes and any(_imports_from(flow, other, offset, file, name) for offset in offsets):
             found.append(other)
     return found

@@ -194,8 +194,7 @@ def _writing(flow: Flow, family: list[Scope], name: str) -> list[Scope]:
 def _writing_methods(flow: Flow, cls: Scope, name: str) -> list[Scope]:
     """The methods, and closures in them, that may write `self.name`."""
     found = []
-    masked, offset = cls.file.masked, cls.end
-    while (offset := masked.find(f"self.{name}", offset + 1, cls.stop)) >= 0:
+    for offset in cls.occurrences(name, "self.{}"):
         statement = cls.at(offset)
         if ("self", name) in stores.targets_of(flow, statement).changed:
             found.append(statement.scope)
@@ -212,7 +211,7 @@ def _left_by(flow: Flow, method: Scope, want: Want) -> Hits:
 @fact
 def fields(flow: Flow, cls: Scope) -> list[str]:
     """The annotated fields of a dataclass or model, in the order of its constructor."""
-    statements = [s for c in reversed(classes.ancestry(flow, cls)) for s in c.body if not s.keyword]
+    statements = [s for c in reversed(classes.ancestry(flow, cls)) for s in c.simple_statements]
     return list(dict.fromkeys(m[1] for s in statements if (m := _FIELD.match(s.code))))
 
 
@@ -259,7 +258,7 @@ def _set_from_outside(flow: Flow, cls: Scope, want: Want) -> Hits:
 @fact
 def _outside_writes(flow: Flow, name: str) -> list[tuple[Statement, str, cst.BaseExpression]]:
     found = []
-    files = flow.project.setters(name)
+    files = flow.project.words.setters(name)
     for file in files if len(files) <= MOST_SETTERS else ():
         text = file.text
         for offset in file.occurrences(name, ".{}"):
@@ -339,7 +338,7 @@ def _whole(call: Call, cls: Scope, want: Want) -> Hits:
     flow = call.at.flow
     if want.role == w.TOOLS:
         files = {call.at.statement.file, *(c.file for c in classes.ancestry(flow, cls))}
-        used = [n for n in flow.models.tool_fields if any(n.encode() in f.words for f in files)]
+        used = [n for n in flow.models.tool_fields if any(f.has_word(n) for f in files)]
         return union(*[constructed(call, cls, want.tool_field(name)) for name in used])
     if want.role == w.STRINGS:
         return library.record(call, want)

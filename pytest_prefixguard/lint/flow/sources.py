@@ -47,7 +47,7 @@ def called(call: Call, name: str, want: Want, *, own: bool = False) -> Hits:
         strings=lambda: [text for node in positional for text in strings(node, at)],
         place=f"{at.statement.file.path.stem}.{at.statement.scope.name}",
         near=want.reach >= w.REACH - 1,
-        module=at.statement.file.masked,
+        file_matches=at.statement.file.code_matches,
         in_working_directory=lambda: _lists_working_directory(call, name, positional),
     )
     return union(*[found(c, call.node, at, want) for c in sorted(codes) if RULES[c].fires(reading)])

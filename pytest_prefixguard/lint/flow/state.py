@@ -61,7 +61,7 @@ def updates(flow: Flow, file: SourceFile, want: Want) -> Hits:
     """In a graph, a node writes a key of the state by returning it."""
 
     def compute() -> Hits:
-        files = flow.project.having(want.head)
+        files = flow.project.words.having(want.head)
         found = []
         for other in files if len(files) <= _FEW_FILES else [file]:
             for statement in dict.fromkeys(map(other.module.at, other.occurrences(want.head))):
@@ -129,7 +129,6 @@ def _spawning(call: cst.CSTNode, at: At) -> Iterator[cst.CSTNode]:
             yield node
             return
     # `tasks = [connect(server) for server in servers]`, gathered further on
-    scope_code = statement.file.masked[statement.end : statement.scope.stop]
-    if repeated and "await" not in code and re.search(r"\bgather\(\s*\*", scope_code):
+    if repeated and "await" not in code and re.search(r"\bgather\(\s*\*", statement.following):
         is_collected = bool(re.match(r"\w+(\.append\(|[^=(]*=\s*[\[(])", code))
         yield from [call] if is_collected else []

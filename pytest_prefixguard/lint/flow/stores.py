@@ -225,7 +225,9 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
             elif not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
                 name, attribute = receiver.groups("")
                 callee = code.partition("(")[0].rpartition(".")[2]
-                is_own = flow.project.defines(callee) and callee not in flow.models.common_methods
+                is_own = (
+                    flow.project.words.defines(callee) and callee not in flow.models.common_methods
+                )
                 if is_own or callee in ("shuffle", "setattr", "__init__", *flow.models.invokers):
                     changed = _WHOLE_ARGUMENTS.findall(code)
                 if name == "super":

@@ -25,7 +25,7 @@ Delimiters = tuple[tuple[str, str], ...]
 Context = Callable[[Want], Hits]
 
 HELD_VALUES = ("globals", "partial_variables", "functions", "defaults")
-_DELIMITER = re.compile(r"\b((?:variable|block|comment)_(?:start|end)_string)\s*=\s*[\"']([^\"']+)")
+_DELIMITER = r"\b((?:variable|block|comment)_(?:start|end)_string)\s*=\s*[\"']([^\"']+)"
 _TEMPLATE_FILE = re.compile(
     r"\.(j2|jinja2?|tmpl|tpl)$|(prompt|system|template)[^/]*(/[^/]*)?\.(md|txt)$"
 )
@@ -72,9 +72,9 @@ def texts(node: cst.CSTNode | None, at: At, reach: int = 1) -> list[Text]:
 
 def delimiters_near(at: At) -> Delimiters:
     file = at.statement.file
-    if file.words.isdisjoint((b"variable_start_string", b"block_start_string")):
+    if not any(map(file.has_word, ("variable_start_string", "block_start_string"))):
         return ()
-    return tuple(sorted(dict(_DELIMITER.findall(file.text)).items()))
+    return tuple(sorted(dict(file.matches(_DELIMITER)).items()))
 
 
 def jinja_texts(node: cst.CSTNode | None, at: At) -> list[Text]:
@@ -108,7 +108,7 @@ def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: boo
 
 
 def _has(at: At, word: str) -> bool:
-    return bool(at.flow.project.having(word))
+    return at.flow.project.words.has(word)
 
 
 def filled_in(call: Call, want: Want) -> Hits:
@@ -190,7 +190,7 @@ def _with_includes(
 def _configured_templates(flow: Flow) -> Iterator[Text]:
     """System templates that are entries of YAML files, each on the lines that it has there."""
     resources = flow.project.resources
-    for path in (path for path in resources.paths if path.endswith((".yaml", ".yml"))):
+    for path in (path for path in resources.listing() if path.endswith((".yaml", ".yml"))):
         text = resources.text(path)
         for entry in _YAML_ENTRY.finditer(text) if "system_" in text else ():
             if entry[2] == "template" or "{{" in entry[0]:
@@ -201,7 +201,9 @@ def _configured_templates(flow: Flow) -> Iterator[Text]:
 def _all_system_templates(flow: Flow, delimiters: Delimiters) -> list[Text] | None:
     """For a template that is chosen at run time: the project's likely ones, if it has any."""
     resources = flow.project.resources
-    paths = [path for path in resources.paths if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))]
+    paths = [
+        path for path in resources.listing() if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))
+    ]
     every = [Text(resources.text(path), path) for path in paths]
     configured = list(_configured_templates(flow))
     if not every and not configured:

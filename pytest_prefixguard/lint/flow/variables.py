@@ -75,7 +75,7 @@ class Variable:
         return union(self._at_end(self.scope), *map(self.before, returns))
 
     def _at_end(self, block: Statement) -> Hits:
-        if block.body and block.body[-1].keyword in ("return", "raise"):
+        if not block.is_open and block.body and block.body[-1].keyword in ("return", "raise"):
             return NOTHING
         return self._back(block, block.stop)
 

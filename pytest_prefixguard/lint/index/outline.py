@@ -20,6 +20,7 @@ _KEYWORD = re.compile(
 _COMPOUND = frozenset(_HEADERS.split())
 _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)\s*")
 _PARAMETER = re.compile(r"\s*(\*{0,2})\s*(\w*)")
+_LARGE = 120  # logical lines
 
 Span = tuple[int, int]
 
@@ -27,7 +28,8 @@ Span = tuple[int, int]
 class Statement:
     """A simple statement, or the header of a compound one with its `body`.
 
-    `elif`, `else`, `except`, `finally` and decorators are statements of their own.
+    `elif`, `else`, `except`, `finally` and decorators are statements of their own. Its `top` is
+    the function or other statement around it that stands directly in a module or class.
     """
 
     __slots__ = (
@@ -42,12 +44,15 @@ class Statement:
         "scope",
         "start",
         "stop",
+        "top",
     )
+    is_open = False  # see `Scope`
 
     def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
         self.file: SourceFile = parent.file
         self.parent = parent
         self.scope: Scope = parent if isinstance(parent, Scope) else parent.scope
+        self.top: Statement = self if parent.is_open else parent.top
         self.keyword = keyword
         self.start, self.end = span
         self.stop = stop  # where the body ends
@@ -119,8 +124,29 @@ class Statement:
             pieces += self._read_line(first, last, last, range(0))
         return pieces
 
-    def at(self, offset: int, *, nested: bool = True) -> Statement:
-        """The innermost statement at `offset`; unless `nested`, a definition hides its body."""
+    def at(self, offset: int) -> Statement:
+        """The innermost statement at `offset`."""
+        found = self._at(offset, nested=True)
+        is_header = found is found.top and found.keyword in ("def", "class")
+        self.file.ledger.note(found.top, "header" if is_header else "whole")
+        return found
+
+    def note_whole(self) -> None:
+        self.file.ledger.note(self.top, "whole")
+
+    @property
+    def preceding(self) -> str:
+        """The code of its scope, up to its own end."""
+        self.scope.note_whole()
+        return self.file.masked[self.scope.end : self.end]
+
+    @property
+    def following(self) -> str:
+        self.scope.note_whole()
+        return self.file.masked[self.end : self.scope.stop]
+
+    def _at(self, offset: int, *, nested: bool) -> Statement:
+        """Unless `nested`, a definition hides its body."""
         statement = self
         while offset >= statement.end and (body := statement.body):
             statement = body[max(bisect_right(statement._starts, offset) - 1, 0)]
@@ -169,14 +195,19 @@ class Parameter(NamedTuple):
 
 
 class Scope(Statement):
-    """A function, a class or (with the keyword "module") a whole file."""
+    """A function, a class or (with the keyword "module") a whole file.
 
-    __slots__ = ("_mentions", "_parameters", "_returns", "name")
+    A module and the classes directly in it are open: a look at one of their statements leaves
+    the others unseen. A look into any other scope counts for all of its `top`.
+    """
+
+    __slots__ = ("_mentions", "_parameters", "_returns", "is_open", "name")
 
     def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
         super().__init__(parent, keyword, span, stop)
         match = _DEFINED_NAME.match(self.file.masked, self.start) if keyword != "module" else None
         self.name = match[1] if match else "<module>"
+        self.is_open = keyword == "module" or (keyword == "class" and parent.is_open)
         self._mentions: dict[str, list[Statement]] = {}
         self._parameters: dict[str, Parameter] | None = None
         self._returns: Span | None = None
@@ -184,7 +215,7 @@ class Scope(Statement):
     @classmethod
     def module(cls, file: SourceFile) -> Scope:
         module = cls.__new__(cls)
-        module.file = file
+        module.file, module.is_open = file, True
         cls.__init__(module, module, "module", (0, 0), len(file.text))
         module._lines = range(len(file.lines[1]))
         return module
@@ -196,8 +227,25 @@ class Scope(Statement):
 
     @property
     def size(self) -> int:
-        """The number of its logical lines."""
-        return len(self._lines)
+        """The number of its logical lines; for a module or class, up to `_LARGE`."""
+        self._note("size")
+        return min(len(self._lines), _LARGE) if self.is_open else len(self._lines)
+
+    @property
+    def simple_statements(self) -> list[Statement]:
+        self._note("simple_statements")
+        return [statement for statement in self.body if not statement.keyword]
+
+    def _note(self, method: str, *arguments: str) -> None:
+        if self.is_open:
+            self.file.ledger.note(self, method, *arguments)
+        else:
+            self.note_whole()
+
+    def occurrences(self, word: str, spelling: str) -> list[int]:
+        """As `SourceFile.occurrences`, within its body."""
+        self._note("occurrences", word, spelling)
+        return find_word(self.file.text, word, spelling, self.end, self.stop)
 
     @property
     def decorators(self) -> list[Statement]:
@@ -213,6 +261,7 @@ class Scope(Statement):
 
     def mentions(self, word: str) -> list[Statement]:
         """This scope's own statements that have `word` outside strings and comments."""
+        self._note("mentions", word)
         found = self._mentions.get(word)
         if found is None:
             found = self._mentions[word] = []
@@ -221,7 +270,7 @@ class Scope(Statement):
                 if not is_whole(masked, offset, offset + len(word)):
                     offset += len(word)
                     continue
-                statement = self.at(offset, nested=False)
+                statement = self._at(offset, nested=False)
                 if offset < statement.end:
                     found.append(statement)
                 skip = statement.stop if isinstance(statement, Scope) else statement.end
@@ -270,6 +319,17 @@ class Scope(Statement):
             start, marks = end + 1, {}
         if (arrow := masked.find("->", start, self.end)) >= 0:
             self._returns = (arrow + 2, self.end - 1)
+
+
+def find_word(
+    text: str, word: str, spelling: str, start: int = 0, stop: int | None = None
+) -> list[int]:
+    needle, shift, found = spelling.format(word), spelling.index("{"), []
+    offset = start - 1
+    while (offset := text.find(needle, offset + 1, stop)) >= 0:
+        if is_whole(text, offset + shift, offset + shift + len(word)):
+            found.append(offset + shift)
+    return found
 
 
 def is_whole(text: str, start: int, end: int) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.lint.index.ledger import Ledger
 
 SUFFIXES = (
     *(".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".prompt", ".mustache", ".hbs"),
@@ -16,8 +17,9 @@ _SCHEME = re.compile(r"^.*(://|\0)|^[./]*/")
 
 
 class Resources:
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], ledger: Ledger) -> None:
         self.paths = [path for path in paths if path.endswith(SUFFIXES)]
+        self._ledger = ledger
         self.read: dict[str, str] = {}
 
     @cached_property
@@ -27,10 +29,15 @@ class Resources:
             found.setdefault(os.path.basename(path), []).append(path)
         return found
 
+    def listing(self) -> list[str]:
+        self._ledger.note(self, "listing")
+        return self.paths
+
     def named(self, name: str, near: str) -> list[str]:
         """The files whose path ends in `name`; of several, those nearest to `near`."""
         if not name.endswith(SUFFIXES) or "\n" in name:
             return []
+        self.listing()  # noted whole, since `name` may be a prompt's text
         ending = os.sep + os.path.normpath(_SCHEME.sub("", name)).lstrip(os.sep)
         paths = [
             p for p in self._by_base_name.get(os.path.basename(ending), ()) if p.endswith(ending)
@@ -39,6 +46,7 @@ class Resources:
         return [path for path in paths if shared[path] == max(shared.values())]
 
     def text(self, path: str) -> str:
+        self._ledger.note(self, "text", path)
         if path not in self.read:
             try:
                 self.read[path] = Path(path).read_text(encoding="utf-8-sig", errors="replace")

@@ -2,38 +2,74 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import decode_source
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.outline import Scope, is_whole
+from pytest_prefixguard.lint.index.ledger import Ledger
+from pytest_prefixguard.lint.index.outline import Scope, find_word
+
+NEARBY = 120
 
 _MOST_MEGABYTES = 16
+_CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
+_BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
+_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: \+?= |\.(?:append|extend)\()")
+_DEFINITION = re.compile(rb"def +([^\s(\[]+)")
 _WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
 
 class SourceFile:
-    def __init__(self, name: str, data: bytes) -> None:
+    def __init__(self, name: str, data: bytes, ledger: Ledger | None = None) -> None:
         self.name = name
         self.data = data
+        self.ledger = ledger or Ledger()
         self.faults: dict[int, str] = {}  # by offset: what was needed and could not be read
         self.undecodable_line = 0
         self._has: dict[str, bool] = {}
+        self._offsets: dict[tuple[str, str], list[int]] = {}
 
     @cached_property
     def path(self) -> Path:
         return Path(self.name)
 
+    def _only_words(self) -> bytes:
+        # Without its NULs, UTF-16 shows its words too, so that it is refused where it is needed.
+        return self.data.removeprefix(BOM_UTF8).translate(_WORD_BYTES, b"\0\xfe\xff")
+
     @cached_property
     def words(self) -> set[bytes]:
-        # Without its NULs, UTF-16 shows its words too, so that it is refused where it is needed.
-        return set(self.data.removeprefix(BOM_UTF8).translate(_WORD_BYTES, b"\0\xfe\xff").split())
+        return set(self._only_words().split())
+
+    @cached_property
+    def spaced_words(self) -> bytes:
+        """Quicker to make than `words`, and slower to search."""
+        return b" %b " % self._only_words()
+
+    @cached_property
+    def functions(self) -> set[bytes]:
+        return set(_DEFINITION.findall(self.data))
+
+    @cached_property
+    def attributes_set(self) -> set[bytes]:
+        """On other objects than `self`."""
+        return set(_SET_FROM_OUTSIDE.findall(self.data))
+
+    @cached_property
+    def subclasses(self) -> dict[bytes, list[str]]:
+        """The names of its classes, by the name of each base."""
+        found: dict[bytes, list[str]] = {}
+        for name, bases in _CLASS.findall(self.data):
+            for base in dict.fromkeys(_BASE.findall(bases)):
+                found.setdefault(base, []).append(name.decode(errors="replace"))
+        return found
 
     @cached_property
     def text(self) -> str:
@@ -66,17 +102,34 @@ class SourceFile:
         return Scope.module(self)
 
     def has(self, text: str) -> bool:
+        self.ledger.note(self, "has", text)
         if text not in self._has:
             self._has[text] = text.encode() in self.data
         return self._has[text]
 
-    def occurrences(self, word: str, spelling: str = "{}") -> Iterator[int]:
-        """Offsets of `word` within `spelling`, also in strings and comments."""
-        text, needle, shift = self.text, spelling.format(word), spelling.index("{")
-        offset = -1
-        while (offset := text.find(needle, offset + 1)) >= 0:
-            if is_whole(text, offset + shift, offset + shift + len(word)):
-                yield offset + shift
+    def has_word(self, word: str) -> bool:
+        self.ledger.note(self, "has_word", word)
+        return word.encode() in self.words
+
+    def matches(self, pattern: str) -> list[Any]:
+        """`re.findall`, also in strings and comments."""
+        self.ledger.note(self, "matches", pattern)
+        return re.findall(pattern, self.text)
+
+    def code_matches(self, pattern: str) -> bool:
+        self.ledger.note(self, "code_matches", pattern)
+        return bool(re.search(pattern, self.masked))
+
+    def occurrences(self, word: str, spelling: str = "{}") -> list[int]:
+        """Offsets of `word` within `spelling`, also in strings and comments.
+
+        The note covers the `NEARBY` characters to either side of each.
+        """
+        self.ledger.note(self, "occurrences", word, spelling)
+        found = self._offsets.get((word, spelling))
+        if found is None:
+            found = self._offsets[word, spelling] = find_word(self.text, word, spelling)
+        return found
 
     @cached_property
     def _line_ends(self) -> list[int]:
@@ -84,6 +137,11 @@ class SourceFile:
 
     def offset_of(self, place: Place) -> int:
         return (self._line_ends[place.line - 2] if place.line > 1 else 0) + place.column - 1
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """Its line and column, from 1."""
+        before = bisect_right(self._line_ends, offset)
+        return before + 1, offset - (self._line_ends[before - 1] if before else 0) + 1
 
     def place(self, offset: int, width: int = 0, note: str = "") -> Place:
         text = self.text

@@ -1,15 +1,13 @@
-import re
-
 from pytest_prefixguard.lint.rules.rule import Reading, Rule
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
-_FIXED_SEED = re.compile(r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)")
+_FIXED_SEED = r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)"
 
 
 def _fires(reading: Reading) -> bool:
     if reading.function in _GENERATORS:
         return not reading.arguments and not reading.keywords
-    is_seeded = "random." in reading.name and _FIXED_SEED.search(reading.module)
+    is_seeded = "random." in reading.name and reading.file_matches(_FIXED_SEED)
     return not is_seeded and reading.part != "[size]" and reading.function != "seed"
 
 

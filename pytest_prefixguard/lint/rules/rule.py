@@ -18,7 +18,7 @@ class Reading(NamedTuple):
     strings: Callable[[], list[str]] = list  # the constants in its positional arguments
     place: str = ""  # its module and function
     near: bool = True  # the way from it to the prompt is short and plain
-    module: str = ""  # the code of its file
+    file_matches: Callable[[str], bool] = lambda pattern: False  # in the code of its file
     in_working_directory: Callable[[], bool] = bool
 
     @property

@@ -1,0 +1,149 @@
+"""Which files have a word, define it, set it or derive from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from pytest_prefixguard.lint.index.ledger import Ledger
+from pytest_prefixguard.lint.index.outline import Scope
+from pytest_prefixguard.lint.index.source import SourceFile
+
+MANY = 13  # files; no rule tells more of them apart
+
+_SHELF = 48
+_MOST_SCANS = 40  # by then, indexing every word would have been quicker
+
+
+class Recalled(NamedTuple):
+    """What an earlier run selected, and the files about which that says nothing."""
+
+    selections: Mapping[str, Sequence[int]]
+    unchanged: Sequence[SourceFile | None]  # by their number in that run
+    changed: Sequence[SourceFile]
+
+
+class Vocabulary:
+    def __init__(self, word_sets: Iterable[set[bytes]]) -> None:
+        self._lines = b"\n".join((b"", *set().union(*word_sets), b""))
+
+    def like(self, pattern: str) -> list[str]:
+        """The words that match a name with `*` at its start, its end or both."""
+        if "*" not in pattern:
+            return [pattern]
+        core, lines, found = max(pattern.split("*"), key=len).encode(), self._lines, set()
+        for match in re.finditer(re.escape(core), lines) if core else ():
+            start = lines.rfind(b"\n", 0, match.start()) + 1
+            found.add(lines[start : lines.find(b"\n", start)].decode(errors="replace"))
+        return sorted(word for word in found if fnmatchcase(word, pattern))
+
+
+class Concordance:
+    def __init__(self, files: Sequence[SourceFile], ledger: Ledger) -> None:
+        self.selections: dict[str, list[SourceFile]] = {}
+        self.recalled: Recalled | None = None
+        self._files = files
+        self._ledger = ledger
+        self._scans = 0
+
+    def select(
+        self,
+        key: str,
+        test: Callable[[SourceFile], object],
+        among: Callable[[], Iterable[SourceFile]],
+    ) -> list[SourceFile]:
+        """The files that pass `test`, all of which are `among` those given."""
+        found = self.selections.get(key)
+        if found is None:
+            if self.recalled and (numbers := self.recalled.selections.get(key)) is not None:
+                _, unchanged, changed = self.recalled
+                found = list(filter(None, map(unchanged.__getitem__, numbers)))
+                if added := list(filter(test, changed)):
+                    found = sorted(found + added, key=lambda file: file.name)
+            else:
+                found = list(filter(test, among()))
+            self.selections[key] = found
+        return found
+
+    def vocabulary(self, files: Sequence[SourceFile]) -> Vocabulary:
+        return self._vocabulary if files is self._files else Vocabulary(f.words for f in files)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(words for words, _ in self._shelves)
+
+    @cached_property
+    def _shelves(self) -> list[tuple[set[bytes], Sequence[SourceFile]]]:
+        """The files in groups, each with all of its words, so that a rare word is found fast."""
+        groups = [self._files[at : at + _SHELF] for at in range(0, len(self._files), _SHELF)]
+        return [(set().union(*(file.words for file in files)), files) for files in groups]
+
+    def _with(self, word: str) -> list[SourceFile]:
+        key = f"word {word}"
+        if (found := self.selections.get(key)) is not None:
+            return found
+        if self.recalled and key not in self.recalled.selections and self._scans < _MOST_SCANS:
+            self._scans += 1
+            spaced = f" {word} ".encode()
+            return self.select(key, lambda file: spaced in file.spaced_words, lambda: self._files)
+        encoded = word.encode()
+        return self.select(
+            key,
+            lambda file: encoded in file.words,
+            lambda: (file for words, files in self._shelves if encoded in words for file in files),
+        )
+
+    def _listing(self, word: str, role: str) -> list[SourceFile]:
+        """The files whose attribute `role` has `word`."""
+        encoded = word.encode()
+        return self.select(
+            f"{role} {word}", lambda file: encoded in getattr(file, role), lambda: self._with(word)
+        )
+
+    def having(self, word: str) -> list[SourceFile]:
+        self._ledger.note(self, "having", word)
+        return self._with(word)
+
+    def has(self, word: str) -> bool:
+        self._ledger.note(self, "has", word)
+        return bool(self._with(word))
+
+    def setters(self, name: str) -> list[SourceFile]:
+        """The files that may write an attribute `name` of something other than `self`."""
+        self._ledger.note(self, "setters", name)
+        return self._listing(name, "attributes_set")
+
+    def naming_as_base(self, name: str) -> list[tuple[SourceFile, str]]:
+        """The classes, by file and name, that have `name` among their bases."""
+        self._ledger.note(self, "naming_as_base", name)
+        files = self._listing(name, "subclasses")
+        return [(file, cls) for file in files for cls in file.subclasses[name.encode()]]
+
+    def defines(self, name: str) -> bool:
+        """Whether some function, method or class may be called `name`."""
+        if name[:1].isupper():
+            return True
+        self._ledger.note(self, "defines", name)
+        return bool(self._listing(name, "functions"))
+
+    def definers(self, name: str) -> int:
+        """How many files define a function or method `name`, up to `MANY`."""
+        self._ledger.note(self, "definers", name)
+        return min(len(self._listing(name, "functions")), MANY)
+
+    def defining(self, name: str) -> list[SourceFile]:
+        self._ledger.note(self, "defining", name)
+        return self._listing(name, "functions")
+
+    def definitions(self, name: str) -> list[Scope]:
+        """Every function or method called `name`."""
+        found = []
+        for file in self.defining(name):
+            for offset in file.occurrences(name, "def {}"):
+                scope = file.module.at(offset)
+                if isinstance(scope, Scope) and scope.name == name and offset < scope.end:
+                    found.append(scope)
+        return found
