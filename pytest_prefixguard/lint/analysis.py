@@ -17,7 +17,6 @@ _SHARES = (
     frozenset({"prompt", "fills", "key"}),
     frozenset({"tools", "listed", "description", "history"}),
 )
-_WORTH_TWO_PROCESSES = 500_000  # bytes
 
 _T = TypeVar("_T")
 
@@ -39,9 +38,7 @@ def analyse(project: Project, settings: Settings, earlier: Earlier | None, store
 
 
 def _each(works: Sequence[Callable[[], _T]], project: Project) -> list[_T]:
-    if sum(len(file.data) for file in project.files) < _WORTH_TWO_PROCESSES:
-        return [deeply(work) for work in works]
-    return side_by_side([partial(deeply, work) for work in works])
+    return side_by_side([partial(deeply, work) for work in works], project.size)
 
 
 def _joined(outcomes: Sequence[Outcome]) -> Analysis:

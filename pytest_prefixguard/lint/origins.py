@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import callers, classes, dispatch, rewrites
+from pytest_prefixguard.lint.flow import callers, classes, dispatch
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
 from pytest_prefixguard.lint.flow.expressions import inside_lambda
@@ -49,10 +49,13 @@ def volatile_origins(path: Path, line: int, root: Path) -> list[Origin]:
     def search() -> list[Origin]:
         own = list(statement.descendants()) if isinstance(statement, Scope) else [statement]
         reached = _reached(flow, own)
-        sinks = _outputs(flow, statement, own, reached)
+        files = list(dict.fromkeys(statement.file for statement in reached))
+        candidates = Candidates(flow, frozenset(KINDS))
+        candidates.learn_names(project.words.vocabulary(files))
+        sent = [s for file in files for s in candidates.sinks_in(file) if s.at.statement in reached]
+        sinks = [*_outputs(flow, statement, own), *sent]
         sources = [source for sink in sinks for source, _ in reaching(sink)]
-        for each in dict.fromkeys(statement.file for statement in reached):
-            edits = rewrites.rolling_edits(each)
+        for edits in map(candidates.rewrites_in, files):
             sources += [Source("PG202", chosen, None) for chosen, _ in edits if chosen in reached]
         return list(dict.fromkeys(_origin(flow, source) for source in sources))
 
@@ -65,9 +68,7 @@ def _origin(flow: Flow, source: Source) -> Origin:
     return Origin(source.code, Path(place.path), place.line, source.statement.scope.name, text)
 
 
-def _outputs(
-    flow: Flow, start: Statement, own: list[Statement], reached: dict[Statement, None]
-) -> Iterator[Sink]:
+def _outputs(flow: Flow, start: Statement, own: list[Statement]) -> Iterator[Sink]:
     for statement in own:
         for node, at in callers.nodes(At(flow, statement)):
             if isinstance(node, cst.Return) and node.value and statement.scope is start:
@@ -76,13 +77,6 @@ def _outputs(
                 yield Sink("prompt", node.body, inside_lambda(node, at), "")
             elif isinstance(node, cst.Call) and dotted(node.func).endswith(_CHECKS) and node.args:
                 yield Sink("prompt", node.args[0].value, at, "")
-    candidates = Candidates(flow, frozenset(KINDS))
-    files = list(dict.fromkeys(statement.file for statement in reached))
-    candidates.learn_names(flow.project.words.vocabulary(files))
-    for file in files:
-        for sink in candidates.sinks_in(file):
-            if sink.at.statement in reached:
-                yield sink
 
 
 def _reached(flow: Flow, own: list[Statement]) -> dict[Statement, None]:

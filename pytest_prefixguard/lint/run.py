@@ -1,6 +1,9 @@
 """One run of the linter: paths in, findings out."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 
 from pytest_prefixguard.config import ConfigError
@@ -10,6 +13,8 @@ from pytest_prefixguard.lint.index.discovery import discover, patterns
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.suppressions import suppress
+
+_INDEXED_IN_AN_IMPORT = 8 << 20  # bytes
 
 
 def read_project(paths: Sequence[Path], settings: Settings, around: Sequence[Path] = ()) -> Project:
@@ -29,9 +34,31 @@ def _read(name: str) -> bytes:
         raise ConfigError(f"{name}: {error.strerror}") from None
 
 
+def _index_while_importing(project: Project) -> None:
+    """libcst is slow to import, so meanwhile the other core takes the larger part of the words."""
+    from pytest_prefixguard.lint.index.vocabulary import Index, Vocabulary, index
+    from pytest_prefixguard.lint.workers import side_by_side
+
+    files = project.files
+    ends = list(accumulate(len(file.data) for file in files))
+    cut = bisect_left(ends, (project.size - _INDEXED_IN_AN_IMPORT) / 2)
+
+    def first_part() -> Index:
+        import_module("pytest_prefixguard.lint.analysis")
+        return index(files, range(cut))
+
+    def second_part() -> Index:
+        return index(files, range(cut, len(files)))
+
+    parts = side_by_side([first_part, second_part], project.size)
+    project.words.everything = Vocabulary(files, parts)
+
+
 def lint(project: Project, settings: Settings, *, use_cache: bool = False) -> list[Finding]:
     def analyse(earlier: Earlier | None) -> Analysis:
-        from pytest_prefixguard.lint import analysis  # libcst is slow to import
+        if not earlier:
+            _index_while_importing(project)
+        from pytest_prefixguard.lint import analysis
 
         return analysis.analyse(project, settings, earlier, use_cache)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from pytest_prefixguard.lint.findings import Place
-from pytest_prefixguard.lint.flow import dispatch, parameters, rewrites, templates
+from pytest_prefixguard.lint.flow import dispatch, parameters, templates
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import At, Flow
@@ -40,7 +40,7 @@ def tasks_in(file: SourceFile, candidates: Candidates) -> Iterator[Task]:
         sinks = list(group)
         note = repr([(s.kind, s.label, s.by_name, s.path, s.covered) for s in sinks])
         yield Task(start_of(statement, note), partial(_routes, statement, sinks))
-    for chosen, edit in rewrites.rolling_edits(file) if "history" in candidates.kinds else ():
+    for chosen, edit in candidates.rewrites_in(file):
         yield Task(start_of(chosen), partial(_rewritten, chosen, At(candidates.flow, edit)))
 
 

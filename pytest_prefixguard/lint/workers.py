@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+_WORTH_TWO_PROCESSES = 500_000  # bytes of source
+
 _T = TypeVar("_T")
 
 
@@ -42,9 +44,9 @@ def deeply(work: Callable[[], _T]) -> _T:
             gc.enable()
 
 
-def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
+def side_by_side(works: Sequence[Callable[[], _T]], size: int) -> list[_T]:
     """Run the first here and each other in a fork, which inherits the index without copying it."""
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+    if size < _WORTH_TWO_PROCESSES or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
         return [work() for work in works]
     import multiprocessing
 

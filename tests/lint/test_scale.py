@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_prefixguard.lint import analysis
+from pytest_prefixguard.lint import workers
 
 HEAD = "import time\nNOW = time.time()\n"
 BUILDER = "def build_system_prompt():\n    return {}\n"
@@ -52,7 +52,7 @@ def test_two_processes_find_what_one_does(project, monkeypatch):
     tools = "client.messages.create(tools=[{'description': NOW}], system=x y)\n"
     project.write({"a.py": HEAD + BUILDER.format("NOW") + tools.replace(" y", ""), "b.py": tools})
     alone = project.findings("--no-cache")
-    monkeypatch.setattr(analysis, "_WORTH_TWO_PROCESSES", 0)
+    monkeypatch.setattr(workers, "_WORTH_TWO_PROCESSES", 0)
     assert project.findings("--no-cache") == alone
     assert [finding["code"] for finding in alone] == ["PG001", "PG001", "PG999"]
 

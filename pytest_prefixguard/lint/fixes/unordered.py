@@ -135,7 +135,7 @@ def _origin(node: cst.CSTNode, tree: Tree) -> Unordered | None:
         case cst.Call() if tree.imported_as(node.func) in (*LISTS, "glob.iglob"):
             return Unordered(False, True)
         case cst.Call(func=cst.Attribute() as method) if method.attr.value in _PATH_METHODS:
-            return Unordered(False, b"pathlib" in tree.file.words)
+            return Unordered(False, tree.file.has_word("pathlib"))
     return None
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from pytest_prefixguard.lint.flow import history, messages, sinks
+from pytest_prefixguard.lint.flow import history, messages, rewrites, sinks
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.concordance import Vocabulary
-from pytest_prefixguard.lint.index.outline import Scope, Statement, is_whole
+from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.index.vocabulary import Vocabulary
 from pytest_prefixguard.lint.models import CallSink
 
 
@@ -22,7 +22,7 @@ class Found(NamedTuple):
     end: int  # after the operator or bracket that follows the word
 
 
-Finder = Callable[[SourceFile, Found], Iterator[Statement]]
+Locator = Callable[[SourceFile, Found], Iterator[Statement]]
 
 # What follows a word in each of its roles. A value that is one plain string is passed over.
 _NOT_PLAIN = r"""(?!\s*(?:"[^"\n]*+"|'[^'\n]*+'|None)\s*[,)}])"""
@@ -36,7 +36,7 @@ _ROLE_FIELD = re.compile(r"""["']?\s*[=:][^,\n]*(?i:system|developer)""")
 _ROLE_FIRST = re.compile(r"""["']?\s*,""")
 
 _LONGEST_CALL = 5000  # characters from a callee to its keyword
-_TOOL_CLASS = ("Tool(", "Tool)", "Tool:", "Tool,", "Tool[")
+_TOOL_CLASS = re.compile(rb"Tool[():,\[]")
 _VARIABLE = re.compile(r"(?<![\w.])(?!(?:None|True|False)\b)[^\W\d]|[^\W\d]`")
 _SET_DISPLAY = re.compile(r"\{[^:{}]*,[^:{}]*\}")  # constant, but for its order
 _FILLS = re.compile(r"(?i)(prompt|chain|template|runnable|\))\w*\.\w+$")
@@ -51,7 +51,7 @@ class Search(NamedTuple):
     word: str
     kind: str  # of the sinks that it finds
     after: re.Pattern[str]
-    finder: Finder
+    locate: Locator
     before: tuple[str, ...] = ("",)
 
 
@@ -64,15 +64,28 @@ class Candidates:
         self.near_windows = (
             history.files_near_windows(flow.project) if "history" in kinds else set()
         )
-        self._searches: dict[bytes, list[Search]] = {}
-        self._words: set[bytes] = set()
+        self._searches: dict[SourceFile, list[list[Search]]] = {}  # a list for each of its words
+        self._listing: set[SourceFile] = set()
+        self._with_results: set[SourceFile] = set()
         self._has_variable = cache(lambda statement: bool(_VARIABLE.search(statement.code)))
 
     def learn_names(self, vocabulary: Vocabulary) -> None:
         """Call this first, with the words of all the files that will be searched."""
+        by_word: dict[str, list[Search]] = {}
+        kinds = self.kinds | {"tool field"} if "description" in self.kinds else self.kinds
         for search in (*self._by_name(vocabulary), *self._by_call(vocabulary), *self._by_shape()):
-            self._searches.setdefault(search.word.encode(), []).append(search)
-        self._words = set(self._searches)
+            if search.kind in kinds:
+                by_word.setdefault(search.word, []).append(search)
+        for word, searches in by_word.items():
+            for file in vocabulary.having(word):
+                self._searches.setdefault(file, []).append(searches)
+        self._listing.update(*map(vocabulary.having, sinks.UNORDERED))
+        if "history" in kinds:
+            self._with_results.update(*map(vocabulary.having, rewrites.RESULT_WORDS))
+
+    def rewrites_in(self, file: SourceFile) -> Iterator[tuple[Statement, Statement]]:
+        if file in self._with_results:
+            yield from rewrites.rolling_edits(file)
 
     def _by_name(self, vocabulary: Vocabulary) -> Iterator[Search]:
         models = self.flow.models
@@ -112,29 +125,28 @@ class Candidates:
             yield Search(word, "prompt", _ROLE_FIRST, self._whole, ('"', "'", "."))
 
     def sinks_in(self, file: SourceFile) -> Iterator[sinks.Sink]:
+        if file not in self._searches:
+            return
         # A history is followed only near a cut: nothing else in it is a fault.
         kinds = self.kinds if file in self.near_windows else self.kinds - {"history"}
-        if "description" in kinds and any(map(file.has, _TOOL_CLASS)):
+        if "description" in kinds and _TOOL_CLASS.search(file.data):
             kinds |= {"tool field"}
+        if file not in self._listing:
+            kinds -= {"listed"}
         found: set[Statement] = set()
-        for word in file.words & self._words:
-            if searches := [search for search in self._searches[word] if search.kind in kinds]:
+        for same_word in self._searches.get(file, ()):
+            if searches := [search for search in same_word if search.kind in kinds]:
                 found.update(self._search(file, searches))
         for statement in sorted(found, key=lambda statement: statement.start):
             yield from (sink for sink in sinks.sinks_in(self.flow, statement) if sink.kind in kinds)
 
     def _search(self, file: SourceFile, searches: list[Search]) -> Iterator[Statement]:
         text, word = file.text, searches[0].word
-        start = -1
-        while (start := text.find(word, start + 1)) >= 0:
-            for _, _, after, finder, before in searches:
+        for start in file.finder.all(word):
+            for _, _, after, locate, before in searches:
                 match = after.match(text, start + len(word))
-                if (
-                    match
-                    and text.endswith(before, 0, start)
-                    and is_whole(text, start, match.start())
-                ):
-                    yield from finder(file, Found(word, start, match.end()))
+                if match and text.endswith(before, 0, start):
+                    yield from locate(file, Found(word, start, match.end()))
 
     def _given(self, file: SourceFile, found: Found) -> Iterator[Statement]:
         """The statement, unless the value that follows the word is a constant."""
@@ -168,8 +180,6 @@ class Candidates:
         self, marks: set[str], kind: str, file: SourceFile, found: Found
     ) -> Iterator[Statement]:
         near = file.text[max(found.start - _LONGEST_CALL, 0) : found.start]
-        if kind == "listed" and not any(file.has(f"{name}(") for name in sinks.UNORDERED):
-            return
         if not any(mark in near for mark in marks) and not self._renames(file, marks):
             return
         opening = _enclosing_call(file, found.start)
@@ -186,8 +196,8 @@ class Candidates:
         return any(mark in f"{name}(" for name in names for mark in marks)
 
     def _in_dict_call(self, file: SourceFile, found: Found) -> Iterator[Statement]:
-        at = file.text.rfind("dict(", max(found.start - _LONGEST_CALL, 0), found.start)
-        if at >= 0 and is_whole(file.text, at, at + 4) and _enclosing_call(file, found.start):
+        near = file.finder.all("dict", "{}(", max(found.start - _LONGEST_CALL, 0), found.start)
+        if near and _enclosing_call(file, found.start):
             yield from self._given(file, found)
 
     def _call(self, file: SourceFile, found: Found) -> Iterator[Statement]:

@@ -40,7 +40,8 @@ def apply(statement: Statement, variable: Variable) -> Hits:
         return objects.definition(flow, statement, want)
     if statement.keyword in ("import", "from"):
         return modules.imported(at, imports(statement)[name], want)
-    found = [_edited_under_another_name(at, name, want)]
+    names_a_part = stores.targets_of(flow, statement).holder == name
+    found = [_edited_under_another_name(at, name, want)] if names_a_part else []
     for store in stores.stores_of(flow, statement).get(name, ()):
         parts = _narrowed(want, store.steps)
         hits = _stored(store, parts, variable, at)
@@ -149,6 +150,8 @@ def _extends_itself(name: str, store: Store, at: At) -> bool:
 
 def _filling_order(variable: Variable, at: At, order: Want, indexed: bool) -> Hits:
     flow, name = at.flow, variable.name
+    if not any(outer.keyword == "for" for outer in at.statement.ancestors()):
+        return NOTHING
     resets = [
         writer.start
         for writer in variable.writers.statements
@@ -179,9 +182,11 @@ def loops(at: At, order: Want, resets: list[int]) -> Hits:
 
 def guards(value: cst.BaseExpression | None, at: At, want: Want) -> Hits:
     """The conditions that decide whether fixed words are used: `if dirty: line += " (dirty)"`."""
-    clause, tested = at.statement.parent, want.tested()
+    clause = at.statement.parent
+    if clause.keyword not in ("if", "elif", "else") or not (tested := want.tested()):
+        return NOTHING
     chooses = stores.is_fixed_text(value) or (isinstance(value, cst.Name) and value.value == "True")
-    if not (tested and chooses and clause.keyword in ("if", "elif", "else")):
+    if not chooses:
         return NOTHING
     found = []
     for header in clause.clauses():

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import wraps
 from types import MappingProxyType
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 import libcst as cst
 
@@ -23,7 +23,7 @@ QUESTIONS_FOR_A_SINK = 6000
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__attrs_post_init__", "model_post_init"})
 
 _NEVER = 1 << 30
-_P = ParamSpec("_P")
+_Ts = TypeVarTuple("_Ts")
 _T = TypeVar("_T")
 
 Handler = Callable[[Any, "At", Want], Hits]
@@ -201,19 +201,19 @@ def _is_plain(key: Hashable) -> bool:
     return not isinstance(last, Want) or last.role == NAMES or not last.path
 
 
-def fact(function: Callable[Concatenate[Flow, _P], _T]) -> Callable[Concatenate[Flow, _P], _T]:
+def fact(function: Callable[[Flow, *_Ts], _T]) -> Callable[[Flow, *_Ts], _T]:
     """Compute once an analysis, for each set of positional arguments."""
 
     @wraps(function)
-    def remembered(flow: Flow, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        known, ledger = flow.facts[function], flow.ledger
-        found: tuple[_T, int] | None = known.get(args)
+    def remembered(flow: Flow, /, *args: *_Ts) -> _T:
+        found: tuple[_T, int] | None = flow.facts[function].get(args)
         if found is None:
+            ledger = flow.ledger
             outer_seen, ledger.seen = ledger.seen, 0
-            found = known[args] = function(flow, *args, **kwargs), ledger.seen
+            found = flow.facts[function][args] = function(flow, *args), ledger.seen
             ledger.seen = outer_seen
         if found[1]:
-            ledger.seen |= found[1]
+            flow.ledger.seen |= found[1]
         return found[0]
 
     return remembered

@@ -18,7 +18,7 @@ from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer
 
 _FEW_FILES = 30
-_HISTORY_WORDS = frozenset(b"messages history _messages _history role turns conversation".split())
+_HISTORY_WORDS = "messages history _messages _history role turns conversation".split()
 _HISTORY_NAME = re.compile(
     rb"(?i)message|msgs|histor|runs|turns|conversation|chat|context|memory|dialog"
 )
@@ -30,7 +30,8 @@ _WINDOWS = [
         rb"\[(?:-[^\]:\n]+|len\([^\n]*-[^\n]*):\s*\]",
         rb"\.pop(?:\([01]\)|left)",
         rb"del \S+\[(?:[01]\]|\d?:)",
-        rb"deque\([^)]|trim_messages",
+        rb"deque\([^)]",
+        rb"trim_messages",
     )
 ]
 _LIMIT = re.compile(r"len\([^()]*\)\s*[<>]=?\s*([^:]+?)\s*(?::|\band\b|\belse\b)")
@@ -41,8 +42,9 @@ OVER_BUDGET = re.compile(rf"(?i)\b(?:if|while)\b(?=.*[<>]).*(?:{_SIZE})")
 def files_near_windows(project: Project) -> set[SourceFile]:
     """The files that cut a history, and those that name the functions that do."""
     words, is_small = project.words, len(project.files) < _FEW_FILES
+    likely = set().union(*map(words.having, _HISTORY_WORDS))
     cutting = words.select(
-        f"window {is_small}", lambda file: _cuts(file, is_small), lambda: project.files
+        f"window {is_small}", lambda file: file in likely and _cuts(file, is_small), project.files
     )
     found = set(cutting)
     for file in cutting:
@@ -60,8 +62,6 @@ def _functions(file: SourceFile) -> list[tuple[int, bytes]]:
 
 
 def _cuts(file: SourceFile, of_any_list: bool) -> list[int]:
-    if file.words.isdisjoint(_HISTORY_WORDS):
-        return []
     data = file.data
     return [
         match.start()

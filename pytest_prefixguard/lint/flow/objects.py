@@ -87,7 +87,7 @@ def shared_field(flow: Flow, scope: Scope, name: str, want: Want) -> Hits | None
     if not (owners := _large_classes(flow, scope, name)):
         return None
     for writer in variables.writers(flow, scope, name, want.head).statements:
-        bound, changed = stores.targets_of(flow, writer)
+        bound, changed, _ = stores.targets_of(flow, writer)
         if name in bound or ((name, want.head) in changed and "=" in writer.code.partition("(")[0]):
             return None
     if not want.reach:

@@ -10,9 +10,7 @@ from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 
 _ALL_BUT_NEWEST = [re.compile(r"\[\d?\s*:\s*(?:-(?!1\])|len\()"), re.compile(r"<\s*len\([^\n]*-")]
-_RESULT_WORDS = frozenset(
-    b"tool tool_result ToolMessage toolResult function_call_output ToolReturnPart".split()
-)
+RESULT_WORDS = "tool tool_result ToolMessage toolResult function_call_output ToolReturnPart".split()
 _REWRITE = re.compile(
     r"""\[["'](?:content|output)["']\]\s*=[^=]|\.content\s*=[^=]|\w\[\w+\]\s*=[^=]|["']content["']\s*:"""
 )
@@ -27,8 +25,6 @@ _PLACEHOLDER = re.compile(
 
 def rolling_edits(file: SourceFile) -> Iterator[tuple[Statement, Statement]]:
     """Where all but the newest tool results are chosen, and where they are then replaced."""
-    if file.words.isdisjoint(_RESULT_WORDS):
-        return
     for match in (m for pattern in _ALL_BUT_NEWEST for m in pattern.finditer(file.text)):
         chosen = file.module.at(match.start())
         scope = chosen.scope

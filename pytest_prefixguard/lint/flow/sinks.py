@@ -27,7 +27,7 @@ BODY_FIELDS = {
 }
 _SCHEMA_KEYS = frozenset({"type", "parameters", "input_schema", "inputSchema", "properties"})
 SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
-_ALIAS = re.compile(r"import (?:\(\s*)?(?:\w+,\s*)*(\w+) as (\w+)")
+_ALIAS = re.compile(r"import (?:\(\s*)?(?:\w++,\s*)*+(\w++) as (\w+)")
 UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
 _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
@@ -109,7 +109,7 @@ def models_for(flow: Flow, file: SourceFile, callee: str) -> list[CallSink]:
     """The models of a callee as `file` writes it, perhaps under an alias."""
     name = aliases(flow, file).get(callee, callee)
     models = flow.models.sinks_of(name)
-    return [m for m in models if m.package is None or m.package.encode() in file.words]
+    return [m for m in models if m.package is None or file.has_word(m.package)]
 
 
 @fact
@@ -141,13 +141,9 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
 
 
 def lists_unordered(statement: Statement) -> bool:
-    masked, start = statement.file.masked, statement.scope.start
-    found = (
-        masked.rfind(f"{name}(", start, statement.end)
-        for name in UNORDERED
-        if statement.file.has(f"{name}(")
-    )
-    return any(at >= 0 and not (masked[at - 1].isalnum() or masked[at - 1] == "_") for at in found)
+    file, start = statement.file, statement.scope.start
+    found = (at for name in UNORDERED for at in file.finder.all(name, "{}(", start, statement.end))
+    return any(file.masked[at].isalpha() for at in found)
 
 
 def _entering(model: CallSink, position: int, arg: cst.Arg) -> list[tuple[str, tuple[str, ...]]]:

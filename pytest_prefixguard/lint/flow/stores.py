@@ -98,7 +98,7 @@ def stores_of(flow: Flow, statement: Statement) -> dict[str, list[Store]]:
     found: dict[str, list[Store]] = {}
     tree = flow.syntax.tree(statement)
     pairs = list(_stores(tree))
-    for node in walk(tree) if tree and ":=" in statement.code else ():
+    for node in walk(tree) if tree and statement.has_walrus else ():
         if isinstance(node, cst.NamedExpr):
             pairs += unpack(node.target, node.value)
     for name, store in pairs:
@@ -196,6 +196,7 @@ _ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
 class Targets(NamedTuple):
     bound: frozenset[str]  # names that get a new value
     changed: frozenset[tuple[str, str]]  # (name, its first attribute or "")
+    holder: str  # the name of which it may bind a part
 
 
 @fact
@@ -250,7 +251,8 @@ def targets_of(flow: Flow, statement: Statement) -> Targets:
         and keyed[1] not in bound
     ):
         changed = [pair for pair in changed if pair != (keyed[1], "")] + [(keyed[1], keyed[2])]
-    return Targets(frozenset(bound), frozenset(changed))
+    part = _NAMES_A_PART.fullmatch(statement.code) if bound else None
+    return Targets(frozenset(bound), frozenset(changed), part[3] if part else "")
 
 
 @fact
@@ -262,7 +264,7 @@ def edits_through(flow: Flow, statement: Statement, name: str) -> tuple[str, lis
     edits = []
     for later in statement.scope.mentions(alias):
         if later.start > statement.start:
-            bound, changed = targets_of(flow, later)
+            bound, changed, _ = targets_of(flow, later)
             if alias in bound or (match[2] and later.start > statement.stop):
                 break
             if _EDITS.match(later.code) and any(root == alias for root, _ in changed):
@@ -281,9 +283,9 @@ def part_named(flow: Flow, statement: Statement, alias: str) -> tuple[str, ...]:
 
 def may_write(flow: Flow, statement: Statement, name: str, attribute: str) -> bool:
     """Whether `statement` may write `name.attribute`, or with "" any part of `name`."""
-    bound, changed = targets_of(flow, statement)
+    bound, changed, holder = targets_of(flow, statement)
     if name in bound or (name, "") in changed or (name, attribute) in changed:
         return True
     if not attribute and any(root == name for root, _ in changed):
         return True
-    return bool(bound and edits_through(flow, statement, name)[1])
+    return holder == name and bool(edits_through(flow, statement, name)[1])

@@ -22,18 +22,29 @@ class Writers(NamedTuple):
 
 @fact
 def writers(flow: Flow, scope: Scope, name: str, attribute: str) -> Writers:
-    mentions = scope.mentions(name)
-    if name == "self":
-        mentions = sorted({*mentions, *scope.mentions("super")}, key=lambda s: s.start)
-    found = [s for s in mentions if stores.may_write(flow, s, name, attribute)]
-    shared = any(s.keyword in ("global", "nonlocal") for s in mentions)
-    bound = any(name in stores.targets_of(flow, s).bound for s in found)
-    local = name in scope.parameters or (bound and not shared)
+    found = [
+        s
+        for s in _writers_of_any_part(flow, scope, name)
+        if not attribute or stores.may_write(flow, s, name, attribute)
+    ]
+    local = name in scope.parameters or (
+        any(name in stores.targets_of(flow, s).bound for s in found)
+        and not any(s.keyword in ("global", "nonlocal") for s in scope.mentions(name))
+    )
     return Writers(found, [s.start for s in found], local)
 
 
+@fact
+def _writers_of_any_part(flow: Flow, scope: Scope, name: str) -> list[Statement]:
+    mentions = scope.mentions(name)
+    if name == "self":
+        mentions = sorted({*mentions, *scope.mentions("super")}, key=lambda s: s.start)
+    return [s for s in mentions if stores.may_write(flow, s, name, "")]
+
+
 def attribute_of(want: Want) -> str:
-    return want.head if want.head.isidentifier() else ""
+    path = want.path
+    return path[0] if path and path[0].isidentifier() else ""
 
 
 def read(name: str, at: At, want: Want) -> Hits:
@@ -44,7 +55,7 @@ def read(name: str, at: At, want: Want) -> Hits:
     if (field := objects.shared_field(at.flow, statement.scope, name, want)) is not None:
         return field
     variable = Variable(at.flow, statement.scope, name, want, at.frame)
-    if ":=" in statement.code and name in stores.targets_of(at.flow, statement).bound:
+    if statement.has_walrus and name in stores.targets_of(at.flow, statement).bound:
         return union(variable.after(statement), variable.before(statement))
     return variable.before(statement)
 

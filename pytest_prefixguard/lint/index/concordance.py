@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
+
+from stringzilla import contains
 
 from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.index.vocabulary import Vocabulary
 
 MANY = 13  # files; no rule tells more of them apart
 
-_SHELF = 48
-_MOST_SCANS = 40  # by then, indexing every word would have been quicker
+_MOST_SCANS = 120  # by then, indexing every word would have been quicker
 
 
 class Recalled(NamedTuple):
@@ -24,21 +24,6 @@ class Recalled(NamedTuple):
     selections: Mapping[str, Sequence[int]]
     unchanged: Sequence[SourceFile | None]  # by their number in that run
     changed: Sequence[SourceFile]
-
-
-class Vocabulary:
-    def __init__(self, word_sets: Iterable[set[bytes]]) -> None:
-        self._lines = b"\n".join((b"", *set().union(*word_sets), b""))
-
-    def like(self, pattern: str) -> list[str]:
-        """The words that match a name with `*` at its start, its end or both."""
-        if "*" not in pattern:
-            return [pattern]
-        core, lines, found = max(pattern.split("*"), key=len).encode(), self._lines, set()
-        for match in re.finditer(re.escape(core), lines) if core else ():
-            start = lines.rfind(b"\n", 0, match.start()) + 1
-            found.add(lines[start : lines.find(b"\n", start)].decode(errors="replace"))
-        return sorted(word for word in found if fnmatchcase(word, pattern))
 
 
 class Concordance:
@@ -53,7 +38,7 @@ class Concordance:
         self,
         key: str,
         test: Callable[[SourceFile], object],
-        among: Callable[[], Iterable[SourceFile]],
+        among: Iterable[SourceFile],
     ) -> list[SourceFile]:
         """The files that pass `test`, all of which are `among` those given."""
         found = self.selections.get(key)
@@ -64,44 +49,41 @@ class Concordance:
                 if added := list(filter(test, changed)):
                     found = sorted(found + added, key=lambda file: file.name)
             else:
-                found = list(filter(test, among()))
+                found = list(filter(test, among))
             self.selections[key] = found
         return found
 
     def vocabulary(self, files: Sequence[SourceFile]) -> Vocabulary:
-        return self._vocabulary if files is self._files else Vocabulary(f.words for f in files)
+        return self.everything if files is self._files else Vocabulary(files)
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(words for words, _ in self._shelves)
-
-    @cached_property
-    def _shelves(self) -> list[tuple[set[bytes], Sequence[SourceFile]]]:
-        """The files in groups, each with all of its words, so that a rare word is found fast."""
-        groups = [self._files[at : at + _SHELF] for at in range(0, len(self._files), _SHELF)]
-        return [(set().union(*(file.words for file in files)), files) for files in groups]
+    def everything(self) -> Vocabulary:
+        return Vocabulary(self._files)
 
     def _with(self, word: str) -> list[SourceFile]:
         key = f"word {word}"
         if (found := self.selections.get(key)) is not None:
             return found
-        if self.recalled and key not in self.recalled.selections and self._scans < _MOST_SCANS:
-            self._scans += 1
-            spaced = f" {word} ".encode()
-            return self.select(key, lambda file: spaced in file.spaced_words, lambda: self._files)
-        encoded = word.encode()
-        return self.select(
-            key,
-            lambda file: encoded in file.words,
-            lambda: (file for words, files in self._shelves if encoded in words for file in files),
-        )
+        if self.recalled:
+            self._scans += key not in self.recalled.selections
+            if key in self.recalled.selections or self._scans <= _MOST_SCANS:
+                spaced = f" {word} ".encode()
+                return self.select(
+                    key, lambda file: contains(file.spaced_words, spaced), self._files
+                )
+        found = self.selections[key] = self.everything.having(word)
+        return found
 
     def _listing(self, word: str, role: str) -> list[SourceFile]:
         """The files whose attribute `role` has `word`."""
+        key = f"{role} {word}"
+        if (found := self.selections.get(key)) is not None:
+            return found
         encoded = word.encode()
-        return self.select(
-            f"{role} {word}", lambda file: encoded in getattr(file, role), lambda: self._with(word)
-        )
+
+        is_recalled = self.recalled and key in self.recalled.selections
+        among = () if is_recalled else self._with(word)
+        return self.select(key, lambda file: encoded in getattr(file, role), among)
 
     def having(self, word: str) -> list[SourceFile]:
         self._ledger.note(self, "having", word)

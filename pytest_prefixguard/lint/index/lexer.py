@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import accumulate, compress, count
-from operator import add, gt, sub
+from operator import add, not_, sub
 
 
 def _single(quote: str) -> str:
@@ -27,8 +27,8 @@ _NOT_CODE = re.compile(r"(#[^\n]*+|\\\n|" + _string('"') + "|" + _string("'") + 
 _PUNCTUATION = re.compile(r"[()\[\]{},:=]|\blambda\b")
 _STRIDE = 500  # characters
 _BRACKET = re.compile(r"[()\[\]{}]")
-_ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"([{\n"))
-_ALL_BUT_CLOSERS = bytes(set(range(256)) - set(b")]}\n"))
+_AS_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
 
 STRING = "`"  # stands for each character of a string in masked text
 
@@ -58,17 +58,18 @@ def logical_lines(masked: str) -> tuple[list[int], list[int]]:
         if quote in masked:
             raise UnbalancedError("a string is never closed", masked.index(quote))
     plain = masked.encode("ascii", "replace")
-    opened = map(len, plain.translate(None, _ALL_BUT_OPENERS).split(b"\n"))
-    closed = map(len, plain.translate(None, _ALL_BUT_CLOSERS).split(b"\n"))
-    depths = list(accumulate(map(sub, opened, closed), initial=0))
+    brackets = plain.translate(_AS_PARENTHESES, _ALL_BUT_BRACKETS).replace(b"()", b"").split(b"\n")
+    opened = {row: 2 * row.count(b"(") - len(row) for row in set(brackets)}
+    depths = list(accumulate(map(opened.__getitem__, brackets), initial=0))
     if depths[-1] or min(depths) < 0:
         raise _unbalanced(masked)
     rows = plain.split(b"\n")
-    sizes, filled = list(map(len, rows)), list(map(len, map(bytes.lstrip, rows)))
-    begins = list(map(gt, map(bool, filled), depths))  # not blank, and outside all brackets
-    indents = list(compress(map(sub, sizes, filled), begins))
-    row_starts = map(add, accumulate(sizes, initial=0), count())
-    starts = list(map(add, compress(row_starts, begins), indents))
+    outside = list(map(not_, depths))
+    row_starts = compress(map(add, accumulate(map(len, rows), initial=0), count()), outside)
+    rows = list(compress(rows, outside))
+    filled = list(map(len, map(bytes.lstrip, rows)))
+    indents = list(compress(map(sub, map(len, rows), filled), filled))
+    starts = list(map(add, compress(row_starts, filled), indents))
     if "\f" in masked:  # a form feed resets the column
         indents = [
             len(masked[start - indent : start].rpartition("\f")[2])

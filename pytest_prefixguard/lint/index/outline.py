@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_prefixguard.lint.index import lexer
@@ -34,6 +35,8 @@ class Statement:
 
     __slots__ = (
         "_body",
+        "_clauses",
+        "_has_walrus",
         "_lines",
         "_starts",
         "end",
@@ -59,6 +62,8 @@ class Statement:
         self.index = 0
         self._lines = range(0)
         self._body: list[Statement] | None = None
+        self._clauses: list[Statement] | None = None
+        self._has_walrus: bool | None = None
         self._starts: list[int] = []
 
     @property
@@ -68,6 +73,12 @@ class Statement:
     @property
     def text(self) -> str:
         return self.file.text[self.start : self.end]
+
+    @property
+    def has_walrus(self) -> bool:
+        if self._has_walrus is None:
+            self._has_walrus = ":=" in self.code
+        return self._has_walrus
 
     @property
     def body(self) -> list[Statement]:
@@ -87,7 +98,7 @@ class Statement:
             return
         starts, indents = self.file.lines
         level = indents[lines.start]
-        heads = [line for line in lines if indents[line] <= level]
+        heads = list(compress(lines, map(level.__ge__, indents[lines.start : lines.stop])))
         for head, following in zip(heads, [*heads[1:], lines.stop], strict=True):
             yield from self._read_line(
                 starts[head], starts[head + 1], starts[following], range(head + 1, following)
@@ -163,8 +174,11 @@ class Statement:
 
     def clauses(self) -> list[Statement]:
         """All clauses of the compound statement that this one is a clause of."""
-        if self.keyword not in _COMPOUND:
-            return [self]
+        if self._clauses is None:
+            self._clauses = self._read_clauses() if self.keyword in _COMPOUND else [self]
+        return self._clauses
+
+    def _read_clauses(self) -> list[Statement]:
         siblings, first, last = self.parent.body, self.index, self.index
         while first and siblings[first].keyword in _CONTINUATIONS:
             first -= 1
@@ -245,7 +259,7 @@ class Scope(Statement):
     def occurrences(self, word: str, spelling: str) -> list[int]:
         """As `SourceFile.occurrences`, within its body."""
         self._note("occurrences", word, spelling)
-        return find_word(self.file.text, word, spelling, self.end, self.stop)
+        return self.file.finder.all(word, spelling, self.end, self.stop)
 
     @property
     def decorators(self) -> list[Statement]:
@@ -265,10 +279,10 @@ class Scope(Statement):
         found = self._mentions.get(word)
         if found is None:
             found = self._mentions[word] = []
-            masked, offset = self.file.masked, self.end
-            while (offset := masked.find(word, offset, self.stop)) >= 0:
-                if not is_whole(masked, offset, offset + len(word)):
-                    offset += len(word)
+            masked, first, offset = self.file.masked, self.file.finder.first, self.end
+            while (offset := first(word, offset, self.stop)) >= 0:
+                if not masked.startswith(word, offset):
+                    offset += 1
                     continue
                 statement = self._at(offset, nested=False)
                 if offset < statement.end:
@@ -319,20 +333,3 @@ class Scope(Statement):
             start, marks = end + 1, {}
         if (arrow := masked.find("->", start, self.end)) >= 0:
             self._returns = (arrow + 2, self.end - 1)
-
-
-def find_word(
-    text: str, word: str, spelling: str, start: int = 0, stop: int | None = None
-) -> list[int]:
-    needle, shift, found = spelling.format(word), spelling.index("{"), []
-    offset = start - 1
-    while (offset := text.find(needle, offset + 1, stop)) >= 0:
-        if is_whole(text, offset + shift, offset + shift + len(word)):
-            found.append(offset + shift)
-    return found
-
-
-def is_whole(text: str, start: int, end: int) -> bool:
-    """Whether `text[start:end]` is no part of a longer word."""
-    before, after = text[start - 1 : start], text[end : end + 1]
-    return not (before.isalnum() or before == "_" or after.isalnum() or after == "_")

@@ -50,6 +50,10 @@ class Project:
         self.resources = Resources(others, self.ledger)
         self._modules: dict[tuple[str, str], str | None] = {}
 
+    @cached_property
+    def size(self) -> int:
+        return sum(len(file.data) for file in self.files)
+
     def afresh(self, changes: Mapping[str, bytes]) -> Project:
         """This project after `changes`, with nothing yet read."""
         contents = {file.name: changes.get(file.name, file.data) for file in self.files}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from codecs import BOM_UTF8
 from functools import cached_property
 from importlib.util import decode_source
@@ -13,8 +12,9 @@ from typing import Any
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.finder import WORD_BYTES, Finder
 from pytest_prefixguard.lint.index.ledger import Ledger
-from pytest_prefixguard.lint.index.outline import Scope, find_word
+from pytest_prefixguard.lint.index.outline import Scope
 
 NEARBY = 120
 
@@ -23,7 +23,6 @@ _CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
 _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
 _SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: \+?= |\.(?:append|extend)\()")
 _DEFINITION = re.compile(rb"def +([^\s(\[]+)")
-_WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
 
 class SourceFile:
@@ -40,18 +39,13 @@ class SourceFile:
     def path(self) -> Path:
         return Path(self.name)
 
-    def _only_words(self) -> bytes:
+    def only_words(self) -> bytes:
         # Without its NULs, UTF-16 shows its words too, so that it is refused where it is needed.
-        return self.data.removeprefix(BOM_UTF8).translate(_WORD_BYTES, b"\0\xfe\xff")
-
-    @cached_property
-    def words(self) -> set[bytes]:
-        return set(self._only_words().split())
+        return self.data.removeprefix(BOM_UTF8).translate(WORD_BYTES, b"\0\xfe\xff")
 
     @cached_property
     def spaced_words(self) -> bytes:
-        """Quicker to make than `words`, and slower to search."""
-        return b" %b " % self._only_words()
+        return b" %b " % self.only_words()
 
     @cached_property
     def functions(self) -> set[bytes]:
@@ -84,6 +78,10 @@ class SourceFile:
             return ""
 
     @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.text)
+
+    @cached_property
     def masked(self) -> str:
         return lexer.mask(self.text)
 
@@ -109,7 +107,7 @@ class SourceFile:
 
     def has_word(self, word: str) -> bool:
         self.ledger.note(self, "has_word", word)
-        return word.encode() in self.words
+        return self.finder.first(word, 0, len(self.text)) >= 0
 
     def matches(self, pattern: str) -> list[Any]:
         """`re.findall`, also in strings and comments."""
@@ -128,26 +126,24 @@ class SourceFile:
         self.ledger.note(self, "occurrences", word, spelling)
         found = self._offsets.get((word, spelling))
         if found is None:
-            found = self._offsets[word, spelling] = find_word(self.text, word, spelling)
+            found = self._offsets[word, spelling] = self.finder.all(word, spelling)
         return found
 
     @cached_property
-    def _line_ends(self) -> list[int]:
-        return list(accumulate(len(row) + 1 for row in self.text.split("\n")))
+    def _line_starts(self) -> list[int]:
+        return list(accumulate((len(row) + 1 for row in self.text.split("\n")), initial=0))
 
     def offset_of(self, place: Place) -> int:
-        return (self._line_ends[place.line - 2] if place.line > 1 else 0) + place.column - 1
+        return self._line_starts[place.line - 1] + place.column - 1
 
     def position(self, offset: int) -> tuple[int, int]:
         """Its line and column, from 1."""
-        before = bisect_right(self._line_ends, offset)
-        return before + 1, offset - (self._line_ends[before - 1] if before else 0) + 1
+        return self.finder.line(offset), offset - self.text.rfind("\n", 0, offset)
 
     def place(self, offset: int, width: int = 0, note: str = "") -> Place:
-        text = self.text
-        start = text.rfind("\n", 0, offset) + 1
+        text, (line, column) = self.text, self.position(offset)
         end = text.find("\n", offset)
-        line = text[start : end if end >= 0 else None]
-        width = min(width or len(line), len(line.rstrip()) - (offset - start))
-        number = self.undecodable_line or bisect_right(self._line_ends, offset) + 1
-        return Place(self.name, number, offset - start + 1, width, note)
+        rest = len(text[offset : end if end >= 0 else None].rstrip())
+        return Place(
+            self.name, self.undecodable_line or line, column, min(width or rest, rest), note
+        )
