@@ -9,6 +9,7 @@ which take turns so that a busy spell hits all tools alike.
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -27,7 +28,7 @@ PACKAGES = [
 BIN = Path(sys.executable).parent
 OURS = [BIN / "prefixguard", "lint", ".", "--output-format=json"]
 COMMANDS = {
-    "cold": [*OURS, "--no-cache"],
+    "cold": OURS,  # into an empty cache
     "warm": OURS,
     "cachedrift": [BIN / "cachedrift", ".", "--format", "json"],
     "pcdlint": [BIN / "pcdlint", "check", ".", "--format", "json"],
@@ -70,9 +71,9 @@ def measure(command, root):
 
 
 def report(name, root, runs):
-    measure(COMMANDS["warm"], root)
     samples = {tool: [] for tool in COMMANDS}
     for run in range(runs):
+        shutil.rmtree(os.environ["PREFIXGUARD_CACHE_DIR"], ignore_errors=True)
         for tool, command in COMMANDS.items():
             if tool != "pcdlint" or not run:  # far the slowest: once is enough
                 samples[tool].append(measure(command, root))

@@ -43,7 +43,7 @@ def call(node: cst.Call, at: At, want: Want) -> Hits:
     # A call may ask several things of its operands, which would multiply along a chain of calls.
     operands = (getattr(node.func, "value", None), *(arg.value for arg in node.args[:2]))
     if any(type(operand) is cst.Call for operand in operands):
-        return at.flow.ask((node, want), at.frame, lambda: _call(node, at, want))
+        return at.flow.ask((at.statement, node, want), at.frame, lambda: _call(node, at, want))
     return _call(node, at, want)
 
 

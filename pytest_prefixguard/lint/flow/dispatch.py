@@ -43,7 +43,7 @@ def call_of(node: cst.Call, at: At) -> Call:
 
 def callees(call: Call) -> Hits:
     at = call.at
-    return at.flow.ask(("callees", call.node), at.frame, lambda: _callees(call))
+    return at.flow.ask(("callees", at.statement, call.node), at.frame, lambda: _callees(call))
 
 
 def _callees(call: Call) -> Hits:

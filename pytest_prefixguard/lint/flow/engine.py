@@ -44,7 +44,7 @@ class Frame(NamedTuple):
     call: Call
     bound: bool  # whether the first parameter is the receiver
     depth: int
-    calls: tuple[cst.CSTNode, ...]
+    calls: tuple[tuple[Statement, cst.CSTNode], ...]
 
 
 class At(NamedTuple):

@@ -283,7 +283,8 @@ def constructed(call: Call, cls: Scope, want: Want) -> Hits:
         return {Defined("instance" if dotted(call.func) == "cls" else "exact", cls): ()}
     if want.volatile and library.is_turn(call):
         return NOTHING
-    return at.flow.ask(("built", call.node, cls, want), at.frame, lambda: _built(call, cls, want))
+    key = ("built", at.statement, call.node, cls, want)
+    return at.flow.ask(key, at.frame, lambda: _built(call, cls, want))
 
 
 def _built(call: Call, cls: Scope, want: Want) -> Hits:

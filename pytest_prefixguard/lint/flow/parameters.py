@@ -59,7 +59,7 @@ def _declared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
 
 def enter(scope: Scope, call: Call, bound: bool) -> Frame:
     outer = call.at.frame
-    calls = (call.node, *(outer.calls if outer else ()))[:CALLERS_SEEN]
+    calls = ((call.at.statement, call.node), *(outer.calls if outer else ()))[:CALLERS_SEEN]
     return Frame(scope, call, bound, outer.depth + 1 if outer else 1, calls)
 
 

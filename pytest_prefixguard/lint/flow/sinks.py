@@ -32,6 +32,7 @@ UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_comple
 _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
+_REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -132,7 +133,9 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
         for model in (model for model in models if model.kind != "fills"):
             if arg.star and not at.flow.models.takes_request(written):
                 continue
-            if model.kind == "listed" and not lists_unordered(at.statement):
+            if model.kind == "listed" and (
+                _REPORTS.search(callee) or not lists_unordered(at.statement)
+            ):
                 continue
             for name, path in _entering(model, position, arg):
                 label = f"`{name}` of {callee}()" if name else f"{callee}()"

@@ -53,6 +53,8 @@ class Syntax:
         self._checked: set[Scope] = set()
         self._annotations: dict[str, cst.BaseExpression | None] = {}
         self._extents = cache(_extents)
+        # Equal statements share a tree, so a node is known only together with its statement.
+        self._parse_module = cache(_parse_module)
 
     def tree(self, statement: Statement) -> cst.CSTNode | None:
         key = (statement, None)
@@ -87,7 +89,7 @@ class Syntax:
         if len(source) > _MOST_LINKS * 4 and _is_too_long(at.file.masked[span[0] : span[1]]):
             at.file.faults.setdefault(at.start, f"it chains more than {_MOST_LINKS} calls")
             return None
-        module = _parse_module(source)
+        module = self._parse_module(source)
         if module is None or not module.body:
             at.file.faults.setdefault(at.start, "invalid syntax")
             return None
