@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index.concordance import Recalled
+from pytest_prefixguard.lint.index.ledger import Basis
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.reuse.batch import Batch, Search
 from pytest_prefixguard.lint.reuse.looks import Looks
@@ -32,12 +33,12 @@ class Share:
 
     def search_all(self, *, store: bool) -> Outcome:
         candidates = Candidates(self._flow, self._kinds)
-        searches = self._run(self._tasks(candidates, self._project.files))
+        searches, bases = self._run(self._tasks(candidates, self._project.files))
         faults, templates = list(_unreadable(self._project.files)), self._project.resources.read
         outcome = Outcome(_routes(searches), faults, list(templates), b"")
         if not store:
             return outcome
-        batch = Batch.record(searches, self._project.ledger, self._looks)
+        batch = self._batch(searches, bases)
         return self._stored(outcome, [batch], candidates, self._flow.has_blown_fuse)
 
     def search_again(self, stored: bytes, edits: Edits) -> Outcome | None:
@@ -67,7 +68,7 @@ class Share:
             tasks or len(done) < count or any(fault.source.path in paths for fault in faults)
         ):
             return None
-        batches.append(Batch.record(self._run(tasks), project.ledger, self._looks))
+        batches.append(self._batch(*self._run(tasks)))
         if self._flow.has_blown_fuse or any(file.faults for file in project.files):
             return None
         templates = {*earlier["templates"], *project.resources.read} & {*project.resources.paths}
@@ -79,14 +80,16 @@ class Share:
         candidates.learn_names(self._project.words.vocabulary(files))
         return [task for file in files for task in tasks_in(file, candidates)]
 
-    def _run(self, tasks: list[Task]) -> list[Search]:
+    def _run(self, tasks: list[Task]) -> tuple[list[Search], list[Basis]]:
         self._flow.begin_searches()
-        ledger, searches = self._project.ledger, []
-        for task in tasks:
-            ledger.seen = 0
-            routes = list(task.run())
-            searches.append(Search(task.start, ledger.seen, routes))
-        return searches
+        searches, bases = [], []
+        for number, task in enumerate(tasks):
+            searches.append(Search(task.start, number, list(task.run())))
+            bases.append(self._project.ledger.close([]))
+        return searches, bases
+
+    def _batch(self, searches: list[Search], bases: list[Basis]) -> Batch:
+        return Batch.record(searches, self._project.ledger.reliance(bases), self._looks)
 
     def _stored(
         self, outcome: Outcome, batches: list[Batch], candidates: Candidates, cut_short: bool
@@ -97,7 +100,7 @@ class Share:
             "kinds": sorted(candidates.kinds),
             "windows": [file.name for file in candidates.near_windows],
             "selections": {key: list(map(number, files)) for key, files in selections.items()},
-            "batches": [batch.as_json() for batch in batches if batch.searches],
+            "batches": [batch for batch in batches if batch.searches],
             "faults": outcome.faults,
             "templates": outcome.templates,
             "cut_short": cut_short,

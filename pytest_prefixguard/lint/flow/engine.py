@@ -13,13 +13,14 @@ import libcst as cst
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Step, Timing, then, union
 from pytest_prefixguard.lint.flow.want import NAMES, Want
+from pytest_prefixguard.lint.index.ledger import Basis
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.syntax import Syntax
 from pytest_prefixguard.lint.models import Models
 
 CALLERS_SEEN = 3  # how many calls up a function may look for a constant or a type
-QUESTIONS_FOR_A_SINK = 6000
+QUESTIONS_FOR_A_SINK = 20_000
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__attrs_post_init__", "model_post_init"})
 
 _NEVER = 1 << 30
@@ -90,7 +91,7 @@ class _Answer(NamedTuple):
     hits: Hits
     waits_for: int  # the earliest open question that it depends on
     peeked: bool
-    seen: int  # the looks that it rests on
+    basis: Basis
 
 
 class Flow:
@@ -100,7 +101,7 @@ class Flow:
         self.models = models
         self.handlers = handlers
         self.syntax = Syntax()
-        self.facts: defaultdict[Hashable, dict[Hashable, tuple[Any, int]]] = defaultdict(dict)
+        self.facts: defaultdict[Hashable, dict[Hashable, tuple[Any, Basis]]] = defaultdict(dict)
         self._answers: dict[Hashable, _Answer] = {}
         self._open: dict[Hashable, int] = {}
         self._provisional: list[Hashable] = []
@@ -143,7 +144,7 @@ class Flow:
                 self._waits_for = min(self._waits_for, self._open[key])
                 return NOTHING
             answer = self._answer(key, depth, calls, compute)
-        self.ledger.seen |= answer.seen
+        self.ledger.seen.append(answer.basis)
         if answer.waits_for < self._waits_for:
             self._waits_for = answer.waits_for
         if answer.peeked:
@@ -159,9 +160,9 @@ class Flow:
         number = self._open[key] = self._asked
         mark = len(self._provisional)
         ledger = self.ledger
-        outer_seen, ledger.seen = ledger.seen, 0
+        outer_seen, ledger.seen = ledger.seen, []
         hits = compute()
-        seen, ledger.seen = ledger.seen, outer_seen
+        basis = ledger.close(outer_seen)
         del self._open[key]
         peeked = self._peeked <= depth
         key = (key, calls) if peeked else key
@@ -169,20 +170,20 @@ class Flow:
             self._provisional.append(key)
         else:
             for early in self._provisional[mark:]:
-                self._settle(early, seen, lacks=bool(hits))
+                self._settle(early, basis, lacks=bool(hits))
             del self._provisional[mark:]
             self._waits_for = _NEVER
-        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked, seen)
+        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked, basis)
         self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
         return answer
 
-    def _settle(self, key: Hashable, seen: int, *, lacks: bool) -> None:
+    def _settle(self, key: Hashable, basis: Basis, *, lacks: bool) -> None:
         """Forget an answer that may lack something; but only once, so that time stays linear."""
         if lacks and key not in self._forgotten:
             self._forgotten.add(key)
             del self._answers[key]
         elif answer := self._answers.get(key):
-            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked, seen)
+            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked, basis)
 
     def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""
@@ -206,14 +207,12 @@ def fact(function: Callable[[Flow, *_Ts], _T]) -> Callable[[Flow, *_Ts], _T]:
 
     @wraps(function)
     def remembered(flow: Flow, /, *args: *_Ts) -> _T:
-        found: tuple[_T, int] | None = flow.facts[function].get(args)
+        found: tuple[_T, Basis] | None = flow.facts[function].get(args)
         if found is None:
             ledger = flow.ledger
-            outer_seen, ledger.seen = ledger.seen, 0
-            found = flow.facts[function][args] = function(flow, *args), ledger.seen
-            ledger.seen = outer_seen
-        if found[1]:
-            flow.ledger.seen |= found[1]
+            outer_seen, ledger.seen = ledger.seen, []
+            found = flow.facts[function][args] = function(flow, *args), ledger.close(outer_seen)
+        flow.ledger.seen.append(found[1])
         return found[0]
 
     return remembered

@@ -4,22 +4,55 @@ Code that follows a flow reads the project through methods that leave a note her
 within a statement that such a method gave it. `reuse/looks.py` takes each look again.
 """
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+
 Look = tuple[object, str, tuple[str, ...]]  # a subject, one of its methods, and the arguments
 
 
-class Ledger:
-    """Each look is one bit, so all that an answer rests on is one integer."""
+class Basis:
+    """One look, or all that one answer rests on."""
 
+    __slots__ = ("parts", "searches")
+
+    def __init__(self, parts: Sequence[Basis]) -> None:
+        self.parts = parts
+        self.searches = 0
+
+
+class Ledger:
     def __init__(self) -> None:
-        self.bits: dict[Look, int] = {}
-        self.seen = 0
+        self.clear()
+
+    def clear(self) -> None:
+        self.seen: list[Basis] = []  # by the answer under way
+        self._looks: dict[Look, Basis] = {}
+        self._closed: list[Basis] = []
+        self._nothing = Basis(())
 
     def note(self, subject: object, method: str, *arguments: str) -> None:
         look = (subject, method, arguments)
-        bit = self.bits.get(look)
-        if bit is None:
-            bit = self.bits[look] = 1 << len(self.bits)
-        self.seen |= bit
+        basis = self._looks.get(look)
+        if basis is None:
+            basis = self._looks[look] = Basis(())
+        self.seen.append(basis)
 
-    def clear(self) -> None:
-        self.bits, self.seen = {}, 0
+    def close(self, outer: list[Basis]) -> Basis:
+        """End the answer under way, and go on with the one that has seen `outer`."""
+        seen, self.seen = self.seen, outer
+        if len(seen) < 2:
+            return seen[0] if seen else self._nothing
+        basis = Basis(seen)
+        self._closed.append(basis)
+        return basis
+
+    def reliance(self, searches: Sequence[Basis]) -> dict[Look, int]:
+        """For each look, a bit for each of `searches` that rests on it."""
+        for number, basis in enumerate(searches):
+            basis.searches |= 1 << number
+        for basis in reversed(self._closed):  # each was closed after all of its parts
+            bits = basis.searches
+            for part in basis.parts:
+                part.searches = part.searches | bits if part.searches else bits
+        return {look: basis.searches for look, basis in self._looks.items() if basis.searches}

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import partial, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.lint.findings import Place
-from pytest_prefixguard.lint.index.ledger import Ledger
+from pytest_prefixguard.lint.index.ledger import Look
 from pytest_prefixguard.lint.reuse.looks import EVERYWHERE, Looks, Sight
 from pytest_prefixguard.lint.routes import Route
 
 
 class Search(NamedTuple):
     start: Place  # of its statement; the note says which sinks that has
-    seen: int  # its looks, as bits
+    number: int  # its bit in each sight of its batch
     routes: list[Route]
 
     def moved(self, move: Callable[[Place], Place]) -> Search:
-        return Search(move(self.start), self.seen, [route.moved(move) for route in self.routes])
+        return Search(move(self.start), self.number, [route.moved(move) for route in self.routes])
 
 
 class Batch(NamedTuple):
@@ -29,9 +29,8 @@ class Batch(NamedTuple):
     lines: dict[str, dict[str, int]]  # where each piece that was seen starts, by file
 
     @classmethod
-    def record(cls, searches: list[Search], ledger: Ledger, looks: Looks) -> Batch:
-        used = _bits(searches)
-        sights = looks.taken([(bit, look) for bit, look in enumerate(ledger.bits) if bit in used])
+    def record(cls, searches: list[Search], reliance: Mapping[Look, int], looks: Looks) -> Batch:
+        sights = looks.taken(reliance)
         return cls(searches, sights, {path: looks.pieces.lines.get(path, {}) for path in sights})
 
     def after_edits(self, edited: Collection[str], looks: Looks) -> tuple[Batch, set[str]]:
@@ -45,36 +44,30 @@ class Batch(NamedTuple):
             stale |= looks.changed(path, self.sights[path])
             if [new for _, new in kept] != sorted(new for _, new in kept):
                 # Order decides what reaches what, and no single look shows it.
-                stale |= sum(1 << bit for bit, *_ in self.sights[path])
+                stale = reduce(or_, (int(sight[0], 16) for sight in self.sights[path]), stale)
             lines[path] = {name: now[name] for name in lines[path] if name in now}
             shifts[path] = [(0, 0), *kept]
         move = partial(_moved, shifts)
-        holding = [search.moved(move) for search in self.searches if not search.seen & stale]
-        lost = {search.start.path for search in self.searches if search.seen & stale}
+        holding = [search.moved(move) for search in self.searches if not stale >> search.number & 1]
+        lost = {search.start.path for search in self.searches if stale >> search.number & 1}
         return Batch(holding, self.sights, lines), lost
 
     def keeping(self, searches: list[Search]) -> Batch:
-        used = _bits(searches)
-        sights = {path: [s for s in all if s[0] in used] for path, all in self.sights.items()}
+        kept = sum(1 << search.number for search in searches)
+        sights = {
+            path: [sight for sight in sights if int(sight[0], 16) & kept]
+            for path, sights in self.sights.items()
+        }
         sights = {path: some for path, some in sights.items() if some}
         return Batch(searches, sights, {path: self.lines[path] for path in sights})
-
-    def as_json(self) -> list[Any]:
-        searches = [(start, hex(seen), routes) for start, seen, routes in self.searches]
-        return [searches, self.sights, self.lines]
 
     @classmethod
     def from_json(cls, searches: Any, sights: Any, lines: Any) -> Batch:
         found = [
-            Search(Place(*start), int(seen, 16), [Route.from_json(*row) for row in routes])
-            for start, seen, routes in searches
+            Search(Place(*start), number, [Route.from_json(*row) for row in routes])
+            for start, number, routes in searches
         ]
         return cls(found, sights, lines)
-
-
-def _bits(searches: Sequence[Search]) -> set[int]:
-    digits = bin(reduce(or_, (search.seen for search in searches), 0))
-    return {bit for bit, digit in enumerate(reversed(digits)) if digit == "1"}
 
 
 def _moved(shifts: Mapping[str, list[tuple[int, int]]], place: Place) -> Place:

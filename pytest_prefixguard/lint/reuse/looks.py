@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ _FILE = "file"
 
 
 class Sight(NamedTuple):
-    bit: int
+    searches: str  # in hexadecimal, a bit for each that rests on it
     subject: str  # a piece, the file, or a part of the project
     method: str
     arguments: Sequence[str]
@@ -32,11 +32,11 @@ class Looks:
         self._parts = {"words": project.words, "resources": project.resources, "modules": project}
         self._subjects = cache(self._subjects_in)
 
-    def taken(self, looks: Iterable[tuple[int, Look]]) -> dict[str, list[Sight]]:
+    def taken(self, reliance: Mapping[Look, int]) -> dict[str, list[Sight]]:
         """What each look shows, by file."""
         names: dict[object, str] = {part: name for name, part in self._parts.items()}
         found: dict[str, list[Sight]] = {}
-        for bit, (subject, method, arguments) in looks:
+        for (subject, method, arguments), bits in reliance.items():
             if isinstance(subject, Statement):
                 path, name = subject.file.name, self.pieces.name(subject)
             elif isinstance(subject, SourceFile):
@@ -44,15 +44,15 @@ class Looks:
             else:
                 path, name = EVERYWHERE, names[subject]
             shown = self._show(subject, method, arguments)
-            found.setdefault(path, []).append(Sight(bit, name, method, arguments, shown))
+            found.setdefault(path, []).append(Sight(hex(bits), name, method, arguments, shown))
         return found
 
     def changed(self, path: str, sights: Iterable[Sight]) -> int:
-        """The bits of the looks at `path` that now show something else."""
+        """The bits of the searches for which a look at `path` now shows something else."""
         subjects, bits = self._subjects(path), 0
-        for bit, name, method, arguments, shown in sights:
+        for searches, name, method, arguments, shown in sights:
             if name not in subjects or self._show(subjects[name], method, arguments) != shown:
-                bits |= 1 << bit
+                bits |= int(searches, 16)
         return bits
 
     def lines(self, path: str) -> dict[str, int]:
