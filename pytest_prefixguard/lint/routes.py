@@ -40,7 +40,9 @@ def route_of(flow: Flow, source: Source, trace: Trace, sink: Sink) -> Route:
     origin = place(source.statement, source.node, rule.changes)
     end = place(statement, sink.value, sink.label)
     steps: dict[tuple[str, int], Place] = {}
+    source.statement.note_whole()  # a place is known by its line within its piece
     for step in trace:
+        step.statement.note_whole()
         if step.note:
             is_one_line = not isinstance(step.node, Place) and "\n" not in step.statement.text
             passed = place(step.statement, None if is_one_line else step.node, step.note)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from operator import attrgetter
 
 import libcst as cst
 
@@ -19,13 +19,15 @@ from pytest_prefixguard.lint.flow.engine import At, Call, Flow, Frame, fact
 from pytest_prefixguard.lint.flow.hits import Defined
 from pytest_prefixguard.lint.flow.want import Want, cost_of
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.finder import CALLED, Usage
+from pytest_prefixguard.lint.index.outline import Scope, Statement, Use
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import children, dotted
 
 FEW_FILES = 12
 MOST_SITES = 120  # what is called more often than this is plumbing, not a prompt's
 
+_NAME = attrgetter("name")
 _ALIAS = re.compile(r" as (\w+)")
 
 
@@ -85,6 +87,7 @@ def calling(
     if farther is None:
         return
     for word, statement in dict.fromkeys(sites):
+        statement.note_whole()
         for call in calls_in(flow, statement):
             if dotted(call.func).rpartition(".")[2] == word:
                 targets = dispatch.callees(call)
@@ -97,51 +100,46 @@ def calling(
 def _mentions(flow: Flow, callee: Scope) -> list[tuple[str, Statement, set[str], int]]:
     if callee.name == "__init__" and callee.owner:
         inside = classes.descendants(flow, callee.owner)
-        sites = [("__init__", *site) for cls in inside for site in _sites(cls, "__init__")]
-    elif callee.scope.keyword == "def":
-        sites = list(_named(flow, callee.name, [callee.file]))
+        sites = [("__init__", use) for cls in inside for use in cls.uses("__init__", CALLED)]
     else:
-        sites = list(islice(_named(flow, callee.name, _likely_files(flow, callee)), MOST_SITES + 1))
+        sites = list(_named(flow, callee))
         if callee.keyword == "class":
-            sites += [("cls", *site) for site in _sites(callee, "cls")]
-    found = []
-    for word, file, offset in sites if len(sites) <= MOST_SITES else ():
-        statement = file.module.at(offset)
-        if statement.keyword not in ("def", "class", "from") and offset < statement.end:
-            found.append((word, statement, *_arguments(file, offset + len(word), statement)))
-    return found
+            sites += [("cls", use) for use in callee.uses("cls", CALLED)]
+    return [
+        (word, statement, *_arguments(statement.file, offset + len(word), statement))
+        for word, (statement, offset) in (sites if len(sites) <= MOST_SITES else ())
+        if statement.keyword not in ("def", "class", "from")
+    ]
 
 
-def _likely_files(flow: Flow, callee: Scope) -> list[SourceFile]:
+def _named(flow: Flow, callee: Scope) -> Iterator[tuple[str, Use]]:
+    name, words = callee.name, flow.project.words
+    usage = Usage(after=r"\(| as \w|(,)", lead=flow.models.invoker_before)
+    others = [] if callee.scope.keyword == "def" else words.using(name, usage, _homes(flow, callee))
+    counts = {
+        file: len(file.offsets(name, usage)) for file in sorted({callee.file, *others}, key=_NAME)
+    }
+    if sum(counts.values()) > MOST_SITES:
+        for file, count in counts.items():
+            file.has_uses(name, usage, count)
+        return
+    for file in counts:
+        for use in file.module.uses(name, usage):
+            if alias := _ALIAS.match(file.text, use.offset + len(name)):
+                yield from ((alias[1], other) for other in file.module.uses(alias[1], CALLED))
+            else:
+                yield name, use
+
+
+def _homes(flow: Flow, callee: Scope) -> tuple[str, ...]:
     """A name that many define, such as `get`, is sought only where its class or module is named."""
     words, name = flow.project.words, callee.name
-    files = words.having(name)
-    if words.definers(name) <= 2 and name not in flow.models.common_methods:
-        return files
-    if len(files) <= FEW_FILES:
-        return files
-    homes = [c.name for c in classes.ancestry(flow, callee.owner)] if callee.owner else []
-    homes = homes or [callee.file.path.stem, callee.file.path.parent.name]
-    near = {callee.file}.union(*map(words.having, homes))
-    return [file for file in files if file in near]
-
-
-def _sites(scope: Scope, word: str) -> Iterator[tuple[SourceFile, int]]:
-    return ((scope.file, offset) for offset in scope.occurrences(word, "{}("))
-
-
-def _named(flow: Flow, name: str, files: list[SourceFile]) -> Iterator[tuple[str, SourceFile, int]]:
-    for file in files:
-        text = file.text
-        for offset in file.occurrences(name):
-            after = text[offset + len(name) : offset + len(name) + 1]
-            if (after == "(" and not text.endswith(("def ", "class "), 0, offset)) or (
-                after == ","
-                and flow.models.invoker_before.search(text, max(offset - 90, 0), offset)
-            ):
-                yield name, file, offset
-            elif after == " " and (alias := _ALIAS.match(text, offset + len(name))):
-                yield from ((alias[1], file, at) for at in file.occurrences(alias[1], "{}("))
+    is_distinctive = words.definers(name) <= 2 and name not in flow.models.common_methods
+    if is_distinctive or words.spread(name) <= FEW_FILES:
+        return ()
+    if callee.owner:
+        return tuple(cls.name for cls in classes.ancestry(flow, callee.owner))
+    return callee.file.path.stem, callee.file.path.parent.name
 
 
 def _arguments(file: SourceFile, offset: int, statement: Statement) -> tuple[set[str], int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pytest_prefixguard.lint.flow import history, messages, rewrites, sinks
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.finder import ANYHOW, CALLED
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.vocabulary import Vocabulary
@@ -142,7 +143,7 @@ class Candidates:
 
     def _search(self, file: SourceFile, searches: list[Search]) -> Iterator[Statement]:
         text, word = file.text, searches[0].word
-        for start in file.finder.all(word):
+        for start in file.finder.all(word, ANYHOW):
             for _, _, after, locate, before in searches:
                 match = after.match(text, start + len(word))
                 if match and text.endswith(before, 0, start):
@@ -196,7 +197,7 @@ class Candidates:
         return any(mark in f"{name}(" for name in names for mark in marks)
 
     def _in_dict_call(self, file: SourceFile, found: Found) -> Iterator[Statement]:
-        near = file.finder.all("dict", "{}(", max(found.start - _LONGEST_CALL, 0), found.start)
+        near = file.finder.all("dict", CALLED, max(found.start - _LONGEST_CALL, 0), found.start)
         if near and _enclosing_call(file, found.start):
             yield from self._given(file, found)
 

@@ -8,6 +8,7 @@ from pytest_prefixguard.lint.flow import objects
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Defined, Hits
+from pytest_prefixguard.lint.index.finder import Usage
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.syntax import dotted
 
@@ -53,8 +54,7 @@ def _subclasses(flow: Flow, cls: Scope) -> list[Scope]:
     headers = flow.project.words.naming_as_base(cls.name)
     found = []
     for file, name in headers if len(headers) <= MOST_SUBCLASSES else ():
-        for offset in file.occurrences(name, "class {}"):
-            other = file.module.at(offset)
+        for other, _ in file.module.uses(name, Usage("class ")):
             if isinstance(other, Scope) and other.keyword == "class" and cls in bases(flow, other):
                 found.append(other)
     return found

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import os
-import re
 
 from pytest_prefixguard.lint.flow import stores, variables
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, union
 from pytest_prefixguard.lint.flow.want import Want
-from pytest_prefixguard.lint.index.outline import Scope
+from pytest_prefixguard.lint.index.finder import Usage
+from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.project import Import, imports
-from pytest_prefixguard.lint.index.source import NEARBY, SourceFile
+from pytest_prefixguard.lint.index.source import SourceFile
 
-_CHANGED = re.compile(
-    r"(?:\.\w+|\[[^\]]*\])+ \+?= |(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w*\("
+_CHANGED = Usage(
+    after=r"(?:\.\w+|\[[^\]]*\])+ \+?= |(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w*\("
 )
+_IMPORTED = Usage(after=r"( *[,)#\n]|$)", lead=r"(import .*|\n *|, )\Z")
 
 
 def imported(at: At, entry: Import, want: Want) -> Hits:
@@ -83,20 +84,16 @@ def _star_imports(flow: Flow, module: Scope) -> list[str]:
 @fact
 def importers(flow: Flow, file: SourceFile, name: str) -> list[SourceFile]:
     """Files that import `name` from `file`, or from a package above it, and may change it."""
-    found = []
-    for other in flow.project.words.having(name):
-        offsets = other.occurrences(name) if other is not file else []
-        changes = any(_CHANGED.match(other.text, at + len(name), at + NEARBY) for at in offsets)
-        if changes and any(_imports_from(flow, other, offset, file, name) for offset in offsets):
-            found.append(other)
-    return found
+    return [
+        other
+        for other in flow.project.words.using(name, _CHANGED)
+        if other is not file
+        and other.has_uses(name, _IMPORTED, 1)
+        and any(_imports_from(flow, s, file, name) for s, _ in other.module.uses(name, _IMPORTED))
+    ]
 
 
-def _imports_from(flow: Flow, other: SourceFile, offset: int, file: SourceFile, name: str) -> bool:
-    line = other.text[other.text.rfind("\n", 0, offset) + 1 : offset]
-    if "import " not in line and line.strip():
-        return False
-    statement = other.module.at(offset)
+def _imports_from(flow: Flow, statement: Statement, file: SourceFile, name: str) -> bool:
     entry = imports(statement).get(name) if statement.keyword == "from" else None
-    origin = entry and flow.project.resolve(other, entry.module)
+    origin = entry and flow.project.resolve(statement.file, entry.module)
     return bool(origin) and file.name.startswith((f"{origin}.py", f"{origin}{os.sep}"))

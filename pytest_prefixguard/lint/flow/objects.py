@@ -31,15 +31,18 @@ from pytest_prefixguard.lint.flow.hits import (
     union,
 )
 from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.finder import Usage
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.syntax import dotted
 
 MOST_SETTERS = 12  # files; an attribute that more of them set is too common to tell apart
 LARGE_CLASS = 100  # logical lines
 
-_WRITTEN = re.compile(r" \+?= (?!None\n|True\n|False\n)|\.(?:append|extend)\(")
+_WRITTEN = Usage(
+    ".", r"( \+?= (?!None\n|True\n|False\n)|\.(?:append|extend)\()", r"(?<!\sself)\.\Z"
+)
 _HOLDER = re.compile(r"([^\W\d]\w*\.)+")
-_FIELD = re.compile(r"(\w+)\s*:(?!\s*(?:\w+\.)?(?:ClassVar|KW_ONLY))")
+_FIELD = r"(\w+)\s*:(?!\s*(?:\w+\.)?(?:ClassVar|KW_ONLY))"
 _TEXT_FIELDS = ("content", "text")
 
 
@@ -194,8 +197,7 @@ def _writing(flow: Flow, family: list[Scope], name: str) -> list[Scope]:
 def _writing_methods(flow: Flow, cls: Scope, name: str) -> list[Scope]:
     """The methods, and closures in them, that may write `self.name`."""
     found = []
-    for offset in cls.occurrences(name, "self.{}"):
-        statement = cls.at(offset)
+    for statement, _ in cls.uses(name, Usage("self.")):
         if ("self", name) in stores.targets_of(flow, statement).changed:
             found.append(statement.scope)
     if classes.has_foreign_base(flow, cls):  # `super().__init__(name=...)` sets a field too
@@ -211,8 +213,8 @@ def _left_by(flow: Flow, method: Scope, want: Want) -> Hits:
 @fact
 def fields(flow: Flow, cls: Scope) -> list[str]:
     """The annotated fields of a dataclass or model, in the order of its constructor."""
-    statements = [s for c in reversed(classes.ancestry(flow, cls)) for s in c.simple_statements]
-    return list(dict.fromkeys(m[1] for s in statements if (m := _FIELD.match(s.code))))
+    ancestors = reversed(classes.ancestry(flow, cls))
+    return list(dict.fromkeys(name for each in ancestors for name in each.beginnings(_FIELD)))
 
 
 def _is_record(flow: Flow, cls: Scope) -> bool:
@@ -260,14 +262,9 @@ def _outside_writes(flow: Flow, name: str) -> list[tuple[Statement, str, cst.Bas
     found = []
     files = flow.project.words.setters(name)
     for file in files if len(files) <= MOST_SETTERS else ():
-        text = file.text
-        for offset in file.occurrences(name, ".{}"):
-            if not _WRITTEN.match(text, offset + len(name)):
-                continue
-            holder = text[text.rfind("\n", 0, offset) + 1 : offset].strip()
-            if holder == "self." or not _HOLDER.fullmatch(holder):
-                continue
-            if (statement := file.module.at(offset)).code.startswith(holder):
+        for statement, offset in file.module.uses(name, _WRITTEN):
+            holder = file.text[statement.start : offset]
+            if _HOLDER.fullmatch(holder):
                 root, *attributes = holder[:-1].split(".")
                 node: cst.BaseExpression = cst.Name(root)
                 for attribute in attributes:

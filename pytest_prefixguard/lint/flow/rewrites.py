@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pytest_prefixguard.lint.flow.history import OVER_BUDGET
+from pytest_prefixguard.lint.index.finder import CALLED
 from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 
@@ -59,8 +60,7 @@ def _on_a_copy(chosen: Statement) -> bool:
     scope, masked = chosen.scope, chosen.file.masked
     if re.search(r"deepcopy\(", masked[scope.end : chosen.start]):
         return True
-    for offset in chosen.file.occurrences(scope.name, "{}("):
-        caller = chosen.file.module.at(offset)
+    for caller, _ in chosen.file.module.uses(scope.name, CALLED):
         copies = re.findall(
             r"(\w+) = (?:copy\.)?deepcopy\(", masked[caller.scope.end : caller.start]
         )

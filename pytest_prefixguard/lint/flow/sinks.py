@@ -11,6 +11,7 @@ import libcst as cst
 from pytest_prefixguard.lint.flow import callers, dispatch, messages, stores
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, fact
+from pytest_prefixguard.lint.index.finder import CALLED
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, literal, walk
@@ -145,7 +146,7 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
 
 def lists_unordered(statement: Statement) -> bool:
     file, start = statement.file, statement.scope.start
-    found = (at for name in UNORDERED for at in file.finder.all(name, "{}(", start, statement.end))
+    found = (at for name in UNORDERED for at in file.finder.all(name, CALLED, start, statement.end))
     return any(file.masked[at].isalpha() for at in found)
 
 

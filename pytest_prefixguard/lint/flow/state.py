@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Flow, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.stores import Store
 from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.finder import ANYHOW
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer, walk
@@ -61,11 +62,13 @@ def updates(flow: Flow, file: SourceFile, want: Want) -> Hits:
     """In a graph, a node writes a key of the state by returning it."""
 
     def compute() -> Hits:
-        files = flow.project.words.having(want.head)
+        words = flow.project.words
+        is_rare = words.spread(want.head) <= _FEW_FILES
         found = []
-        for other in files if len(files) <= _FEW_FILES else [file]:
-            for statement in dict.fromkeys(map(other.module.at, other.occurrences(want.head))):
+        for other in words.having(want.head) if is_rare else [file]:
+            for statement in dict.fromkeys(s for s, _ in other.module.uses(want.head, ANYHOW)):
                 if statement.keyword == "return" and "state" in statement.scope.parameters:
+                    statement.note_whole()
                     at = At(flow, statement)
                     hits = at.trace(getattr(flow.syntax.tree(statement), "value", None), want)
                     found.append(at.step(hits, None, f"it is stored in the state as `{want.head}`"))

@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, Frame, fact
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.finder import ANYHOW
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 
 
@@ -197,6 +198,5 @@ def _mentioning(flow: Flow, scope: Scope, name: str) -> Iterator[Scope]:
         yield from (inner for inner in nested if inner.mentions(name))
     elif scope.keyword == "module":
         for other in (file, *modules.importers(flow, file, name)):
-            for offset in other.occurrences(name):
-                if (inner := other.module.at(offset).scope) is not scope:
-                    yield inner
+            uses = other.module.uses(name, ANYHOW)
+            yield from (statement.scope for statement, _ in uses if statement.scope is not scope)

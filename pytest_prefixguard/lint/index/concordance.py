@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stringzilla import contains
+from xxhash import xxh3_64_hexdigest
 
+from pytest_prefixguard.lint.index.finder import Usage
 from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.source import SourceFile
@@ -15,6 +17,7 @@ from pytest_prefixguard.lint.index.vocabulary import Vocabulary
 
 MANY = 13  # files; no rule tells more of them apart
 
+_DEF = Usage("def ")
 _MOST_SCANS = 120  # by then, indexing every word would have been quicker
 
 
@@ -89,6 +92,27 @@ class Concordance:
         self._ledger.note(self, "having", word)
         return self._with(word)
 
+    def spread(self, word: str) -> int:
+        """How many files have `word`, up to `MANY`."""
+        self._ledger.note(self, "spread", word)
+        return min(len(self._with(word)), MANY)
+
+    def using(self, word: str, usage: Usage, beside: tuple[str, ...] = ()) -> list[SourceFile]:
+        """The files that have `word` in that usage, and one of the words `beside`, if any."""
+        self._ledger.note(self, "using", word, usage, beside)
+        key = f"use {word} {xxh3_64_hexdigest(repr(list(usage)).encode())} {' '.join(beside)}"
+        if (found := self.selections.get(key)) is not None:
+            return found
+        usage, near = Usage(*usage), set().union(*map(self._with, beside))
+
+        def test(file: SourceFile) -> bool:
+            return (
+                (file in near or not beside) and file in having and bool(file.offsets(word, usage))
+            )
+
+        having = set(self._with(word))
+        return self.select(key, test, self._with(word))
+
     def has(self, word: str) -> bool:
         self._ledger.note(self, "has", word)
         return bool(self._with(word))
@@ -116,16 +140,7 @@ class Concordance:
         self._ledger.note(self, "definers", name)
         return min(len(self._listing(name, "functions")), MANY)
 
-    def defining(self, name: str) -> list[SourceFile]:
-        self._ledger.note(self, "defining", name)
-        return self._listing(name, "functions")
-
     def definitions(self, name: str) -> list[Scope]:
         """Every function or method called `name`."""
-        found = []
-        for file in self.defining(name):
-            for offset in file.occurrences(name, "def {}"):
-                scope = file.module.at(offset)
-                if isinstance(scope, Scope) and scope.name == name and offset < scope.end:
-                    found.append(scope)
-        return found
+        uses = (use for file in self.using(name, _DEF) for use in file.module.uses(name, _DEF))
+        return [s for s, _ in uses if isinstance(s, Scope) and s.name == name]

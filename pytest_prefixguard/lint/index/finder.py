@@ -1,13 +1,29 @@
 """Words and lines in a text. A run scans each file many times, and `str.find` is too slow."""
 
+import re
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from stringzilla import find
 
 WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for b in range(256))
 
 _BLOCK = 4096  # characters
+_LONGEST_LEAD = 90
+_DEFINES = ("def ", "class ")
+
+
+class Usage(NamedTuple):
+    """What stands around a word. Where only `after` is given, its definition is no usage."""
+
+    before: str = ""  # plain text
+    after: str = ""  # a pattern
+    lead: str = ""  # a pattern for the text before, where a group of `after` took part
+
+
+ANYHOW = Usage()
+CALLED = Usage(after=r"\(")
 
 
 class Finder:
@@ -32,14 +48,18 @@ class Finder:
                 start += 1
         return start
 
-    def all(
-        self, word: str, spelling: str = "{}", start: int = 0, stop: int | None = None
-    ) -> list[int]:
-        """Where `word` stands within `spelling`."""
-        text, spelt, shift = self._text, spelling.format(word), spelling.index("{")
-        stop, found = len(text) if stop is None else stop, []
+    def all(self, word: str, usage: Usage, start: int = 0, stop: int | None = None) -> list[int]:
+        """Where `word` stands in that usage, also in strings and comments."""
+        text, found = self._text, []
+        stop = len(text) if stop is None else stop
+        follows, leads = re.compile(usage.after).match, re.compile(usage.lead).search
         while (start := self.first(word, start, stop)) >= 0:
-            if start >= shift and text.startswith(spelt, start - shift):
+            if (
+                (match := follows(text, start + len(word)))
+                and text.endswith(usage.before, 0, start)
+                and (usage.before or not usage.after or not text.endswith(_DEFINES, 0, start))
+                and (not match.lastindex or leads(text, max(start - _LONGEST_LEAD, 0), start))
+            ):
                 found.append(start)
             start += 1
         return found

@@ -6,9 +6,9 @@ within a statement that such a method gave it. `reuse/looks.py` takes each look 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
-Look = tuple[object, str, tuple[str, ...]]  # a subject, one of its methods, and the arguments
+Look = tuple[object, str, tuple[Hashable, ...]]  # a subject, one of its methods, and the arguments
 
 
 class Basis:
@@ -31,7 +31,7 @@ class Ledger:
         self._closed: list[Basis] = []
         self._nothing = Basis(())
 
-    def note(self, subject: object, method: str, *arguments: str) -> None:
+    def note(self, subject: object, method: str, *arguments: Hashable) -> None:
         look = (subject, method, arguments)
         basis = self._looks.get(look)
         if basis is None:

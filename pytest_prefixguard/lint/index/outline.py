@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_prefixguard.lint.index import lexer
+from pytest_prefixguard.lint.index.finder import Usage
 
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.index.source import SourceFile
@@ -135,13 +136,6 @@ class Statement:
             pieces += self._read_line(first, last, last, range(0))
         return pieces
 
-    def at(self, offset: int) -> Statement:
-        """The innermost statement at `offset`."""
-        found = self._at(offset, nested=True)
-        is_header = found is found.top and found.keyword in ("def", "class")
-        self.file.ledger.note(found.top, "header" if is_header else "whole")
-        return found
-
     def note_whole(self) -> None:
         self.file.ledger.note(self.top, "whole")
 
@@ -156,8 +150,8 @@ class Statement:
         self.scope.note_whole()
         return self.file.masked[self.end : self.scope.stop]
 
-    def _at(self, offset: int, *, nested: bool) -> Statement:
-        """Unless `nested`, a definition hides its body."""
+    def at(self, offset: int, *, nested: bool = True) -> Statement:
+        """The innermost statement at `offset`; unless `nested`, a definition hides its body."""
         statement = self
         while offset >= statement.end and (body := statement.body):
             statement = body[max(bisect_right(statement._starts, offset) - 1, 0)]
@@ -197,6 +191,11 @@ class Statement:
 
 
 _CONTINUATIONS = frozenset({"elif", "else", "except", "finally"})
+
+
+class Use(NamedTuple):
+    statement: Statement
+    offset: int
 
 
 class Parameter(NamedTuple):
@@ -245,21 +244,28 @@ class Scope(Statement):
         self._note("size")
         return min(len(self._lines), _LARGE) if self.is_open else len(self._lines)
 
-    @property
-    def simple_statements(self) -> list[Statement]:
-        self._note("simple_statements")
-        return [statement for statement in self.body if not statement.keyword]
+    def beginnings(self, pattern: str) -> list[str]:
+        """What the pattern's first group matches at the start of its simple statements."""
+        self._note("beginnings", pattern)
+        matches = (re.match(pattern, each.code) for each in self.body if not each.keyword)
+        return [match[1] for match in matches if match]
 
-    def _note(self, method: str, *arguments: str) -> None:
+    def _note(self, method: str, *arguments: Hashable) -> None:
         if self.is_open:
             self.file.ledger.note(self, method, *arguments)
         else:
             self.note_whole()
 
-    def occurrences(self, word: str, spelling: str) -> list[int]:
-        """As `SourceFile.occurrences`, within its body."""
-        self._note("occurrences", word, spelling)
-        return self.file.finder.all(word, spelling, self.end, self.stop)
+    def uses(self, word: str, usage: Usage) -> list[Use]:
+        """The statements anywhere in its body that have `word` in that usage, also in a string.
+
+        The note covers their own text, and not the functions around them.
+        """
+        self._note("uses", word, usage)
+        offsets = self.file.offsets(word, Usage(*usage))
+        inside = offsets[bisect_left(offsets, self.end) : bisect_left(offsets, self.stop)]
+        found = [Use(self.at(offset), offset) for offset in inside]
+        return [use for use in found if use.statement.start <= use.offset < use.statement.end]
 
     @property
     def decorators(self) -> list[Statement]:
@@ -274,7 +280,10 @@ class Scope(Statement):
         return any(re.match(rf"@\s*[\w.]*?\b(?:{pattern})\b", d.code) for d in self.decorators)
 
     def mentions(self, word: str) -> list[Statement]:
-        """This scope's own statements that have `word` outside strings and comments."""
+        """This scope's own statements that have `word` outside strings and comments.
+
+        Of an open scope's definitions, only those that are called `word`.
+        """
         self._note("mentions", word)
         found = self._mentions.get(word)
         if found is None:
@@ -284,8 +293,8 @@ class Scope(Statement):
                 if not masked.startswith(word, offset):
                     offset += 1
                     continue
-                statement = self._at(offset, nested=False)
-                if offset < statement.end:
+                statement = self.at(offset, nested=False)
+                if offset < statement.end and not (self.is_open and _is_beside(statement, word)):
                     found.append(statement)
                 skip = statement.stop if isinstance(statement, Scope) else statement.end
                 offset = max(skip, offset + 1) if statement is not self else self.stop
@@ -333,3 +342,7 @@ class Scope(Statement):
             start, marks = end + 1, {}
         if (arrow := masked.find("->", start, self.end)) >= 0:
             self._returns = (arrow + 2, self.end - 1)
+
+
+def _is_beside(statement: Statement, word: str) -> bool:
+    return statement.name != word if isinstance(statement, Scope) else statement.keyword == "@"

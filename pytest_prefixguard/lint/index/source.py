@@ -12,11 +12,9 @@ from typing import Any
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.finder import WORD_BYTES, Finder
+from pytest_prefixguard.lint.index.finder import WORD_BYTES, Finder, Usage
 from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
-
-NEARBY = 120
 
 _MOST_MEGABYTES = 16
 _CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
@@ -33,7 +31,7 @@ class SourceFile:
         self.faults: dict[int, str] = {}  # by offset: what was needed and could not be read
         self.undecodable_line = 0
         self._has: dict[str, bool] = {}
-        self._offsets: dict[tuple[str, str], list[int]] = {}
+        self._offsets: dict[tuple[str, Usage], list[int]] = {}
 
     @cached_property
     def path(self) -> Path:
@@ -118,16 +116,16 @@ class SourceFile:
         self.ledger.note(self, "code_matches", pattern)
         return bool(re.search(pattern, self.masked))
 
-    def occurrences(self, word: str, spelling: str = "{}") -> list[int]:
-        """Offsets of `word` within `spelling`, also in strings and comments.
-
-        The note covers the `NEARBY` characters to either side of each.
-        """
-        self.ledger.note(self, "occurrences", word, spelling)
-        found = self._offsets.get((word, spelling))
+    def offsets(self, word: str, usage: Usage) -> list[int]:
+        """Leaves no note: follow it with `has_uses` or `Scope.uses`."""
+        found = self._offsets.get((word, usage))
         if found is None:
-            found = self._offsets[word, spelling] = self.finder.all(word, spelling)
+            found = self._offsets[word, usage] = self.finder.all(word, usage)
         return found
+
+    def has_uses(self, word: str, usage: Usage, least: int) -> bool:
+        self.ledger.note(self, "has_uses", word, usage, least)
+        return len(self.offsets(word, Usage(*usage))) >= least
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -103,7 +103,7 @@ class Models:
         }
         self.common_methods = _CONTAINER_METHODS | _EVERYDAY_METHODS | set(self.methods)
         self.invokers: dict[str, int] = library["invokers"]
-        self.invoker_before = re.compile(rf"({'|'.join(self.invokers)})\([^()]*$")
+        self.invoker_before = rf"({'|'.join(self.invokers)})\([^()]*$"
 
         spellings = _merged(sinks["calls"], {"prompt": settings.sinks})
         self.call_sinks = [_call_sink(k, s) for k in sorted(spellings) for s in spellings[k]]

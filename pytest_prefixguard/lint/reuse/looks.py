@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.lint.index.ledger import Look
-from pytest_prefixguard.lint.index.outline import Statement
+from pytest_prefixguard.lint.index.outline import Statement, Use
 from pytest_prefixguard.lint.index.project import Project
-from pytest_prefixguard.lint.index.source import NEARBY, SourceFile
+from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.reuse.pieces import Pieces, digest, whole
 
 EVERYWHERE = ""  # in place of a path, for looks at the project as a whole
@@ -21,7 +21,7 @@ class Sight(NamedTuple):
     searches: str  # in hexadecimal, a bit for each that rests on it
     subject: str  # a piece, the file, or a part of the project
     method: str
-    arguments: Sequence[str]
+    arguments: Sequence[Any]
     shown: str  # a digest, which keeps the user's text out of the cache
 
 
@@ -68,26 +68,29 @@ class Looks:
         file = self._project.by_name.get(path)
         return {_FILE: file, **self.pieces.all_in(file)} if file else {}
 
-    def _show(self, subject: Any, method: str, arguments: Sequence[str]) -> str:
-        if method == "header":
-            return ""  # its name says all
+    def _show(self, subject: Any, method: str, arguments: Sequence[Any]) -> str:
         if method == "whole":
             return digest(whole(subject))
         if method == "text" and arguments[0] not in subject.paths:
             return ""
         value = getattr(subject, method)
-        value = value(*arguments) if callable(value) else value
-        if method == "occurrences":
-            text = getattr(subject, "file", subject).text
-            reach = len(arguments[0]) + NEARBY
-            return digest("\0".join([text[max(at - NEARBY, 0) : at + reach] for at in value]))
+        value = value(*map(_hashable, arguments)) if callable(value) else value
         return digest(self._describe(value))
 
     def _describe(self, value: object) -> str:
         if isinstance(value, SourceFile):
             return value.name
+        if isinstance(value, Use):
+            statement, offset = value
+            around = self.pieces.name(statement.top)
+            return f"{around} {statement.scope.name} {offset - statement.start} {statement.text}"
         if isinstance(value, list | tuple):
             return "\0".join(map(self._describe, value))
         if isinstance(value, Statement):
             return self.pieces.name(value.top)
         return repr(value)
+
+
+def _hashable(argument: object) -> object:
+    """JSON gives a tuple back as a list."""
+    return tuple(argument) if isinstance(argument, list) else argument
