@@ -1,10 +1,15 @@
 import json
+import re
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
 from click.testing import CliRunner
 
 from pytest_prefixguard.cli import main
+
+PRELUDE = "import asyncio, json, os, random, subprocess, time, uuid; from datetime import *; "
+PRELUDE += "from pathlib import Path; from dataclasses import dataclass, field, asdict\n"
 
 
 class Project:
@@ -41,3 +46,19 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("PREFIXGUARD_CACHE_DIR", str(tmp_path / "cache"))
     return Project(root)
+
+
+def read_cases():
+    for path in sorted(Path(__file__).with_name("cases").glob("*.txt")):
+        parts = re.split(r"^=== (.*)\n", path.read_text(encoding="utf-8"), flags=re.M)[1:]
+        for title, body in zip(parts[::2], parts[1::2], strict=True):
+            first, *rest = re.split(r"^--- (.*)\n", body, flags=re.M)
+            files = {"agent.py": first, **dict(zip(rest[::2], rest[1::2], strict=True))}
+            files = {name: PRELUDE * name.endswith(".py") + text for name, text in files.items()}
+            yield pytest.param(files, id=f"{path.stem}: {title}")
+
+
+@pytest.fixture(params=list(read_cases()))
+def case(request):
+    """The files of each case in `cases/*.txt`; test_cases.py gives their form."""
+    return request.param

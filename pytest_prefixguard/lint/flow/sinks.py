@@ -34,6 +34,7 @@ _STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prep
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status")
+_ONLY_COMPARES = re.compile("fingerprint|digest|checksum|_hash")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -197,7 +198,7 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
     is_schema = not _SCHEMA_KEYS.isdisjoint(named) and _about_tools(at.statement)
     for key, value in named.items():
         kind = at.flow.models.kind_of_name(key)
-        if kind in ("key", "prompt"):
+        if kind in ("key", "prompt") and not _ONLY_COMPARES.search(at.statement.scope.name):
             yield Sink(kind, value, at, f"`{key}`", True)
         elif key in BODY_FIELDS and (
             is_request if key != "messages" else _is_only_a_request(named)

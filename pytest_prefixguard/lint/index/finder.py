@@ -1,7 +1,7 @@
 """Words and lines in a text. A run scans each file many times, and `str.find` is too slow."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for
 
 _BLOCK = 4096  # characters
 _LONGEST_LEAD = 90
+_STARTS, _ENDS = re.compile(r"(?<!\w)").match, re.compile(r"(?!\w)").match
 _DEFINES = ("def ", "class ")
 
 
 class Usage(NamedTuple):
-    """What stands around a word. Where only `after` is given, its definition is no usage."""
+    """What stands around a word. Where `after` is given, its definition is no usage."""
 
     before: str = ""  # plain text
     after: str = ""  # a pattern
@@ -32,37 +33,36 @@ class Finder:
         # One byte a character, so that offsets agree, with a space for all that is no word.
         self._spaced = b" %b " % text.encode("ascii", "replace").translate(WORD_BYTES)
 
-    def first(self, word: str, start: int, stop: int) -> int:
-        """Where `word` stands as a whole word, or -1."""
-        text = self._text
+    def words(self, word: str, start: int, stop: int) -> list[int]:
+        """Where `word` stands as a whole word."""
+        text, found = self._text, []
         if word.isascii() and word.isidentifier():
-            needle = b" %b " % word.encode()
-            while (start := find(self._spaced, needle, start, stop + 2)) >= 0:
-                if text.isascii() or _is_whole(text, start, start + len(word)):
-                    break
+            spaced, needle, stop = self._spaced, b" %b " % word.encode(), stop + 2
+            while (start := find(spaced, needle, start, stop)) >= 0:
+                found.append(start)
                 start += 1
+            if text.isascii():
+                return found
         else:
-            while (start := text.find(word, start, stop)) >= 0:
-                if _is_whole(text, start, start + len(word)):
-                    break
-                start += 1
-        return start
+            found = [m.start() for m in re.compile(re.escape(word)).finditer(text, start, stop)]
+        return [at for at in found if _STARTS(text, at) and _ENDS(text, at + len(word))]
 
     def all(self, word: str, usage: Usage, start: int = 0, stop: int | None = None) -> list[int]:
         """Where `word` stands in that usage, also in strings and comments."""
-        text, found = self._text, []
-        stop = len(text) if stop is None else stop
-        follows, leads = re.compile(usage.after).match, re.compile(usage.lead).search
-        while (start := self.first(word, start, stop)) >= 0:
-            if (
-                (match := follows(text, start + len(word)))
-                and text.endswith(usage.before, 0, start)
-                and (usage.before or not usage.after or not text.endswith(_DEFINES, 0, start))
-                and (not match.lastindex or leads(text, max(start - _LONGEST_LEAD, 0), start))
-            ):
-                found.append(start)
-            start += 1
-        return found
+        text = self._text
+        found = self.words(word, start, len(text) if stop is None else stop)
+        if usage.before:
+            found = [at for at in found if text.endswith(usage.before, 0, at)]
+        if not (found and usage.after):
+            return found
+        follows, leads = _compiled(usage)
+        return [
+            at
+            for at in found
+            if (match := follows.match(text, at + len(word)))
+            and not text.endswith(_DEFINES, 0, at)
+            and (not match.lastindex or leads.search(text, max(at - _LONGEST_LEAD, 0), at))
+        ]
 
     def line(self, offset: int) -> int:
         """From 1."""
@@ -76,6 +76,6 @@ class Finder:
         return list(accumulate(counts, initial=1))
 
 
-def _is_whole(text: str, start: int, end: int) -> bool:
-    before, after = text[start - 1 : start], text[end : end + 1]
-    return not (before.isalnum() or before == "_" or after.isalnum() or after == "_")
+@cache
+def _compiled(usage: Usage) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    return re.compile(usage.after), re.compile(usage.lead)

@@ -288,16 +288,16 @@ class Scope(Statement):
         found = self._mentions.get(word)
         if found is None:
             found = self._mentions[word] = []
-            masked, first, offset = self.file.masked, self.file.finder.first, self.end
-            while (offset := first(word, offset, self.stop)) >= 0:
-                if not masked.startswith(word, offset):
-                    offset += 1
+            masked, skip = self.file.masked, 0
+            for offset in self.file.finder.words(word, self.end, self.stop):
+                if offset < skip or not masked.startswith(word, offset):
                     continue
                 statement = self.at(offset, nested=False)
+                if statement is self:
+                    break
                 if offset < statement.end and not (self.is_open and _is_beside(statement, word)):
                     found.append(statement)
                 skip = statement.stop if isinstance(statement, Scope) else statement.end
-                offset = max(skip, offset + 1) if statement is not self else self.stop
         return found
 
     @property

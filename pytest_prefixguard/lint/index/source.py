@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index import lexer
-from pytest_prefixguard.lint.index.finder import WORD_BYTES, Finder, Usage
+from pytest_prefixguard.lint.index.finder import ANYHOW, WORD_BYTES, Finder, Usage
 from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
 
@@ -105,7 +105,7 @@ class SourceFile:
 
     def has_word(self, word: str) -> bool:
         self.ledger.note(self, "has_word", word)
-        return self.finder.first(word, 0, len(self.text)) >= 0
+        return bool(self.offsets(word, ANYHOW))
 
     def matches(self, pattern: str) -> list[Any]:
         """`re.findall`, also in strings and comments."""
