@@ -5,7 +5,10 @@ import tempfile
 from pathlib import Path
 
 from lint_speed import BIN, measure
+from log_formats import FORMATS, write_trace
 from logs import HEAD, bodies, prose, tool, write_log
+
+from pytest_prefixguard.lint import formats
 
 MANY_TESTS = """
 import pytest
@@ -13,6 +16,18 @@ import pytest
 @pytest.mark.parametrize("n", range(1000))
 def test_prefix(prefixguard, n):
     prefixguard.assert_stable(lambda: f"You are agent {n}.")
+"""
+MARKED_TESTS = """
+import httpx, pytest
+
+@pytest.mark.prefixguard(fake=True)
+@pytest.mark.parametrize("n", range(1000))
+def test_agent(n):
+    messages = [{"role": "user", "content": "Hello."}]
+    body = {"model": "m", "max_tokens": 9, "system": f"You are agent {n}.", "messages": messages}
+    CLIENT.post("http://127.0.0.1/v1/messages", json=body)
+
+CLIENT = httpx.Client()
 """
 LARGE_PREFIX = """
 import json, pathlib, pytest, time
@@ -30,16 +45,31 @@ import time
 def build_system_prompt():
     return str(time.time()) + ", ".join({"a", "b"})
 """
+LINT = "prefixguard lint src --no-cache"
 COMMANDS = {
     "1,000 guarded tests": "pytest -q test_many.py",
+    "1,000 marked tests that each send a request": "pytest -q test_marked.py",
     "a 2 MB prefix with 300 tools, stable": "pytest -q test_large.py -k stable",
     "the same, with a clock to blame": "pytest -q test_large.py -k broken",
     "`diff` of two such requests": "prefixguard diff large.json changed.json",
     "`tools` on 96 MB": "prefixguard tools log.jsonl",
     "`analyze --html` on 96 MB": "prefixguard analyze log.jsonl --html page.html",
     "`simulate editing` on 96 MB": "prefixguard simulate editing log.jsonl",
-    "`lint` with 2,000 findings, as SARIF": "prefixguard lint src --no-cache --output-format=sarif",
-    "`lint --diff` on the same": "prefixguard lint src --no-cache --diff",
+    "`simulate ephemeral` over 2,000 messages": "prefixguard simulate ephemeral --messages 2000",
+    **{
+        f"`analyze` on 100 MB: {name}": f"prefixguard analyze {write.__name__}"
+        for name, write in FORMATS.items()
+    },
+    "`analyze` on 100 MB: a trace": "prefixguard analyze trace",
+    **{
+        f"`lint` with 2,000 findings: {name}": f"{LINT} --output-format={name}"
+        for name in formats.NAMES
+    },
+    "`lint --write-baseline` on the same": f"{LINT} --write-baseline known",
+    "`lint --baseline` on the same": f"{LINT} --baseline known",
+    "`lint --diff` on the same": f"{LINT} --diff",
+    "`lint` on one statement with 20,000 sinks": "prefixguard lint table --no-cache",
+    "`explain`": "prefixguard explain PG001",
     "`--help`": "prefixguard --help",
 }
 
@@ -49,20 +79,26 @@ def prepare(root):
     large = {**HEAD, **next(bodies(1)), "tools": tools, "system": prose(2_000_000)}
     files = {
         "test_many.py": MANY_TESTS,
+        "test_marked.py": MARKED_TESTS,
+        "table/table.py": "ALL = [\n" + '    {"role": "system", "content": text},\n' * 20_000 + "]",
         "test_large.py": LARGE_PREFIX,
         "large.json": json.dumps(large),
         "changed.json": json.dumps({**large, "system": large["system"] + "!"}),
         **{f"src/agent_{number}.py": FAULTS for number in range(1000)},
     }
-    (root / "src").mkdir()
     for name, text in files.items():
+        (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
+    for write in FORMATS.values():
+        (root / write.__name__).write_text(write())
+    write_trace(root / "trace")
     write_log(root / "log.jsonl", 20)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    prepare(Path(folder))
-    for name, command in COMMANDS.items():
-        program, *arguments = command.split()
-        seconds, _ = measure([BIN / program, *arguments], folder)
-        print(f"| {name} | {seconds:.2f} s |", flush=True)
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        for name, command in COMMANDS.items():
+            program, *arguments = command.split()
+            seconds, _ = measure([BIN / program, *arguments], folder)
+            print(f"| {name} | {seconds:.2f} s |", flush=True)

@@ -1,21 +1,30 @@
 """One model call, as any log format gives it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
 
+from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.providers import PROVIDERS, Request, Usage, read_request
 from pytest_prefixguard.providers.base import Json
 from pytest_prefixguard.providers.registry import is_whole, provider_of, read_as
-from pytest_prefixguard.providers.responses import events_of, id_of, uncompressed, usage_of
+from pytest_prefixguard.providers.responses import (
+    events_of,
+    id_of,
+    read_json,
+    uncompressed,
+    usage_of,
+)
 from pytest_prefixguard.providers.tool_use import Call, Definition
 
 SORTED_KEYS = "this format sorts JSON keys, so a change of key order is not checkable"
+_UNREADABLE_TIME = "a time that is not ISO 8601, an HTTP date or a number is left out"
 
 
 @dataclass
@@ -51,7 +60,7 @@ class Reading:
     def request(self, body: object, url: object = None, model: str = "") -> Request | None:
         if isinstance(body, str | bytes):
             try:
-                body = orjson.loads(uncompressed(body))
+                body = read_json(uncompressed(body))
             except orjson.JSONDecodeError:
                 return None
         if not isinstance(body, dict):
@@ -68,40 +77,47 @@ class Reading:
     ) -> list[Entry]:
         """An HTTP exchange, if it was a model call."""
         request = self.request(body, url)
-        return (
-            [answered(request, response, time, failed=int(status or 200) >= 400)] if request else []
+        failed = bool(request) and int(status or 200) >= 400
+        return [self.answered(request, response, time, failed=failed)] if request else []
+
+    def answered(
+        self, request: Request | None, response: object, time: object, *, failed: bool = False
+    ) -> Entry:
+        events, model = events_of(response), request.model if request else ""
+        return Entry(
+            request,
+            usage_of(events),
+            self.seconds(time),
+            None,
+            model,
+            id_of(events),
+            failed,
+            events,
         )
 
-
-def answered(
-    request: Request | None, response: object, time: object, *, failed: bool = False
-) -> Entry:
-    events = events_of(response)
-    model = request.model if request else ""
-    return Entry(
-        request, usage_of(events), seconds(time), None, model, id_of(events), failed, events
-    )
-
-
-def seconds(time: object) -> float | None:
-    """Since the epoch, from a number in any usual unit, ISO 8601 or an HTTP date."""
-    if isinstance(time, str):
+    def seconds(self, time: object) -> float | None:
+        """A time that cannot be read costs the request only its time."""
         try:
+            return _seconds(time)
+        except (ValueError, OverflowError):
+            if _UNREADABLE_TIME not in self.notes:
+                self.warn(f"{excerpt(str(time))!r}: {_UNREADABLE_TIME}")
+            self.note(_UNREADABLE_TIME)
+            return None
+
+
+def _seconds(time: object) -> float | None:
+    """Since the epoch, from a number in any usual unit, ISO 8601 or an HTTP date."""
+    if isinstance(time, str) and time:
+        with suppress(ValueError):
             time = float(time)
-        except ValueError:
-            text = str(time)
-            time = (
-                datetime.fromisoformat(text)
-                if text[:1].isdigit()
-                else parsedate_to_datetime(text)
-                if text
-                else None
-            )
+    if isinstance(time, str) and time:
+        time = datetime.fromisoformat(time) if time[0].isdigit() else parsedate_to_datetime(time)
     if isinstance(time, datetime):
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    if isinstance(time, date) or not isinstance(time, int | float):
+    if not isinstance(time, int | float):
         return None
     for unit in (1, 1e3, 1e6, 1e9):
         if abs(time / unit) < 1e10:
             return time / unit
-    raise ValueError(f"{time} is not a time")
+    raise ValueError(time)

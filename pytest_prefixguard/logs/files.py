@@ -18,6 +18,7 @@ import orjson
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.logs.readers import entries_in
+from pytest_prefixguard.providers.responses import read_json
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".har", ".log")
 _BUFFER = 1 << 20
@@ -117,6 +118,8 @@ def _documents(stream: IO[bytes], shown: str, reading: Reading) -> Iterator[tupl
     if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise ConfigError(f"{shown}: the file is UTF-16; save it as UTF-8")
     opening = first.strip()
+    if b"}\r{" in opening:
+        raise ConfigError(f"{shown}: its lines end in a bare CR; save it with LF or CRLF")
     if opening.startswith(b"{") and len(opening) > 1 and not opening.endswith((b",", b"[", b"{")):
         yield from _json_lines(chain([(number, first)], lines), shown, reading)
     elif opening.startswith((b"{", b"[")):
@@ -131,7 +134,7 @@ def _json_documents(data: bytes, line: int, shown: str) -> Iterator[tuple[str, o
     """One document, or several in a row as `jq` prints them."""
     for text in _BETWEEN_DOCUMENTS.split(data) if data.lstrip().startswith(b"{") else [data]:
         try:
-            yield f":{line}", orjson.loads(text)
+            yield f":{line}", read_json(text)
         except orjson.JSONDecodeError as error:
             where = line + error.lineno - 1
             raise ConfigError(f"{shown}: not valid JSON: {error.msg}, line {where}") from None
@@ -143,7 +146,7 @@ def _json_lines(
 ) -> Iterator[tuple[str, object]]:
     for number, line in lines:
         try:
-            yield f":{number}", orjson.loads(line)
+            yield f":{number}", read_json(line)
         except orjson.JSONDecodeError as error:
             reading.warn(f"{shown}: line {number} is cut off or damaged ({error.msg}); skipped")
 

@@ -1,5 +1,6 @@
 """A response, in whatever form it was kept: its events, and the usage that they report."""
 
+import json
 import struct
 import zlib
 from base64 import b64decode
@@ -11,6 +12,7 @@ import orjson
 
 from pytest_prefixguard.providers.base import Json, Usage, field_at
 
+_MOST_BYTES = 128 << 20  # of one body, once it is uncompressed
 _USAGE_AT = ("usage", "message.usage", "response.usage", "usageMetadata", "usage_metadata")
 # The total or the uncached count, whether it is the total, then reads, writes and output.
 _SPELLINGS = (
@@ -68,22 +70,34 @@ def events_of(body: object) -> list[Json]:
 def uncompressed(body: object) -> bytes:
     """`Content-Encoding` may stay on a body that was stored decoded, so the bytes decide."""
     if isinstance(body, str):
-        return body.encode("utf-8", "replace")
+        return body.encode(errors="xmlcharrefreplace")
     data = body if isinstance(body, bytes) else b""
     if data.startswith(b"\x1f\x8b"):
         with suppress(zlib.error):
-            return zlib.decompressobj(wbits=31).decompress(data)
+            return zlib.decompressobj(wbits=31).decompress(data, _MOST_BYTES)
     if data and not data.lstrip().startswith((b"\0", b"{", b"[", b"data:", b"event:", b":")):
         import brotli
 
         with suppress(brotli.error):
-            return bytes(brotli.decompress(data))
+            return brotli.Decompressor().process(data, output_buffer_limit=_MOST_BYTES) or data
     return data
+
+
+def read_json(data: bytes | str) -> Any:
+    """Also the NaN and half emoji that loggers write, and orjson refuses."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as refusal:
+        try:
+            text = json.dumps(json.loads(data, parse_constant=lambda _: None), ensure_ascii=False)
+            return orjson.loads(text.encode(errors="xmlcharrefreplace"))
+        except (ValueError, RecursionError):
+            raise refusal from None
 
 
 def _parsed(data: bytes) -> Any:
     with suppress(orjson.JSONDecodeError):
-        return orjson.loads(data)
+        return read_json(data)
 
 
 def _frames(data: bytes) -> Iterator[Json]:

@@ -60,6 +60,7 @@ def test_a_cut_off_last_line_is_skipped_and_named(run, log, body):
             "aliases",
         ),
         ("{}".encode("utf-16"), "UTF-16"),
+        (b'{"a": 1}\r{"a": 2}\r', "bare CR"),
         (b'{"recorder": "prefixguard", "version": 99}', "version 99"),
     ],
 )
@@ -91,3 +92,17 @@ VALUES = st.recursive(
 def test_no_record_gives_a_traceback(run, log, body, fields):
     path = log([body(0), fields, {**body(1), **fields}, {"request": body(2), **fields}])
     assert run("analyze", path).exit_code == run("tools", path).exit_code == 0
+
+
+@pytest.mark.parametrize("odd", [float("nan"), float("inf"), "cut off \ud83d"])
+def test_what_pythons_json_writes_is_read(report, log, body, odd):
+    requests = [body(0), body(1, odd), body(2, "other")]
+    found = report("analyze", log([{"request": each, "score": odd} for each in requests]))
+    assert [row["cause"] for row in found["requests"][1:]] == ["system-changed"] * 2
+
+
+def test_a_request_with_an_unreadable_time_still_counts(run, log, body):
+    path = log([{"request": body(n), "timestamp": f"01/02/2026 9:0{n}"} for n in range(3)])
+    ran = run("analyze", path, "--output-format=json")
+    assert json.loads(ran.stdout)["summary"]["requests"] == 3
+    assert ran.stderr.count("warning") == ran.stderr.count("01/02/2026 9:00") == 1

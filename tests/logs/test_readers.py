@@ -3,9 +3,14 @@
 import base64
 import gzip
 import json
+import random
+from pathlib import Path
 
+import httpx
 import pytest
 import yaml
+
+from pytest_prefixguard import record
 
 URL = "https://models.invalid/v1/messages?key=secret"
 
@@ -132,9 +137,10 @@ def opentelemetry(calls):
     )
 
 
-@pytest.mark.parametrize(
-    "write", [vcr, ruby_vcr, httpmock, har, litellm, bedrock, batch, opentelemetry]
-)
+WRITERS = [vcr, ruby_vcr, httpmock, har, litellm, bedrock, batch, opentelemetry]
+
+
+@pytest.mark.parametrize("write", WRITERS)
 def test_each_format(report, tmp_path, body, reply, write):
     (tmp_path / "log").write_text(write([(body(n, n), reply(7, 2993)) for n in range(2)]))
     found = report("analyze", "log")
@@ -157,3 +163,36 @@ def test_a_yaml_tag_runs_nothing(run, tmp_path):
     (tmp_path / "log.yaml").write_text("a: !!python/object/apply:os.mkdir [made]")
     assert run("analyze", "log.yaml").exit_code == 2
     assert not (tmp_path / "made").exists()
+
+
+ODD_VALUES = [None, True, -1, 1e300, 10**30, "", "x", "nan", [], [[]], [None], {}, {"a": {}}]
+
+
+def places(value):
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in items:
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+def trace(calls):
+    with record("trace", content=True):
+        for sent, got in calls:
+            transport = httpx.MockTransport(lambda _, got=got: httpx.Response(200, json=got))
+            httpx.Client(transport=transport).post(URL, json=sent)
+    return Path("trace").read_text()
+
+
+@pytest.mark.parametrize("write", [*WRITERS, trace])
+def test_a_value_of_the_wrong_kind_gives_no_traceback(run, tmp_path, body, reply, write):
+    chance = random.Random(0)
+    text = write([(body(n, n), reply(7, 2993)) for n in range(2)])
+    for _ in range(20):
+        is_lines = text.startswith('{"')
+        records = [*(map(json.loads, text.splitlines()) if is_lines else yaml.safe_load_all(text))]
+        holder, key = chance.choice(list(places(records)))
+        holder[key] = chance.choice(ODD_VALUES)
+        (tmp_path / "log").write_text(lines(records) if is_lines else yaml.safe_dump_all(records))
+        for command in ("analyze", "tools"):
+            assert run(command, "log", "--output-format=json").exit_code in (0, 2)

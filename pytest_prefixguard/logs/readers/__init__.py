@@ -15,6 +15,7 @@ from pytest_prefixguard.logs.readers import (
     trace,
 )
 
+_MOST_TOKENS = 1 << 40
 _READERS = (trace, cassette, har, batch, litellm, bedrock, claude_code, opentelemetry, plain)
 
 
@@ -24,4 +25,7 @@ def entries_in(record: object, reading: Reading) -> Iterator[Entry]:
             yield from entries_in(item, reading)
     elif isinstance(record, dict):
         reader = next(reader for reader in _READERS if reader.accepts(record))
-        yield from reader.read(record, reading)
+        for entry in reader.read(record, reading):
+            if not all(0 <= count < _MOST_TOKENS for count in entry.usage or ()):
+                raise ValueError("a token count is out of range")
+            yield entry

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, answered
+from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -20,7 +20,9 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
     request = reading.request(given.get("inputBodyJson"), path, model)
     if given.get("inputBodyS3Path"):
         reading.note("Bedrock moves bodies over 100 KB to S3, so the longest prompts are missing")
-    entry = answered(request, field_at(record, "output.outputBodyJson"), record.get("timestamp"))
+    entry = reading.answered(
+        request, field_at(record, "output.outputBodyJson"), record.get("timestamp")
+    )
     has_cache_counts = "cacheReadInputTokenCount" in given or "cacheWriteInputTokenCount" in given
     if has_cache_counts or entry.usage is None:
         counts = {**given, "inputTokens": given.get("inputTokenCount")}

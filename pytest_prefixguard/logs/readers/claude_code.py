@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, seconds
+from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.providers.base import Json
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -22,7 +22,7 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         thread = "/".join(filter(None, (record["sessionId"], record.get("agentId"))))
         thread += "/sidechain" * (bool(record.get("isSidechain")) and "agentId" not in record)
         first = Entry(
-            None, usage, seconds(record.get("timestamp")), thread, str(message.get("model"))
+            None, usage, reading.seconds(record.get("timestamp")), thread, str(message.get("model"))
         )
         entry = held.setdefault(str(message.get("id") or len(held)), first)
         entry.usage = max(usage, entry.usage or usage)

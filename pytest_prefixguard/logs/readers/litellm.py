@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, answered
+from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -25,8 +25,8 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
     request = reading.request({**body, field: record.get("messages")}, path)
     if request and any(mark in request.prompt.text for mark in _HIDDEN):
         request = None
-    entry = answered(request, record.get("response"), record["startTime"])
+    entry = reading.answered(request, record.get("response"), record["startTime"])
     entry.usage = usage_of([{"usage": field_at(record, "metadata.usage_object")}]) or entry.usage
     entry.model, entry.failed = str(record.get("model") or ""), record.get("status") == "failure"
-    entry.conversation = record.get("session_id") or None
+    entry.conversation = str(record.get("session_id") or "") or None
     yield entry

@@ -6,9 +6,10 @@ from typing import Any
 
 import orjson
 
-from pytest_prefixguard.logs.entry import Entry, Reading, seconds
+from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.providers import Usage
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at, listed
+from pytest_prefixguard.providers.responses import read_json
 
 _READS = ("cache_read.input_tokens", "cache_read_input_tokens")
 _WRITES = ("cache_creation.input_tokens", "cache_write.input_tokens", "cache_creation_input_tokens")
@@ -50,9 +51,9 @@ def _entry(span: Json, reading: Reading) -> Entry | None:
     conversation = (
         fields.get("conversation.id") or span.get("traceId") or field_at(span, "context.trace_id")
     )
-    time = seconds(span.get("startTimeUnixNano") or span.get("start_time"))
+    time = reading.seconds(span.get("startTimeUnixNano") or span.get("start_time"))
     known = fields.get("conversation.id") if request else conversation  # a trace may be one turn
-    return Entry(request, _usage(fields), time, known, model)
+    return Entry(request, _usage(fields), time, str(known) if known else None, model)
 
 
 def _usage(fields: Json) -> Usage | None:
@@ -73,7 +74,7 @@ def _parts(parts: Any) -> list[Any]:
 
 def _json(value: Any) -> Any:
     with suppress(orjson.JSONDecodeError):
-        return orjson.loads(value) if isinstance(value, str) else value
+        return read_json(value) if isinstance(value, str) else value
     return value
 
 

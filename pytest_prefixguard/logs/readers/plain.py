@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, answered
+from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.providers.base import Json, field_at
 
 
@@ -13,7 +13,9 @@ def accepts(record: Json) -> bool:
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     body = record.get("request") or record.get("body") or record
     if request := reading.request(body, record.get("url")):
-        entry = answered(request, record.get("response") or [record], record.get("timestamp"))
+        entry = reading.answered(
+            request, record.get("response") or [record], record.get("timestamp")
+        )
         entry.failed = entry.usage is None and bool(field_at(record, "response.error"))
         if record.get("conversation_id") is not None:
             entry.conversation = str(record["conversation_id"])

@@ -20,7 +20,9 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         raise ConfigError(f"it has version {record['version']}; a later prefixguard wrote it")
     flags = ("caches_to_end", "continues", "inherits_head", "lifetime", "names_cache")
     prompt = Prefix.from_json(record["blocks"])
-    request = Request(record["api"], record["model"], prompt, **{key: record[key] for key in flags})
+    request = Request(
+        record["api"], str(record["model"]), prompt, **{key: record[key] for key in flags}
+    )
     if any(block.size for block in prompt.blocks[:4]):
         reading.note("the trace has digests, so it shows which block changed but not its text")
     tools = [Definition(n, chars, tuple(names), lazy) for n, chars, names, lazy in record["tools"]]
