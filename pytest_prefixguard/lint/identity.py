@@ -35,6 +35,7 @@ class Identity(NamedTuple):
 def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
     """With paths from `folder`."""
     read = cache(lambda name: SourceFile(name, Path(name).read_bytes()))
+    rows_of = cache(lambda name: read(name).text.split("\n"))
 
     def where(place: Place) -> tuple[str, str]:
         return Path(os.path.relpath(place.path, folder)).as_posix(), _scope(read(place.path), place)
@@ -42,7 +43,7 @@ def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
     found = []
     for finding in findings:
         source = finding.source
-        lines, start = read(source.path).text.split("\n"), source.column - 1
+        lines, start = rows_of(source.path), source.column - 1
         expression = "".join(lines[source.line - 1 : source.line])[start : start + source.width]
         # A formatter may change spaces and quotes, and break the line at any bracket.
         name = "".join(expression.split()).replace("'", '"').partition("(")[0]

@@ -86,21 +86,29 @@ def _is_fresh(trace: Trace) -> bool:
 
 def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
     """A prompt passes several sinks on its way out. Report it once, at the surest of them."""
-    by_source: dict[tuple[object, ...], list[list[Route]]] = {}
+    by_source: dict[tuple[object, ...], list[Route]] = {}
     for route in routes:
-        groups = by_source.setdefault((route.finding.code, *route.finding.source[:2]), [])
-        joined = [group for group in groups if any(_same_prompt(route, r) for r in group)]
-        groups[:] = [group for group in groups if not any(group is j for j in joined)]
-        groups.append([route, *(member for group in joined for member in group)])
-    for groups in by_source.values():
-        for group in groups:
-            yield min(group, key=_preference).finding
+        by_source.setdefault((route.finding.code, *route.finding.source[:2]), []).append(route)
+    for same_source in by_source.values():
+        yield from (min(group, key=_preference).finding for group in _connected(same_source))
 
 
-def _same_prompt(a: Route, b: Route) -> bool:
-    return (
-        a.sink == b.sink or a.sink in b.passes or b.sink in a.passes or bool(a.prompts & b.prompts)
-    )
+def _connected(routes: Sequence[Route]) -> Iterator[set[Route]]:
+    """Routes belong together that share a prompt or a sink, or where one passes another's sink."""
+    sinks = {route.sink for route in routes}
+    links = {route: {route.sink, *route.prompts, *(route.passes & sinks)} for route in routes}
+    sharing: dict[Place, list[Route]] = {}
+    for route, places in links.items():
+        for place in places:
+            sharing.setdefault(place, []).append(route)
+    while links:
+        route, places = links.popitem()
+        group, pending = {route}, list(places)
+        while pending:
+            for other in sharing.pop(pending.pop(), ()):
+                group.add(other)
+                pending += links.pop(other, ())
+        yield group
 
 
 def _preference(route: Route) -> tuple[object, ...]:

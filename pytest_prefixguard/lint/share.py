@@ -18,6 +18,8 @@ from pytest_prefixguard.lint.reuse.looks import Looks
 from pytest_prefixguard.lint.routes import Route
 from pytest_prefixguard.lint.search import Task, tasks_in
 
+_MOST_BITS = 1024  # past that, neighbours share one, so that the cache grows only with the code
+
 
 class Outcome(NamedTuple):
     routes: list[Route]
@@ -84,12 +86,14 @@ class Share:
         self._flow.begin_searches()
         searches, bases = [], []
         for number, task in enumerate(tasks):
-            searches.append(Search(task.start, number, list(task.run())))
+            bit = number * _MOST_BITS // max(len(tasks), _MOST_BITS)
+            searches.append(Search(task.start, bit, list(task.run())))
             bases.append(self._project.ledger.close([]))
         return searches, bases
 
     def _batch(self, searches: list[Search], bases: list[Basis]) -> Batch:
-        return Batch.record(searches, self._project.ledger.reliance(bases), self._looks)
+        bits = zip((search.bit for search in searches), bases, strict=True)
+        return Batch.record(searches, self._project.ledger.reliance(bits), self._looks)
 
     def _stored(
         self, outcome: Outcome, batches: list[Batch], candidates: Candidates, cut_short: bool

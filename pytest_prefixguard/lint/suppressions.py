@@ -17,29 +17,29 @@ class Suppression(NamedTuple):
     code: str  # empty for all
     lines: range
 
-    def covers(self, finding: Finding) -> bool:
-        return self.code in ("", finding.code) and any(
-            end.path == self.place.path and end.line in self.lines
-            for end in (finding.source, finding.sink)
-        )
-
 
 def suppress(
     findings: Sequence[Finding], files: Iterable[SourceFile], selected: frozenset[str]
 ) -> list[Finding]:
     """The findings that stand, and one for each suppression that has nothing to do."""
     suppressions = [found for file in files for found in _suppressions(file)]
-    kept = [f for f in findings if not any(s.covers(f) for s in suppressions)]
-    for suppression in suppressions:
-        code = suppression.code
+    at_line: dict[tuple[str, int], list[Finding]] = {}
+    for finding in findings:
+        for end in (finding.source, finding.sink):
+            at_line.setdefault((end.path, end.line), []).append(finding)
+    covered, idle = set[Finding](), []
+    for place, code, lines in suppressions:
+        near = (finding for line in lines for finding in at_line.get((place.path, line), ()))
+        covers = [finding for finding in near if code in ("", finding.code)]
+        covered.update(covers)
         if code and code not in RULES:
             message = f"the suppression names {code}, which is no rule"
-        elif (code and code not in selected) or any(map(suppression.covers, findings)):
+        elif (code and code not in selected) or covers:
             continue
         else:
             message = f"the suppression of {code or 'all rules'} suppresses nothing"
-        kept.append(Finding(suppression.place, suppression.place, "PG998", "warning", message))
-    return kept
+        idle.append(Finding(place, place, "PG998", "warning", message))
+    return [finding for finding in findings if finding not in covered] + idle
 
 
 def _suppressions(file: SourceFile) -> Iterator[Suppression]:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import libcst as cst
+
 from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.fixes import clock, order
-from pytest_prefixguard.lint.fixes.trees import Edit, Trees
+from pytest_prefixguard.lint.fixes.trees import Change, Tree, Trees
 from pytest_prefixguard.lint.index.project import Project
 
 _SAFE = {"PG101": order.edits, "PG102": order.edits}
@@ -23,12 +25,13 @@ def fixed(
     """The new contents of the files that change. Mending one path may uncover the next."""
     fixers, changed = _SAFE | (_UNSAFE if unsafe else {}), dict[str, bytes]()
     for _ in range(_MOST_ROUNDS):
-        trees, edits = Trees(project), list[Edit]()
+        trees, edits = Trees(project), dict[Tree, dict[cst.CSTNode, Change]]()
         for finding in (finding for finding in lint(project) if finding.code in fixers):
-            edits += [e for e in fixers[finding.code](finding, trees) if may_change(e.tree.name)]
+            for tree, node, change in fixers[finding.code](finding, trees):
+                if may_change(tree.name):
+                    edits.setdefault(tree, {})[node] = change
         if not edits:
             break
-        for tree in dict.fromkeys(edit.tree for edit in edits):
-            changed[tree.name] = tree.edited({e.node: e.change for e in edits if e.tree is tree})
+        changed |= {tree.name: tree.edited(changes) for tree, changes in edits.items()}
         project = project.afresh(changed)
     return {Path(name): data for name, data in sorted(changed.items())}

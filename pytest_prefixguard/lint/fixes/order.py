@@ -36,7 +36,8 @@ def _edit(node: cst.CSTNode, tree: Tree, prover: Prover) -> Edit | None:
     # What is joined is all text, or the join would raise as well.
     is_joined = isinstance(parent, cst.Arg) and m.matches(tree.parents[parent], _JOIN)
     is_looped = isinstance(parent, cst.For | cst.CompFor) and parent.iter is node
-    is_list = isinstance(node, cst.Call) and tree.imported_as(node.func) in LISTS
+    may_list = tree.file.has_word("listdir") or tree.file.has_word("glob")
+    is_list = may_list and isinstance(node, cst.Call) and tree.imported_as(node.func) in LISTS
     found = prover.of(node, tree) if is_joined or is_looped or is_list else None
     if not found or not (is_joined or found.sortable):
         return None

@@ -1,5 +1,6 @@
 """Whole libcst trees of the few files that a fix looks at, with each name's bindings."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -11,6 +12,7 @@ from libcst import metadata
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.index.syntax import children, walk
 
 Change = Callable[[Any], cst.CSTNode]
 
@@ -20,7 +22,12 @@ class Tree:
         self.file, self.name, self._module = file, file.name, module
         self._wrapper = metadata.MetadataWrapper(module, unsafe_skip_copy=True)
         self.extents = self._wrapper.resolve(metadata.PositionProvider)
-        self.parents = self._wrapper.resolve(metadata.ParentNodeProvider)
+        # Each metadata provider costs milliseconds to start, whatever the file's size.
+        self.parents = {child: node for node in walk(module) for child in children(node)}
+        self._by_line: defaultdict[int, list[tuple[int, cst.CSTNode]]] = defaultdict(list)
+        for order, (node, extent) in enumerate(self.extents.items()):
+            if node in self.parents:
+                self._by_line[extent.start.line].append((order, node))
 
     @cached_property
     def scopes(self) -> Mapping[cst.CSTNode, metadata.Scope | None]:
@@ -37,13 +44,16 @@ class Tree:
         """The nodes of the statement at `place`; of a compound one, those in its header."""
         statement = self.file.module.at(self.file.offset_of(place))
         first, last = (self.file.place(at).line for at in (statement.start, statement.end - 1))
-        return (node for node, at in self.extents.items() if first <= at.start.line <= last)
+        found = sorted(pair for line in range(first, last + 1) for pair in self._by_line[line])
+        return (node for _, node in found)
 
     def bindings(self, name: str, near: cst.CSTNode) -> list[metadata.BaseAssignment]:
         scope = self.scopes.get(near)
         return list(scope[name]) if scope else []
 
     def is_builtin(self, name: str, near: cst.CSTNode) -> bool:
+        if not self.file.has_word(name):
+            return True
         found = self.bindings(name, near)
         return bool(found) and all(isinstance(b, metadata.BuiltinAssignment) for b in found)
 
@@ -72,12 +82,11 @@ class Edit(NamedTuple):
 class Trees:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._files = project.by_name
         self._trees: dict[str, Tree | None] = {}
 
     def of(self, name: str) -> Tree | None:
         """None for a template, and for a file that would not come back byte for byte."""
-        if name not in self._trees and (file := self._files.get(name)):
+        if name not in self._trees and (file := self.project.by_name.get(name)):
             self._trees[name] = None
             with suppress(cst.ParserSyntaxError, SyntaxError, ValueError, RecursionError):
                 if (module := cst.parse_module(file.data)).bytes == file.data:

@@ -98,10 +98,8 @@ class Prover(NamedTuple):
         """Only a set, and only where the whole project assigns that name once."""
         name = node.attr.value
         assignment = re.compile(rf"\b{name}\s*(?::[^=\n]+)?=(?!=)")
-        if (
-            sum(len(assignment.findall(f.masked)) for f in self.trees.project.words.having(name))
-            != 1
-        ):
+        files = self.trees.project.words.having(name)
+        if sum(len(assignment.findall(file.masked)) for file in files) != 1:
             return None
         targets = (n for n in tree.extents if isinstance(n, cst.Attribute) and n.attr.value == name)
         value = next(filter(None, (_assigned(target, tree) for target in targets)), None)
@@ -140,7 +138,7 @@ def _origin(node: cst.CSTNode, tree: Tree) -> Unordered | None:
 
 
 def _assigned(target: cst.CSTNode, tree: Tree) -> cst.BaseExpression | None:
-    parent = tree.parents[target]
+    parent = tree.parents.get(target)
     if isinstance(parent, cst.AssignTarget):
         statement = cst.ensure_type(tree.parents[parent], cst.Assign)
         return statement.value if len(statement.targets) == 1 else None

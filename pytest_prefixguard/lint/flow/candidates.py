@@ -68,7 +68,7 @@ class Candidates:
         self._searches: dict[SourceFile, list[list[Search]]] = {}  # a list for each of its words
         self._listing: set[SourceFile] = set()
         self._with_results: set[SourceFile] = set()
-        self._has_variable = cache(lambda statement: bool(_VARIABLE.search(statement.code)))
+        self._has_variable = cache(lambda statement: _may_vary(statement.code))
 
     def learn_names(self, vocabulary: Vocabulary) -> None:
         """Call this first, with the words of all the files that will be searched."""
@@ -158,7 +158,7 @@ class Candidates:
         if (
             not is_signature
             and not self._is_handed_on(found.word, masked[found.end : end])
-            and any(shape.search(masked, found.end, end) for shape in (_VARIABLE, _SET_DISPLAY))
+            and _may_vary(masked[found.end : end])
         ):
             yield statement
 
@@ -236,8 +236,12 @@ class Candidates:
         if isinstance(statement, Scope) and sinks.builder_kind(self.flow, statement):
             self.flow.syntax.check(statement)
             for returning in statement.mentions("return"):
-                if _VARIABLE.search(returning.code, len("return")):
+                if _may_vary(returning.code.removeprefix("return")):
                     yield returning
+
+
+def _may_vary(code: str) -> bool:
+    return bool(_VARIABLE.search(code) or _SET_DISPLAY.search(code))
 
 
 def _enclosing_call(file: SourceFile, offset: int) -> int:

@@ -6,7 +6,7 @@ within a statement that such a method gave it. `reuse/looks.py` takes each look 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 Look = tuple[object, str, tuple[Hashable, ...]]  # a subject, one of its methods, and the arguments
 
@@ -47,10 +47,10 @@ class Ledger:
         self._closed.append(basis)
         return basis
 
-    def reliance(self, searches: Sequence[Basis]) -> dict[Look, int]:
-        """For each look, a bit for each of `searches` that rests on it."""
-        for number, basis in enumerate(searches):
-            basis.searches |= 1 << number
+    def reliance(self, searches: Iterable[tuple[int, Basis]]) -> dict[Look, int]:
+        """For each look, the bits of the searches that rest on it."""
+        for bit, basis in searches:
+            basis.searches |= 1 << bit
         for basis in reversed(self._closed):  # each was closed after all of its parts
             bits = basis.searches
             for part in basis.parts:

@@ -16,11 +16,11 @@ from pytest_prefixguard.lint.routes import Route
 
 class Search(NamedTuple):
     start: Place  # of its statement; the note says which sinks that has
-    number: int  # its bit in each sight of its batch
+    bit: int  # in each sight of its batch
     routes: list[Route]
 
     def moved(self, move: Callable[[Place], Place]) -> Search:
-        return Search(move(self.start), self.number, [route.moved(move) for route in self.routes])
+        return Search(move(self.start), self.bit, [route.moved(move) for route in self.routes])
 
 
 class Batch(NamedTuple):
@@ -48,12 +48,12 @@ class Batch(NamedTuple):
             lines[path] = {name: now[name] for name in lines[path] if name in now}
             shifts[path] = [(0, 0), *kept]
         move = partial(_moved, shifts)
-        holding = [search.moved(move) for search in self.searches if not stale >> search.number & 1]
-        lost = {search.start.path for search in self.searches if stale >> search.number & 1}
+        holding = [search.moved(move) for search in self.searches if not stale >> search.bit & 1]
+        lost = {search.start.path for search in self.searches if stale >> search.bit & 1}
         return Batch(holding, self.sights, lines), lost
 
     def keeping(self, searches: list[Search]) -> Batch:
-        kept = sum(1 << search.number for search in searches)
+        kept = sum({1 << search.bit for search in searches})
         sights = {
             path: [sight for sight in sights if int(sight[0], 16) & kept]
             for path, sights in self.sights.items()
@@ -64,8 +64,8 @@ class Batch(NamedTuple):
     @classmethod
     def from_json(cls, searches: Any, sights: Any, lines: Any) -> Batch:
         found = [
-            Search(Place(*start), number, [Route.from_json(*row) for row in routes])
-            for start, number, routes in searches
+            Search(Place(*start), bit, [Route.from_json(*row) for row in routes])
+            for start, bit, routes in searches
         ]
         return cls(found, sights, lines)
 
