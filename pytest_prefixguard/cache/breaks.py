@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pytest_prefixguard.cache.views import cached_length, head, newest_turn
 from pytest_prefixguard.prefix import Block, Difference, Prefix, Section, first_difference
+from pytest_prefixguard.prefix.difference import shared_blocks
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.contents import is_reasoning, is_result
@@ -40,15 +41,7 @@ def find_break(before: Request, after: Request) -> Break | None:
     difference = first_difference(old, new, extends=not (before.continues or after.continues))
     if difference is None:
         return None
-    index = next(
-        (
-            i
-            for i, (a, b) in enumerate(zip(old.blocks, new.blocks, strict=False))
-            if a.identity != b.identity
-        ),
-        min(len(old.blocks), len(new.blocks)),
-    )
-    advice = _fault(difference, old.blocks, new.blocks, index, before)
+    advice = _fault(difference, old.blocks, new.blocks, shared_blocks(old, new), before)
     return Break(difference.cause, advice, difference, tokens_lost=difference.tokens_lost)
 
 

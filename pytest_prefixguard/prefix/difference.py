@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from pytest_prefixguard.prefix.block import CONTENT, Block, Section, encode
 from pytest_prefixguard.prefix.model import Prefix, line_at
@@ -34,14 +33,19 @@ class Difference:
 
 def first_difference(a: Prefix, b: Prefix, *, extends: bool = False) -> Difference | None:
     """Where `b` first departs from `a`. With `extends`, blocks appended to `a` are no change."""
-    for index, (old, new) in enumerate(zip_longest(a.blocks, b.blocks)):
-        if old is new:
-            continue
-        if old is None and extends:
-            break
-        if old is None or new is None or old.identity != new.identity:
-            return _describe(a, b, index, *_align(b, old, new))
-    return None
+    index = shared_blocks(a, b)
+    old, new = (side.blocks[index] if index < len(side.blocks) else None for side in (a, b))
+    if old is None and (extends or new is None):
+        return None
+    return _describe(a, b, index, *_align(b, old, new))
+
+
+def shared_blocks(a: Prefix, b: Prefix) -> int:
+    """How many blocks the two begin with that are the same to a cache."""
+    for index, (old, new) in enumerate(zip(a.blocks, b.blocks, strict=False)):
+        if old is not new and old.identity != new.identity:
+            return index
+    return min(len(a.blocks), len(b.blocks))
 
 
 def _align(b: Prefix, old: Block | None, new: Block | None) -> tuple[Block | None, Block | None]:
