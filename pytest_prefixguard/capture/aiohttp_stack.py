@@ -6,13 +6,12 @@ connection that lives in memory, so that aiohttp builds the response itself.
 
 import asyncio
 import inspect
-import json
 from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
 from pytest_prefixguard.capture.patches import Patcher, Patches
-from pytest_prefixguard.capture.routing import active
+from pytest_prefixguard.capture.routing import active, needs_body
 from pytest_prefixguard.capture.sealing import plan_for, sealed, sending
 from pytest_prefixguard.capture.taps import TappedReader
 from pytest_prefixguard.capture.wire import Answer
@@ -20,7 +19,7 @@ from pytest_prefixguard.capture.wire import Answer
 
 def _patch(client: ModuleType, patches: Patches) -> None:
     patches.wrap(client.ClientSession, "request", partial(_wrap_request, client, None))
-    for verb in ("get", "post", "put", "patch", "delete"):
+    for verb in ("get", "post", "put", "patch", "delete", "head", "options"):
         patches.wrap(client.ClientSession, verb, partial(_wrap_request, client, verb.upper()))
     patches.wrap(client.BaseConnector, "connect", partial(_wrap_connect, client.BaseConnector))
 
@@ -30,8 +29,10 @@ PATCHERS: dict[str, Patcher] = {"aiohttp.client": _patch}
 
 def _wrap_request(client: ModuleType, verb: str | None, request: Any) -> Any:
     async def send(session: Any, method: str, url: Any, **options: Any) -> Any:
-        body = options.get("data") if options.get("json") is None else json.dumps(options["json"])
+        if verb == "HEAD":
+            options.setdefault("allow_redirects", False)
         address = session._build_url(url)
+        body = _body(session, options) if needs_body(method.upper(), address.raw_path) else None
         plan = plan_for(method.upper(), address, body)
         with sending(plan, address):
             real = partial(inspect.unwrap(type(session)._request), session)
@@ -48,6 +49,14 @@ def _wrap_request(client: ModuleType, verb: str | None, request: Any) -> Any:
         return client._RequestContextManager(send(session, *filter(None, [verb]), *args, **options))
 
     return request_captured
+
+
+def _body(session: Any, options: dict[str, Any]) -> object:
+    if options.get("json") is None:
+        data = options.get("data")
+        return getattr(data, "_value", data)  # a Payload holds what it was made from
+    serialize = getattr(session, "_json_serialize_bytes", None) or session.json_serialize
+    return serialize(options["json"])
 
 
 def _wrap_connect(base: Any, connect: Any) -> Any:
@@ -73,14 +82,16 @@ class _Transport(asyncio.Transport):
         super().__init__()
         status, content_type, body = answer
         head = f"HTTP/1.1 {status} \r\ncontent-type: {content_type}\r\ncontent-length: {len(body)}"
-        self._unsent = [f"{head}\r\nconnection: close\r\n\r\n".encode() + body]
+        self._unsent = [(f"{head}\r\nconnection: close\r\n\r\n".encode(), body)]
         self._closed = False
         self.protocol = protocol
         protocol.connection_made(self)
 
-    def write(self, data: object) -> None:
+    def write(self, data: Any) -> None:
         if self._unsent:
-            asyncio.get_running_loop().call_soon(self.protocol.data_received, self._unsent.pop())
+            head, body = self._unsent.pop()
+            answer = head if data[:5] == b"HEAD " else head + body
+            asyncio.get_running_loop().call_soon(self.protocol.data_received, answer)
 
     def is_closing(self) -> bool:
         return self._closed

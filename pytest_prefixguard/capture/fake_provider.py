@@ -118,7 +118,7 @@ class FakeProvider:
         return Reply(line) if isinstance(line, str) else line
 
     def _improvised(self, request: Request, number: int) -> Reply:
-        text = reply_text(request, number)
+        text = f"Fake reply {number}."
         reasoning = f"Fake reasoning {number}." * request.reasons
         tools = tools_of(request) if request.may_call else {}
         due = [call for call in self._pending if call[0] in tools][: None if self._at_once else 1]
@@ -131,15 +131,10 @@ class FakeProvider:
             due = [(ending, None)]
         if due:
             calls = [
-                (n, _example(tools[n], number) if given is None else given) for n, given in due
+                (name, example_of(schema_of(tools[name]), text) if given is None else given)
+                for name, given in due
             ]
             return Reply(calls=calls, reasoning=reasoning)
         system = "" if tools else system_of(request)
         form = next((form for words, form in _TEXT_ENDINGS.items() if words in system), "{}")
-        return Reply(form.format(text), reasoning=reasoning)
-
-
-def _example(tool: Block, number: int) -> Json:
-    schema = schema_of(tool)
-    arguments: Json = example_of(schema, f"Fake reply {number}.", root=schema)
-    return arguments
+        return Reply(form.format(reply_text(request, text)), reasoning=reasoning)

@@ -90,7 +90,9 @@ def _tapped(plan: Route, response: Any) -> Any:
 def _response(httpx: ModuleType, plan: Route, request: Any) -> Any:
     assert plan.instead_of_socket is not None
     status, content_type, body = plan.instead_of_socket()
-    headers = {"content-type": content_type}
-    response = httpx.Response(status, headers=headers, content=body, request=request)
+    headers = {"content-type": content_type, "content-length": str(len(body))}
+    # Left unread, as a real one is, so that a proxy can pass it on with `iter_raw`.
+    stream = httpx.ByteStream(body)
+    response = httpx.Response(status, headers=headers, stream=stream, request=request)
     response.elapsed = timedelta()
     return response

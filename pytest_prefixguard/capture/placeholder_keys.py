@@ -12,12 +12,23 @@ _KEYS = {
     "OPENAI_API_KEY": (),
     "GEMINI_API_KEY": ("GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
 }
+# Code often picks its cloud by which key is set, so these need one of the others to be.
+_CLOUD_KEYS = {
+    "AZURE_OPENAI_API_KEY": ("AZURE_OPENAI_ENDPOINT",),
+    "ANTHROPIC_FOUNDRY_API_KEY": ("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
+}
 _AWS = {
     "AWS_ACCESS_KEY_ID": _PLACEHOLDER,
     "AWS_SECRET_ACCESS_KEY": _PLACEHOLDER,
     "AWS_DEFAULT_REGION": "us-east-1",
 }
-_AWS_LOGINS = ("AWS_PROFILE", "AWS_ROLE_ARN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_CONFIG_FILE")
+_AWS_LOGINS = (
+    "AWS_PROFILE",
+    "AWS_ROLE_ARN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+)
 
 
 @contextmanager
@@ -26,6 +37,7 @@ def placeholder_keys() -> Iterator[None]:
     wanted = {
         key: _PLACEHOLDER for key, rivals in _KEYS.items() if os.environ.keys().isdisjoint(rivals)
     }
+    wanted |= {key: _PLACEHOLDER for key, signs in _CLOUD_KEYS.items() if os.environ.keys() & signs}
     if os.environ.keys().isdisjoint(_AWS_LOGINS) and not Path("~/.aws").expanduser().exists():
         wanted |= _AWS
     added = {key: value for key, value in wanted.items() if key not in os.environ}

@@ -17,14 +17,24 @@ from pytest_prefixguard.capture.taps import Tap
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers import Request, provider_at, read_request
+from pytest_prefixguard.providers.responses import uncompressed
 
 # Calls that have no prefix to check, but that a proxy on this machine could be billed for.
 _BILLED = re.compile(
     r"/(?:embeddings|completions|rerank|responses/compact|messages/batches|api/(?:chat|generate)"
     r"|images/(?:generations|edits|variations)|audio/(?:speech|transcriptions|translations)"
-    r"|v1/(?:batches|videos)|model/.+/invoke[\w-]*)/?$|:(?:embedContent|batchEmbedContents|predict)$"
+    r"|v1/(?:batches|videos|complete|threads/.*runs)|v1(?:alpha|beta1?)/(?:.+/)?interactions"
+    r"|cachedContents|async-invoke|model/.+/invoke[\w-]*)/?$"
+    r"|:(?:embedContent|batchEmbedContents|batchGenerateContent|\w*[pP]redict\w*)$"
 )
-_COUNTS_TOKENS = ("/messages/count_tokens", "/responses/input_tokens")
+# The end of each path that counts tokens: the field for the count, and the rest of its reply.
+_COUNTERS: dict[str, tuple[str, dict[str, str]]] = {
+    "/messages/count_tokens": ("input_tokens", {}),
+    "/count-tokens:rawPredict": ("input_tokens", {}),
+    "/responses/input_tokens": ("input_tokens", {"object": "response.input_tokens"}),
+    "/count-tokens": ("inputTokens", {}),
+    ":countTokens": ("totalTokens", {}),
+}
 
 
 class Mode(IntEnum):
@@ -76,7 +86,7 @@ if hasattr(os, "register_at_fork"):  # a child must not be born with another thr
 
 def needs_body(method: str, path: str) -> bool:
     """Other bodies are left unread: one may be a large upload."""
-    return method == "POST" and (provider_at(path) is not None or path.endswith(_COUNTS_TOKENS))
+    return method == "POST" and (provider_at(path) is not None or path.endswith(tuple(_COUNTERS)))
 
 
 def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
@@ -93,14 +103,15 @@ def _route(
     body: bytes | None,
     listeners: list[Callable[[int, bytes], None]] | None,
 ) -> Route:
-    request, unreadable = None, False
-    counted = body if path.endswith(_COUNTS_TOKENS) else None
-    if body is not None and counted is None:
+    request, unreadable = None, ""
+    counter = next((_COUNTERS[end] for end in _COUNTERS if path.endswith(end)), None)
+    if body is not None and counter is None:
         try:
-            request = read_request(orjson.loads(body), path)
-        except Exception:  # whatever the body is, the call itself must go on
+            request = read_request(orjson.loads(uncompressed(body)), path)
+        except Exception as error:  # whatever the body is, the call itself must go on
             # Chat and mail services have a /messages too, and take forms there.
-            unreadable = not path.endswith("/messages") or path.endswith("/v1/messages")
+            if not path.endswith("/messages") or path.endswith("/v1/messages"):
+                unreadable = _why_unreadable(error)
     with lock:
         if not active:
             return Route()
@@ -114,18 +125,24 @@ def _route(
         return Route()
     if request is not None:
         return Route(lambda: provider.answer(request, path), mode is Mode.FAKE)
-    if counted is not None:
-        return Route(lambda: wire.plain({"input_tokens": len(counted) // BYTES_PER_TOKEN}))
+    if counter is not None and body is not None:
+        name, rest = counter
+        return Route(lambda: wire.plain({name: len(body) // BYTES_PER_TOKEN, **rest}))
     may_bill = unreadable or (method == "POST" and _BILLED.search(path))
     if mode is Mode.OFFLINE and _is_this_machine(host) and not may_bill:
         return Route()
-    what = "its body is not JSON" if unreadable else "the fake provider has no answer for it"
+    what = unreadable or "the fake provider has no answer for it"
     reason = f"a {method} to {host} was kept off the network, and {what}; mock it in the test"
     return Route(lambda: wire.refusal(reason))
 
 
+def _why_unreadable(error: Exception) -> str:
+    is_syntax = isinstance(error, orjson.JSONDecodeError)
+    return f"the body is not JSON ({error})" if is_syntax else str(error) or repr(error)
+
+
 def _record(
-    request: Request | None, unreadable: bool, summary: str
+    request: Request | None, unreadable: str, summary: str
 ) -> Iterator[Callable[[int, bytes], None]]:
     for recording in reversed(active):
         if recording.listener:
@@ -135,7 +152,7 @@ def _record(
             if recording.on_request:
                 recording.on_request()
         elif unreadable:
-            recording.unreadable.append(f"{summary}: the body is not JSON")
+            recording.unreadable.append(f"{summary}: {unreadable}")
         else:
             recording.others.append(summary)
         if recording.exclusive:

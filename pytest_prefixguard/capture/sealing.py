@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_prefixguard.capture.routing import Route, needs_body, route
+from pytest_prefixguard.prefix.block import encode
 
 sealed: ContextVar[Route | None] = ContextVar("sealed", default=None)
 _in_flight: ContextVar[str | None] = ContextVar("in_flight", default=None)
@@ -22,14 +23,25 @@ class _ReachedSocket(BaseException):
 
 
 def plan_for(method: str, url: object, body: object) -> Route:
-    """Record a request, and say who answers. A body that is a stream or a form is no model's."""
+    """Record a request, and say who answers."""
     parts = urlsplit(str(url))
-    data = body.encode() if isinstance(body, str) else body
-    data = bytes(data) if isinstance(data, bytes | bytearray) else b""
     # A transport that hands the request to another client has not sent a second one.
     seen = _in_flight.get() == parts.path
-    wanted = data if needs_body(method, parts.path) else None
+    wanted = bytes_of(body) if needs_body(method, parts.path) else None
     return route(method, parts.hostname or "", parts.path, wanted, seen=seen)
+
+
+def bytes_of(body: Any) -> bytes:
+    """Empty for a form, and for a stream that could not be read a second time."""
+    if hasattr(body, "read"):
+        with suppress(AttributeError, OSError, ValueError):
+            file, start = body, body.tell()
+            file.seek(start)
+            body = file.read()
+            file.seek(start)
+    if isinstance(body, str):
+        return encode(body)
+    return bytes(body) if isinstance(body, bytes | bytearray | memoryview) else b""
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """requests and botocore, which both send through urllib3."""
 
+import json
 from contextvars import ContextVar
 from functools import partial, wraps
 from io import BytesIO
@@ -7,11 +8,9 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
-import orjson
-
 from pytest_prefixguard.capture.patches import Patcher, Patches
 from pytest_prefixguard.capture.routing import Route, active, route
-from pytest_prefixguard.capture.sealing import plan_for, sending, unless_sealed
+from pytest_prefixguard.capture.sealing import bytes_of, plan_for, sending, unless_sealed
 from pytest_prefixguard.capture.wire import Answer
 
 _OPERATIONS = {
@@ -101,10 +100,10 @@ def _wrap_api_call(call: Any) -> Any:
             _sent.reset(token)
         if not sent:
             path = f"/model/{quote(arguments['modelId'], safe='')}/{_OPERATIONS[operation]}"
-            body = arguments.get("body") or orjson.dumps(arguments, default=repr)
-            plan = route("POST", "a stub", path, body.encode() if isinstance(body, str) else body)
+            body = arguments.get("body") or json.dumps(arguments, default=repr)
+            plan = route("POST", "a stub", path, bytes_of(body))
             if plan.tap:
-                plan.tap.close(orjson.dumps(response, default=repr))
+                plan.tap.close(json.dumps(response, default=repr).encode())
         return response
 
     return call_captured

@@ -29,10 +29,10 @@ def encoded(response: Json, request: Request, path: str) -> Answer:
     events = PROVIDERS[request.api].events(response)
     if not path.endswith("-stream"):
         return Answer(200, "text/event-stream", b"".join(map(_server_sent, events)))
-    if request.api != "bedrock":  # InvokeModel wraps the model's own events
-        events = [
-            ("chunk", {"bytes": b64encode(orjson.dumps(data)).decode()}) for _, data in events
-        ]
+    if not path.endswith("/converse-stream"):  # InvokeModel wraps the model's own events
+        own = [{name: data} if request.api == "bedrock" else data for name, data in events]
+        sent = [orjson.dumps(data) for data in own if isinstance(data, dict)]
+        events = [("chunk", {"bytes": b64encode(data).decode()}) for data in sent]
     return Answer(200, "application/vnd.amazon.eventstream", b"".join(map(_frame, events)))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pytest_prefixguard.prefix import Section
 from pytest_prefixguard.prefix.json_text import dump
@@ -15,25 +16,30 @@ from pytest_prefixguard.providers.base import (
     call_id,
     dicts_in,
     field_at,
+    output_format,
+    text_at,
 )
-from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.blocks import BlockList, Param, fields_of_params
+from pytest_prefixguard.providers.cache_rules import default_effort, default_thinking
 
-# These lose the messages on every model, and on some the tools and system too.
-GENERATION_PARAMS = (
-    Param("thinking.type", Section.MESSAGE_PARAMS, "disabled"),
-    Param("thinking.budget_tokens", Section.MESSAGE_PARAMS),
-    Param("output_config.effort", Section.MESSAGE_PARAMS, "high"),
-    Param("output_config.format", Section.MESSAGE_PARAMS),
-    Param("output_format", Section.MESSAGE_PARAMS),
-)
-_PARAMS = (
-    Param("mcp_servers", Section.TOOL_PARAMS),
-    Param("speed", Section.SYSTEM_PARAMS, "standard"),
-    *GENERATION_PARAMS,
-    Param("tool_choice.type", Section.MESSAGE_PARAMS, "auto"),
-    Param("tool_choice.name", Section.MESSAGE_PARAMS),
-    Param("tool_choice.disable_parallel_tool_use", Section.MESSAGE_PARAMS, False),
-)
+
+@lru_cache(maxsize=64)
+def params_of(model: str) -> tuple[Param, ...]:
+    return (
+        Param("mcp_servers", Section.TOOL_PARAMS),
+        Param("speed", Section.SYSTEM_PARAMS, "standard"),
+        Param("thinking.type", Section.MESSAGE_PARAMS, default_thinking(model)),
+        Param("thinking.budget_tokens", Section.MESSAGE_PARAMS),
+        Param("output_config.effort", Section.MESSAGE_PARAMS, default_effort(model)),
+        Param("output_config.format", Section.MESSAGE_PARAMS),
+        Param("output_config.task_budget", Section.MESSAGE_PARAMS),
+        Param("output_format", Section.MESSAGE_PARAMS),
+        Param("tool_choice.type", Section.MESSAGE_PARAMS, "auto"),
+        Param("tool_choice.name", Section.MESSAGE_PARAMS),
+        Param("tool_choice.disable_parallel_tool_use", Section.MESSAGE_PARAMS, False),
+    )
+
+
 _OWN_FIELDS = ("system", "anthropic_version", "output_config", "stop_sequences", "thread")
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
 
@@ -47,7 +53,7 @@ class AnthropicMessages(Provider):
     )
     conversation_fields = ("messages",)
     prompt_fields = frozenset(
-        {"system", "tools", "cache_control", "thread", *(p.path.split(".")[0] for p in _PARAMS)}
+        {"system", "tools", "cache_control", "thread", *fields_of_params(params_of(""))}
     )
 
     def has_shape(self, body: Json) -> bool:
@@ -63,9 +69,9 @@ class AnthropicMessages(Provider):
         )
 
     def read(self, body: Json, model: str) -> Request:
-        continues = field_at(body, "thread.previous_message_id")
+        continues = text_at(body, "thread.previous_message_id") or None
         blocks = BlockList(model, has_history=bool(continues))
-        blocks.add_params(body, _PARAMS)
+        blocks.add_params(body, params_of(model))
         parts = list(_parts(dicts_in(body.get("messages"))))
         if any(field_at(part, "citations.enabled") for part in parts if "citations" in part):
             blocks.add_param(Section.SYSTEM_PARAMS, "citations", "enabled")
@@ -79,12 +85,13 @@ class AnthropicMessages(Provider):
             model,
             blocks.prefix(),
             caches_to_end=bool(body.get("cache_control")),
-            lifetime=str(field_at(body, "cache_control.ttl") or ""),
+            lifetime=text_at(body, "cache_control.ttl"),
             continues=continues,
             inherits_head=bool(continues) and not (body.get("tools") or body.get("system")),
             deferred=blocks.deferred,
             may_call=field_at(body, "tool_choice.type") != "none",
             reasons=thinks(body),
+            output=output_format(body, "output_config.format", "output_format"),
         )
 
     def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:

@@ -17,6 +17,11 @@ class PromptError(ValueError):
     """A value in which no prompt can be checked. The message is written for the user."""
 
 
+class OutputFormat(NamedTuple):
+    schema: Any
+    is_json: bool = True
+
+
 @dataclass(frozen=True)
 class Request:
     """A model request, without its headers, URL or anything else outside the cache key."""
@@ -44,6 +49,8 @@ class Request:
     """False where the tool choice forbids calls."""
     reasons: bool = False
     """The model is asked to show its reasoning."""
+    output: OutputFormat | None = field(default=None, compare=False)
+    """What the reply has to fit, if it is not free text."""
     in_parts: frozenset[int] = frozenset()
     """The messages that spell plain text as a list, where a gateway may tell the two apart."""
 
@@ -82,7 +89,7 @@ class Provider(ABC):
     conversation_fields: ClassVar[tuple[str, ...]]
     """A body is a whole request if it has one of these."""
     prompt_fields: ClassVar[frozenset[str]]
-    """The other top-level fields that `read` looks at."""
+    """The other top-level fields that `read` looks at, or knows to be outside the key."""
 
     @abstractmethod
     def has_shape(self, body: Json) -> bool:
@@ -114,6 +121,20 @@ def listed(value: Any) -> list[Any]:
 
 def dicts_in(value: Any) -> list[Json]:
     return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def text_at(body: Any, *paths: str) -> str:
+    """The first of these fields that holds some text."""
+    found = (field_at(body, path) for path in paths)
+    return next((text for text in found if text and isinstance(text, str)), "")
+
+
+def output_format(body: Any, *paths: str) -> OutputFormat | None:
+    """From the first of these fields that asks for more than text, in OpenAI's or Claude's way."""
+    for wanted in dicts_in([field_at(body, path) for path in paths]):
+        if wanted.get("type") != "text":
+            return OutputFormat(field_at(wanted, "json_schema.schema") or wanted.get("schema", {}))
+    return None
 
 
 def field_at(body: Any, path: str) -> Any:

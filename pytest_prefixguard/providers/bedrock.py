@@ -1,13 +1,17 @@
 """Amazon Bedrock Converse."""
 
 import re
+from contextlib import suppress
+
+import orjson
 
 from pytest_prefixguard.prefix import Section
 from pytest_prefixguard.prefix.json_text import dump
-from pytest_prefixguard.providers.anthropic import GENERATION_PARAMS, thinks
+from pytest_prefixguard.providers.anthropic import params_of, thinks
 from pytest_prefixguard.providers.base import (
     Event,
     Json,
+    OutputFormat,
     Provider,
     Reply,
     Request,
@@ -15,14 +19,18 @@ from pytest_prefixguard.providers.base import (
     call_id,
     dicts_in,
     field_at,
+    output_format,
+    text_at,
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.cache_rules import default_effort
 
 _OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 _OWN_BLOCKS = ("text", "cachePoint", "toolUse", "toolResult")
-_PARAMS = (
-    Param("promptVariables", Section.SYSTEM_PARAMS),
-    Param("outputConfig", Section.MESSAGE_PARAMS),
+# How Nova and OpenAI's models are told to reason.
+_OTHER_MODELS_PARAMS = (
+    Param("reasoningConfig", Section.MESSAGE_PARAMS, {"type": "disabled"}),
+    Param("reasoning_effort", Section.MESSAGE_PARAMS),
 )
 
 
@@ -46,16 +54,22 @@ class BedrockConverse(Provider):
 
     def read(self, body: Json, model: str) -> Request:
         blocks = BlockList(model)
-        blocks.add_params(body, _PARAMS)
-        blocks.add_params(body.get("additionalModelRequestFields"), GENERATION_PARAMS)
+        params = (
+            Param("promptVariables", Section.SYSTEM_PARAMS),
+            Param("outputConfig", Section.MESSAGE_PARAMS, {"effort": default_effort(model)}),
+        )
+        blocks.add_params(body, params)
+        native = body.get("additionalModelRequestFields")
+        blocks.add_params(native, (*params_of(model), *_OTHER_MODELS_PARAMS))
         # A new tool choice leaves Claude its system entry, but not Nova.
         level = Section.TOOL_PARAMS if "nova" in model else Section.MESSAGE_PARAMS
         blocks.add_params(body.get("toolConfig"), [Param("toolChoice", level, {"auto": {}})])
         blocks.add_tools(field_at(body, "toolConfig.tools"))
+        blocks.add_tools(field_at(native, "tools"), "additionalModelRequestFields.tools")
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
-        reasons = thinks(body.get("additionalModelRequestFields"))
-        return Request(self.name, model, blocks.prefix(), reasons=reasons)
+        output = _output_format(body) or output_format(native, "output_config.format")
+        return Request(self.name, model, blocks.prefix(), reasons=thinks(native), output=output)
 
     def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
         thought = {"reasoningText": {"text": reply.reasoning, "signature": f"sig_{number}"}}
@@ -94,3 +108,10 @@ class BedrockConverse(Provider):
             ("messageStop", {"stopReason": response["stopReason"]}),
             ("metadata", {"usage": response["usage"], "metrics": response["metrics"]}),
         ]
+
+
+def _output_format(body: Json) -> OutputFormat | None:
+    schema = text_at(body, "outputConfig.textFormat.structure.jsonSchema.schema")
+    with suppress(orjson.JSONDecodeError):
+        return OutputFormat(orjson.loads(schema))
+    return None

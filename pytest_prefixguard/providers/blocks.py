@@ -1,8 +1,4 @@
-"""Turns the pieces of a request into blocks, one spelling for all that a provider takes as equal.
-
-The APIs' own objects are envelopes: their key order, empty fields and cache markers never reach
-the model. Anything else, such as a schema or a tool's input, is the user's and stays as it is.
-"""
+"""Collects the pieces of a request as blocks, in the order in which they are cached."""
 
 from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
@@ -14,24 +10,9 @@ import xxhash
 from pytest_prefixguard.prefix import Block, Prefix, Section
 from pytest_prefixguard.prefix.json_text import dump
 from pytest_prefixguard.providers.base import Json, field_at, listed
+from pytest_prefixguard.providers.spelling import canonical, is_data, text_of
 
-SYSTEM_ROLES = frozenset({"system", "developer"})
-_DEFAULT_LIFETIME = {"cache_control": "5m", "cachePoint": "5m", "prompt_cache_breakpoint": "30m"}
-_TEXT_TYPES = ("text", "input_text", "output_text", None)
-_FALSE_BY_DEFAULT = frozenset({"is_error", "defer_loading"})
-# An MCP server's credentials ride in its tool entry, and the model never sees them.
-_CREDENTIALS = frozenset({"authorization", "authorization_token", "headers"})
-_MCP_TYPES = ("mcp", "url")
-_ENVELOPES = frozenset(
-    {
-        *("content", "source", "citations", "caller", "user_location"),
-        *("function", "custom", "tool_calls", "function_call", "json_schema", "annotations"),
-        *("image_url", "input_audio", "file", "summary", "output", "tools"),
-        *("functionCall", "functionResponse", "inlineData", "fileData"),
-        *("toolSpec", "toolUse", "toolResult", "image", "document"),
-        *("reasoningContent", "reasoningText"),
-    }
-)
+_SYSTEM_ROLES = frozenset({"system", "developer"})
 
 
 class Param(NamedTuple):
@@ -40,6 +21,10 @@ class Param(NamedTuple):
     path: str
     section: Section
     default: object = None
+
+
+def fields_of_params(params: Iterable[Param]) -> set[str]:
+    return {param.path.partition(".")[0] for param in params}
 
 
 class _Recent(dict[Hashable, list[Block]]):
@@ -66,7 +51,6 @@ class BlockList:
         self._blocks = [Block(Section.MODEL, "model", model)] if model else []
         self._system_count = 0
         self._in_history = has_history
-        self._marker = ""
         self.deferred: tuple[Block, ...] = ()
 
     def prefix(self) -> Prefix:
@@ -82,7 +66,7 @@ class BlockList:
         if isinstance(value, str):
             self._blocks.append(Block(section, label, value))
         else:
-            self._blocks.append(Block(section, label, dump(self._canonical(value)), True))
+            self._blocks.append(Block(section, label, dump(canonical(value, [])), True))
 
     def add_tools(self, tools: Any, field: str = "tools") -> None:
         if isinstance(tools, dict) and not tool_name(tools):
@@ -116,9 +100,8 @@ class BlockList:
             return
         start, last = len(self._blocks), self._blocks[-1:]
         add(self, index, message)
-        if (
-            self._blocks[max(start - 1, 0) : start] == last
-        ):  # else its marker went to the one before
+        marked_the_one_before = self._blocks[max(start - 1, 0) : start] != last
+        if not marked_the_one_before:
             _recent.keep(key, self._blocks[start:], len(spelled))
 
     def add_message(self, index: int, role: Any, content: Any, rest: Json | None = None) -> None:
@@ -127,7 +110,7 @@ class BlockList:
         parts = _parts(content)
         if rest:
             parts = [*parts, rest]
-        if not self._in_history and role in SYSTEM_ROLES:
+        if not self._in_history and role in _SYSTEM_ROLES:
             self.add_system(parts, role)
             return
         self._in_history = True
@@ -142,39 +125,17 @@ class BlockList:
         self, section: Section, label: str, part: Any, role: str = "", continues: bool = False
     ) -> bool:
         """Whether the part had content. A marker that stands alone marks the block before it."""
-        self._marker = ""
-        value = part if type(part) is str else _text_of(self._canonical(part))
+        markers: list[str] = []
+        value = part if type(part) is str else text_of(canonical(part, markers))
+        marker = markers[-1] if markers else ""
         if value is None or value == "" or value == {}:
-            if self._marker and self._blocks:
-                self._blocks[-1] = self._blocks[-1]._replace(breakpoint=self._marker)
+            if marker and self._blocks:
+                self._blocks[-1] = self._blocks[-1]._replace(breakpoint=marker)
             return False
         is_json = not isinstance(value, str)
         text = dump(value) if is_json else value
-        self._blocks.append(Block(section, label, text, is_json, role, continues, self._marker))
+        self._blocks.append(Block(section, label, text, is_json, role, continues, marker))
         return True
-
-    def _canonical(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._canonical(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        envelope = {}
-        hidden = _CREDENTIALS if value.get("type") in _MCP_TYPES else ()
-        for key in sorted(value, key=_name_first):
-            item = value[key]
-            if item is None or item == [] or key in hidden:
-                continue
-            if key in _DEFAULT_LIFETIME:
-                self._marker = str(field_at(item, "ttl") or _DEFAULT_LIFETIME[key])
-            elif key in _ENVELOPES and not (key in ("content", "output") and _is_data(item)):
-                item = self._canonical(item)
-                if isinstance(item, list) and len(item) == 1:
-                    text = _text_of(item[0])
-                    item = text if isinstance(text, str) else item
-                envelope[key] = item
-            elif item is not False or key not in _FALSE_BY_DEFAULT:
-                envelope[key] = item
-        return envelope
 
 
 def _add_message(blocks: BlockList, index: int, message: Any) -> None:
@@ -185,27 +146,8 @@ def _add_message(blocks: BlockList, index: int, message: Any) -> None:
         blocks.add_message(index, "user", message)
 
 
-def _name_first(key: str) -> tuple[bool, str]:
-    """Two different tools should be seen to differ in their names."""
-    return key != "name", key
-
-
-def _is_data(content: Any) -> bool:
-    """The user's own object, standing where text will be sent."""
-    return isinstance(content, dict) and "type" not in content and "text" not in content
-
-
 def _parts(content: Any) -> list[Any]:
-    return [dump(content)] if content and _is_data(content) else listed(content)
-
-
-def _text_of(part: Any) -> Any:
-    """A block that holds nothing but text, as that text."""
-    if isinstance(part, dict) and isinstance(part.get("text"), str):
-        kind = part.get("type")
-        if kind in _TEXT_TYPES and len(part) == (2 if kind else 1):
-            return part["text"]
-    return part
+    return [dump(content)] if content and is_data(content) else listed(content)
 
 
 def tool_name(tool: Any) -> str:

@@ -18,6 +18,8 @@ _MINIMUM_TOKENS = (
 )
 # These drop earlier thinking themselves when a new user turn begins.
 _FORGETS_THINKING = r"claude-3|opus-4(.[01])?(-\d{8}|$|@)|sonnet-4(.[05])?(-\d{8}|$|@)|haiku-4"
+_THINKS_UNASKED = r"fable|mythos|(opus|sonnet|haiku)-[5-9]"
+_MEDIUM_EFFORT = r"(opus|haiku)-5.5"
 
 
 class CacheRules(NamedTuple):
@@ -26,6 +28,14 @@ class CacheRules(NamedTuple):
     keeps_thinking: bool
     lifetime: int
     """Seconds, where the request asks for nothing else."""
+
+
+def default_thinking(model: str) -> str:
+    return "adaptive" if re.search(_THINKS_UNASKED, model) else "disabled"
+
+
+def default_effort(model: str) -> str:
+    return "medium" if re.search(_MEDIUM_EFFORT, model) else "high"
 
 
 @cache

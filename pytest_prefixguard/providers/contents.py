@@ -7,7 +7,7 @@ from xxhash import xxh3_64_hexdigest
 
 from pytest_prefixguard.prefix import Block, Section
 from pytest_prefixguard.prefix.block import encode
-from pytest_prefixguard.providers.base import Json, Request, field_at
+from pytest_prefixguard.providers.base import Json, Request, dicts_in, field_at
 
 # Blocks are compact JSON, in which a quote inside a string is always escaped.
 _RESULT = re.compile(r'"type":"tool_result"|^\{"(?:toolResult|functionResponse)":')
@@ -56,15 +56,19 @@ def first_message(blocks: tuple[Block, ...]) -> int:
     return next(starts, len(blocks))
 
 
+def _head(request: Request) -> tuple[Block, ...]:
+    return request.prompt.blocks[: first_message(request.prompt.blocks)]
+
+
 def system_of(request: Request) -> str:
-    head = request.prompt.blocks[: first_message(request.prompt.blocks)]
-    return "\n".join(block.text for block in head if block.section == Section.SYSTEM)
+    return "\n".join(block.text for block in _head(request) if block.section == Section.SYSTEM)
 
 
 def tools_of(request: Request) -> dict[str, Block]:
     """The tools on offer by name, those loaded on demand included."""
-    head = request.prompt.blocks[: first_message(request.prompt.blocks)]
-    tools = [block for block in (*head, *request.deferred) if block.section == Section.TOOLS]
+    tools = [
+        block for block in (*_head(request), *request.deferred) if block.section == Section.TOOLS
+    ]
     return {
         block.label.partition(" (")[2][:-1]: block for block in tools if block.is_json or block.size
     }
@@ -72,4 +76,4 @@ def tools_of(request: Request) -> dict[str, Block]:
 
 def schema_of(tool: Block) -> Json:
     definition = orjson.loads(tool.text)
-    return next((found for path in _SCHEMA_PATHS if (found := field_at(definition, path))), {})
+    return next(filter(None, dicts_in([field_at(definition, path) for path in _SCHEMA_PATHS])), {})

@@ -7,6 +7,7 @@ from pytest_prefixguard.prefix import Section
 from pytest_prefixguard.providers.base import (
     Event,
     Json,
+    OutputFormat,
     Provider,
     Reply,
     Request,
@@ -17,21 +18,21 @@ from pytest_prefixguard.providers.base import (
     listed,
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.spelling import without_credentials
 
 # Google does not say what these lose, so they are given the smallest loss.
-_PARAMS = tuple(
-    Param(path, Section.MESSAGE_PARAMS)
-    for path in (
-        "toolConfig.functionCallingConfig",
-        "thinkingConfig",
-        "responseSchema",
-        "responseJsonSchema",
-    )
+_PARAMS = (
+    Param("toolConfig.functionCallingConfig", Section.MESSAGE_PARAMS, {"mode": "AUTO"}),
+    Param("thinkingConfig", Section.MESSAGE_PARAMS),
+    Param("responseSchema", Section.MESSAGE_PARAMS),
+    Param("responseJsonSchema", Section.MESSAGE_PARAMS),
+    Param("responseFormat", Section.MESSAGE_PARAMS),
+    Param("mediaResolution", Section.MESSAGE_PARAMS, "MEDIA_RESOLUTION_UNSPECIFIED"),
 )
 _HOLDS_USER_KEYS = frozenset(
     {
         *("args", "response", "default", "example"),
-        *("parametersJsonSchema", "responseJsonSchema"),
+        *("parametersJsonSchema", "responseJsonSchema", "jsonSchema", "schema", "partMetadata"),
     }
 )
 _OWN_FIELDS = frozenset({"contents", "systemInstruction", "cachedContent"})
@@ -50,11 +51,13 @@ class Gemini(Provider):
             *("tools", "toolConfig", "tool_config", "generationConfig", "generation_config"),
             *("config", "thinking_config", "response_schema", "response_json_schema"),
             *("thinkingConfig", "responseSchema", "responseJsonSchema"),
+            *("labels", "continuation_token"),  # these vary, and are no prompt text
         }
     )
 
     def has_shape(self, body: Json) -> bool:
-        return any(_camel(field) in _OWN_FIELDS for field in body) or any(
+        fields = [field for holder in dicts_in([body, body.get("config")]) for field in holder]
+        return any(_camel(field) in _OWN_FIELDS for field in fields) or any(
             "functionDeclarations" in map(_camel, tool) for tool in dicts_in(body.get("tools"))
         )
 
@@ -83,6 +86,7 @@ class Gemini(Provider):
             names_cache=bool(name),
             may_call=field_at(body, "toolConfig.functionCallingConfig.mode") != "NONE",
             reasons=bool(field_at(body, "thinkingConfig.includeThoughts")),
+            output=_output_format(body),
         )
 
     def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
@@ -108,6 +112,15 @@ class Gemini(Provider):
         return [(None, response)]
 
 
+def _output_format(body: Json) -> OutputFormat | None:
+    given = [field_at(each, "text") for each in listed(body.get("responseFormat"))]
+    text = next(iter(dicts_in(given)), {})
+    schemas = (body.get("responseSchema"), body.get("responseJsonSchema"))
+    schema: Any = next(filter(None, (*schemas, text.get("jsonSchema"), text.get("schema"))), {})
+    kind = str(body.get("responseMimeType") or text.get("mimeType")).lower()
+    return OutputFormat(schema, "enum" not in kind) if schema or "json" in kind else None
+
+
 def _parts(content: Any) -> Any:
     return content.get("parts", content) if isinstance(content, dict) else content
 
@@ -117,7 +130,7 @@ def _tools(group: Any) -> list[Any]:
     if not isinstance(group, dict):
         return [group]
     built_in = {key: value for key, value in group.items() if key != "functionDeclarations"}
-    return listed(group.get("functionDeclarations")) + ([built_in] if built_in else [])
+    return listed(group.get("functionDeclarations")) + listed(without_credentials(built_in) or None)
 
 
 def _camel(field: str) -> str:
@@ -135,7 +148,7 @@ def _camel_fields(value: Any) -> Any:
     fields = {}
     for key, item in value.items():
         field = _camel(key)
-        if field == "properties" and isinstance(item, dict):
+        if field in ("properties", "defs") and isinstance(item, dict):
             fields[field] = {name: _camel_fields(schema) for name, schema in item.items()}
         else:
             fields[field] = item if field in _HOLDS_USER_KEYS else _camel_fields(item)

@@ -19,12 +19,17 @@ from pytest_prefixguard.providers.registry import (
     provider_of,
     read_as,
     read_request,
+    unsendable,
 )
 
 _WHERE = "the prompt"
 # Arguments of an SDK call that configure the client; they may hold keys, or any object at all.
+_HTTP_OPTIONS = ("http_options", "httpOptions")
 _CLIENT_OPTIONS = frozenset(
-    {"timeout", "extra_headers", "extra_query", "headers", "api_key", "api_base", "base_url"}
+    {
+        *("timeout", "extra_headers", "extra_query", "headers", "api_key", "api_base", "base_url"),
+        *_HTTP_OPTIONS,
+    }
 )
 _OUTSIDE_THE_KEY = frozenset(
     {
@@ -34,6 +39,8 @@ _OUTSIDE_THE_KEY = frozenset(
         *("stop", "stop_sequences", "container", "diagnostics", "safety_identifier", "include"),
         *("tool_choice", "function_call", "service_tier", "requestMetadata", "cache_control"),
         *("prompt_cache_options", "prompt_cache_retention", "context_management", "truncation"),
+        *("user_profile_id", "workspace_id", "billing_policy", "inference_geo", "resumption"),
+        *("fallback_credit_token", "background_options", "storage_routing", "guardrailConfig"),
     }
 )
 _NEWEST_TURN = frozenset({"input", "query", "question", "user_message", "user_prompt"})
@@ -54,10 +61,8 @@ def to_request(value: object) -> Request:
         return value
     try:
         request = _read(value)
-    except RecursionError:
-        raise PromptError("the prompt contains itself, or is nested too deeply") from None
-    except (UnicodeDecodeError, orjson.JSONEncodeError) as error:
-        raise PromptError(f"the prompt cannot be sent as UTF-8 JSON: {error}") from None
+    except (RecursionError, UnicodeDecodeError, orjson.JSONEncodeError) as error:
+        raise unsendable(error) from None
     if request.prompt.is_empty:
         raise PromptError(
             f"the prompt is empty: this {type(value).__name__} has no text, tools or messages"
@@ -70,9 +75,7 @@ def _read(value: object) -> Request:
         raise PromptError(f"the prompt is {value!r}; is a `return` missing?")
     if isinstance(value, bytes | bytearray | memoryview):
         value = bytes(value).decode()
-    if (fields := fields_of(value)) is not None:
-        value = {key: item for key, item in fields.items() if key not in _CLIENT_OPTIONS}
-    plain = to_plain(value, _WHERE)
+    plain = to_plain(_without_client_options(value), _WHERE)
     if isinstance(plain, str):
         return _serialised_request(plain) or _read_pieces([plain])
     if isinstance(plain, list):
@@ -88,6 +91,15 @@ def _read(value: object) -> Request:
         None if _field_for(plain) in ("messages", "contents", "input") else provider_of(plain)
     )
     return _read_body(provider, plain) if provider else _read_pieces([plain])
+
+
+def _without_client_options(value: object) -> object:
+    if (fields := fields_of(value)) is None:
+        return value
+    kept = {key: item for key, item in fields.items() if key not in _CLIENT_OPTIONS}
+    if (config := fields_of(kept.get("config"))) is not None:  # google-genai's are in there
+        kept["config"] = {key: item for key, item in config.items() if key not in _HTTP_OPTIONS}
+    return kept
 
 
 def _serialised_request(text: str) -> Request | None:

@@ -15,8 +15,11 @@ from pytest_prefixguard.providers.base import (
     call_id,
     field_at,
     listed,
+    output_format,
+    text_at,
 )
-from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.blocks import BlockList, Param, fields_of_params
+from pytest_prefixguard.providers.cache_rules import default_thinking
 
 SHARED_PARAMS = (
     Param("prompt_cache_key", Section.TOOL_PARAMS),
@@ -27,12 +30,11 @@ SHARED_PARAMS = (
 _PARAMS = (
     *SHARED_PARAMS,
     Param("cache_salt", Section.TOOL_PARAMS),
+    Param("chat_template_kwargs", Section.TOOL_PARAMS, {}),
     Param("reasoning_effort", Section.TOOL_PARAMS),
     Param("verbosity", Section.TOOL_PARAMS, "medium"),
     Param("web_search_options", Section.TOOL_PARAMS),
     Param("response_format", Section.SYSTEM_PARAMS, {"type": "text"}),
-    # Gateways pass this on to Claude.
-    Param("thinking", Section.MESSAGE_PARAMS, {"type": "disabled"}),
 )
 
 
@@ -47,22 +49,23 @@ def caches_to_end(body: Json, prompt: Prefix) -> bool:
 
 
 def lifetime(body: Json) -> str:
-    paths = ("prompt_cache_options.ttl", "prompt_cache_retention", "cache_control.ttl")
-    return next((str(asked) for path in paths if (asked := field_at(body, path))), "")
+    return text_at(body, "prompt_cache_options.ttl", "prompt_cache_retention", "cache_control.ttl")
 
 
 class OpenAIChat(Provider):
     name = "openai-chat"
     path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$")
     conversation_fields = ("messages",)
-    prompt_fields = frozenset({"tools", "functions", *(p.path.split(".")[0] for p in _PARAMS)})
+    prompt_fields = frozenset({"tools", "functions", "thinking", *fields_of_params(_PARAMS)})
 
     def has_shape(self, body: Json) -> bool:
         return "messages" in body or "tools" in body or "functions" in body
 
     def read(self, body: Json, model: str) -> Request:
         blocks = BlockList(model)
-        blocks.add_params(body, _PARAMS)
+        # Gateways pass this on to Claude.
+        thinking = Param("thinking", Section.MESSAGE_PARAMS, {"type": default_thinking(model)})
+        blocks.add_params(body, (*_PARAMS, thinking))
         blocks.add_tools(body.get("tools"))
         blocks.add_tools(body.get("functions"), "functions")
         blocks.add_system(body.get("system"))
@@ -80,6 +83,7 @@ class OpenAIChat(Provider):
             deferred=blocks.deferred,
             may_call=body.get("tool_choice") != "none",
             reasons=thinks(body) or "reasoner" in model,
+            output=output_format(body, "response_format"),
             in_parts=frozenset(
                 i for i, parts in contents if type(parts) is list and len(parts) == 1
             ),

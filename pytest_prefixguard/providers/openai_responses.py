@@ -15,8 +15,10 @@ from pytest_prefixguard.providers.base import (
     call_id,
     field_at,
     listed,
+    output_format,
+    text_at,
 )
-from pytest_prefixguard.providers.blocks import BlockList, Param
+from pytest_prefixguard.providers.blocks import BlockList, Param, fields_of_params
 from pytest_prefixguard.providers.openai_chat import (
     SHARED_PARAMS,
     cache_details,
@@ -29,6 +31,13 @@ _PARAMS = (
     Param("text.verbosity", Section.TOOL_PARAMS, "medium"),
     Param("text.format", Section.SYSTEM_PARAMS, {"type": "text"}),
     Param("text_format", Section.SYSTEM_PARAMS),
+    # These decide how the history is rendered.
+    Param("reasoning.context", Section.MESSAGE_PARAMS, "auto"),
+    Param("image.context_compression", Section.MESSAGE_PARAMS, "auto"),
+)
+_ITEMS = re.compile(
+    r".*_(call|call_output)|reasoning|item_reference|compaction(_trigger)?|program(_output)?"
+    r"|mcp_(list_tools|approval_re.*)|tool_search_output|additional_tools|configuration_update"
 )
 
 
@@ -36,7 +45,7 @@ class OpenAIResponses(Provider):
     name = "openai-responses"
     path = re.compile(r"/responses$")
     conversation_fields = ("input", "previous_response_id", "conversation", "prompt")
-    prompt_fields = frozenset({"instructions", "tools", *(p.path.split(".")[0] for p in _PARAMS)})
+    prompt_fields = frozenset({"instructions", "tools", *fields_of_params(_PARAMS)})
 
     def has_shape(self, body: Json) -> bool:
         if "messages" in body or "system" in body:
@@ -45,11 +54,7 @@ class OpenAIResponses(Provider):
         return any(field in body for field in own_fields) or bool(field_at(body, "prompt.id"))
 
     def read(self, body: Json, model: str) -> Request:
-        continues = (
-            body.get("previous_response_id")
-            or field_at(body, "conversation.id")
-            or body.get("conversation")
-        )
+        continues = text_at(body, "previous_response_id", "conversation.id", "conversation") or None
         blocks = BlockList(model, has_history=bool(continues))
         blocks.add_params(body, _PARAMS)
         blocks.add_tools(body.get("tools"))
@@ -68,6 +73,7 @@ class OpenAIResponses(Provider):
             deferred=blocks.deferred,
             may_call=body.get("tool_choice") != "none",
             reasons=bool(body.get("reasoning")) and field_at(body, "reasoning.effort") != "none",
+            output=output_format(body, "text.format"),
         )
 
     def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
@@ -128,7 +134,8 @@ def _add_item(blocks: BlockList, index: int, item: object) -> None:
     if not isinstance(item, dict):
         blocks.add_message(index, "user", item)
     elif "role" in item and "content" in item:
-        blocks.add_message(index, item["role"], item["content"])
+        # Unlike its id and status, a message's phase is shown to the model.
+        blocks.add_message(index, item["role"], item["content"], {"phase": item.get("phase")})
     else:
         blocks.add_message(index, _author(item), {**item, "status": None})
 
@@ -156,12 +163,11 @@ def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:
 
 def is_item(value: Json) -> bool:
     """Whether this is one of the input items that have no role."""
-    kind = str(value.get("type"))
-    return kind in ("reasoning", "item_reference") or kind.endswith(("_call", "_call_output"))
+    return bool(_ITEMS.fullmatch(str(value.get("type"))))
 
 
 def _author(item: Json) -> str:
     kind = str(item.get("type"))
-    if kind in ("additional_tools", "configuration_update"):
+    if kind in ("additional_tools", "configuration_update", "compaction_trigger"):
         return "developer"
     return "tool" if kind.endswith(("_output", "_response")) else "assistant"

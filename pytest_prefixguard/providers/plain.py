@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import datetime
 import inspect
+import sys
 from collections import UserString
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -57,6 +58,8 @@ def to_plain(value: Any, where: str) -> Any:
     if isinstance(value, Enum):
         return to_plain(value.value, where)
     if isinstance(value, int):
+        if abs(value) > sys.float_info.max:
+            raise PromptError(f"{where} is too large a number for JSON")
         return int(value) if int(value) in _ORJSON_INTEGERS else orjson.Fragment(str(value))
     if kind is not list and (fields := fields_of(value)) is not None:
         return {

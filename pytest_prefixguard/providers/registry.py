@@ -3,8 +3,10 @@
 from dataclasses import replace
 from urllib.parse import unquote
 
+import orjson
+
 from pytest_prefixguard.providers.anthropic import AnthropicMessages
-from pytest_prefixguard.providers.base import Json, Provider, Request
+from pytest_prefixguard.providers.base import Json, PromptError, Provider, Request
 from pytest_prefixguard.providers.bedrock import BedrockConverse
 from pytest_prefixguard.providers.gemini import Gemini
 from pytest_prefixguard.providers.openai_chat import OpenAIChat
@@ -38,21 +40,40 @@ def is_whole(provider: Provider, body: Json) -> bool:
 
 
 def read_request(body: object, path: str | None = None) -> Request | None:
-    """Read a parsed JSON body; None if it is not a model request."""
+    """Read a parsed JSON body; None if it is not a model request. May raise `PromptError`."""
     if not isinstance(body, dict):
         return None
-    provider = provider_of(body) if path is None else provider_at(path)
+    provider = provider_of(body) if path is None else _provider_for(body, _plain(path))
     if provider is None or not is_whole(provider, body):
         return None
     return read_as(provider, body, path or "")
 
 
+def _provider_for(body: Json, path: str) -> Provider | None:
+    """Bedrock's InvokeModel takes each model's own format."""
+    provider = provider_at(path)
+    is_invoke = path.endswith(("/invoke", "/invoke-with-response-stream"))
+    if provider and is_invoke and "claude" not in path and "anthropic_version" not in body:
+        return provider_of(body) if "messages" in body else None
+    return provider
+
+
 def read_as(provider: Provider, body: Json, path: str = "") -> Request:
-    match = provider.path.search(_plain(path))
-    in_url = match.groupdict() if match else {}
-    model = in_url.get("model") or body.get("model") or body.get("modelId") or ""
-    request = provider.read(body, str(model))
+    matches = (each.path.search(_plain(path)) for each in PROVIDERS.values() if path)
+    in_url = next((match.groupdict() for match in matches if match), {})
+    try:
+        model = str(in_url.get("model") or body.get("model") or body.get("modelId") or "")
+        request = provider.read(body, model)
+        model.encode()  # replies and traces repeat it
+    except (RecursionError, UnicodeError, orjson.JSONEncodeError) as error:
+        raise unsendable(error) from None
     return replace(request, stream=True) if in_url.get("stream") or body.get("stream") else request
+
+
+def unsendable(error: Exception) -> PromptError:
+    if "recursion" in str(error).lower():
+        return PromptError("the prompt contains itself, or is nested too deeply")
+    return PromptError(f"the prompt cannot be sent as UTF-8 JSON: {error}")
 
 
 def _plain(path: str) -> str:

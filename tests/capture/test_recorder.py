@@ -1,6 +1,8 @@
 """Who answers in each mode, and that capture comes and goes without a trace."""
 
 import asyncio
+import gzip
+import json
 import subprocess
 import sys
 import threading
@@ -82,6 +84,8 @@ def mock(stack):
         (Mode.FAKE, PATH, "fake"),
         (Mode.OFFLINE, "/orders", "server"),
         (Mode.OFFLINE, "/v1/embeddings", "refused"),
+        (Mode.OFFLINE, "/v1beta/interactions", "refused"),
+        (Mode.OFFLINE, "/v1/publishers/mistralai/models/m:rawPredict", "refused"),
         (Mode.FAKE, "/orders", "refused"),
     ],
 )
@@ -169,6 +173,17 @@ def test_a_body_given_in_chunks_is_seen_and_still_arrives():
     with Capture() as capture:
         sent = post(httpx, "http://127.0.0.1:9" + PATH, echo, content=iter(chunks))
     assert (sent, capture.requests[0].prompt.text) == ('{"messages":["Hi"]}', "Hi")
+
+
+def test_a_compressed_body_is_read(server):
+    with Capture(Mode.OFFLINE):
+        body = gzip.compress(json.dumps(BODY).encode())
+        assert post(httpx, server.url + PATH, content=body) == "fake"
+
+
+def test_a_proxy_can_pass_the_fake_reply_on_raw(server):
+    with Capture(Mode.FAKE), httpx.stream("POST", server.url + PATH, json=BODY) as response:
+        assert b"Fake reply" in b"".join(response.iter_raw())
 
 
 def test_an_unreadable_model_request_is_noted_and_not_sent(server):

@@ -1,6 +1,8 @@
 """requests, botocore and aiohttp, in each mode and beside each kind of mock."""
 
 import asyncio
+import decimal
+import functools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -152,3 +154,35 @@ def test_bedrock_streams(server):
     assert {"toolUse": {"input": '{"query":"x"}'}} in deltas
     assert events[-2] == {"messageStop": {"stopReason": "tool_use"}}
     assert native[-2]["delta"]["stop_reason"] == "tool_use"
+
+
+@pytest.mark.parametrize("mode", [Mode.OBSERVE, Mode.FAKE])
+def test_aiohttp_serialises_a_body_in_its_own_way(server, mode):
+    async def post():
+        dumps = functools.partial(json.dumps, default=str)
+        body = BODY | {"requestMetadata": {"price": decimal.Decimal(1)}}
+        async with aiohttp.ClientSession(server.url, json_serialize=dumps) as session:
+            for given in ({"json": body}, {"data": aiohttp.JsonPayload(BODY)}):
+                async with session.post(PATH, **given) as reply:
+                    assert said(await reply.json())
+
+    with Capture(mode) as capture:
+        asyncio.run(post())
+    assert [request.prompt.text for request in capture.requests] == ["Be brief.\nHi"] * 2
+
+
+@pytest.mark.parametrize("verb", ["head", "options"])
+def test_every_verb_of_aiohttp_is_stopped(server, verb):
+    async def send():
+        async with aiohttp.ClientSession(server.url) as session, getattr(session, verb)("/") as r:
+            return r.status
+
+    with Capture(Mode.FAKE):
+        assert asyncio.run(send()) == 400
+
+
+def test_a_body_in_a_file_is_seen_and_still_arrives(server, tmp_path):
+    (path := tmp_path / "body.json").write_text(json.dumps(BODY))
+    with Capture() as capture, path.open("rb") as file:
+        assert said(requests.post(server.url + PATH, data=file, timeout=5).json()) == "Mine."
+    assert len(capture.requests) == 1

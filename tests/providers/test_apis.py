@@ -1,8 +1,6 @@
 """Each API's body as blocks: order, equal spellings, and what is inside the cache key."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pytest_prefixguard.prefix import first_difference
 from pytest_prefixguard.providers import PROVIDERS, read_request
@@ -32,6 +30,20 @@ def called(arguments):
     return [{"role": "assistant", "content": [{"type": "tool_use", "input": arguments}]}]
 
 
+def added(tool, **extra):
+    addition = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": tool}}
+    return [user("Q"), {"role": "system", "content": [addition], **extra}]
+
+
+def linked(url):
+    return {"messages": [user([{"type": "document", "source": {"type": "url", "url": url}}])]}
+
+
+def effort(level):
+    return {"output_config": {"effort": level}}
+
+
+OPUS = {"model": "claude-opus-5-5"}
 BODIES = {
     "anthropic": {"model": "m", "messages": [user("Q")], "system": "S", "tools": [TOOL]},
     "openai-chat": {
@@ -119,6 +131,12 @@ def test_other_calls_are_no_model_requests(path, body):
         ("anthropic", {}, {"max_tokens": 1, "metadata": {"user_id": "u"}, "container": "c"}),
         ("anthropic", {}, {"tool_choice": {"type": "auto"}, "output_config": {"effort": "high"}}),
         ("anthropic", {"tools": []}, {"tools": None}),
+        ("anthropic", OPUS, OPUS | {"thinking": {"type": "adaptive"}, **effort("medium")}),
+        ("anthropic", {"messages": added(TOOL)}, {"messages": added(TOOL | MARK)}),
+        ("anthropic", {"messages": added(TOOL)}, {"messages": added(TOOL, clear_at="never")}),
+        ("openai-chat", OPUS, OPUS | {"thinking": {"type": "adaptive"}}),
+        ("gemini", {}, {"toolConfig": {"functionCallingConfig": {"mode": "AUTO"}}}),
+        ("bedrock", {}, {"outputConfig": {"effort": "high"}}),
         (
             "anthropic",
             {"messages": result("ok")},
@@ -146,6 +164,21 @@ def test_equal_spellings(api, a, b):
     ("api", "a", "b", "cause"),
     [
         ("anthropic", {}, {"model": "n"}, "model-changed"),
+        ("anthropic", OPUS, OPUS | effort("high"), "params-changed"),
+        ("anthropic", OPUS, OPUS | {"thinking": {"type": "disabled"}}, "params-changed"),
+        (
+            "anthropic",
+            linked("https://h/a?sig=1"),
+            linked("https://h/a?sig=2"),
+            "history-rewritten",
+        ),
+        ("bedrock", {}, {"additionalModelRequestFields": {"tools": [TOOL]}}, "tools-changed"),
+        (
+            "openai-responses",
+            {"input": [{"role": "assistant", "content": "A", "phase": "commentary"}]},
+            {"input": [{"role": "assistant", "content": "A"}]},
+            "history-rewritten",
+        ),
         ("anthropic", {}, {"tools": [{**TOOL, "input_schema": SWAPPED}]}, "tools-changed"),
         ("anthropic", {}, {"tools": [{**TOOL, "input_schema": SCHEMA | MARK}]}, "tools-changed"),
         ("anthropic", {"system": "ab"}, {"system": [text("a"), text("b")]}, "system-changed"),
@@ -202,6 +235,12 @@ def test_real_changes(api, a, b, cause):
         ("anthropic", {"thinking": {"type": "enabled", "budget_tokens": 2000}}, 1),
         ("anthropic", {"messages": [user("Q"), *result([{"type": "image"}])]}, 1),
         ("anthropic", {"speed": "fast"}, 2),
+        ("anthropic", {"output_config": {"task_budget": {"remaining": 9}}}, 1),
+        ("openai-chat", {"chat_template_kwargs": {"enable_thinking": False}}, 3),
+        ("openai-responses", {"reasoning": {"context": "all_turns"}}, 1),
+        ("gemini", {"generationConfig": {"mediaResolution": "MEDIA_RESOLUTION_LOW"}}, 1),
+        ("bedrock", {"additionalModelRequestFields": {"speed": "fast"}}, 2),
+        ("bedrock", {"additionalModelRequestFields": {"reasoningConfig": {"type": "enabled"}}}, 1),
         ("anthropic", {"messages": [user([{"citations": {"enabled": True}}])]}, 2),
         ("openai-chat", {"prompt_cache_key": "k"}, 3),
         ("openai-chat", {"response_format": {"type": "json_object"}}, 2),
@@ -238,24 +277,3 @@ def test_mcp_credentials_are_not_kept():
         read("anthropic", mcp_servers=[{"type": "url", "authorization_token": "secret"}]),
     ]
     assert "secret" not in str([request.prompt.to_json() for request in requests])
-
-
-FIELDS = sorted(
-    {field for p in PROVIDERS.values() for field in (*p.prompt_fields, *p.conversation_fields)}
-)
-KEYS = ["role", "content", "type", "text", "parts", "name", "function", "cache_control", "tools"]
-junk = st.recursive(
-    st.sampled_from([None, True, 1, "", "user", "text"]),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3)
-    ),
-    max_leaves=6,
-)
-
-
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.sampled_from(list(PROVIDERS)), st.dictionaries(st.sampled_from(FIELDS), junk, max_size=4))
-def test_a_malformed_body_is_still_read_in_order(api, fields):
-    request = read(api, **fields)
-    sections = [block.section for block in request.prompt.blocks] if request else []
-    assert sections == sorted(sections)

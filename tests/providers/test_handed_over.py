@@ -184,3 +184,16 @@ def test_a_coroutine_was_not_awaited():
     with pytest.raises(PromptError, match="never awaited"):
         to_request(coroutine)
     coroutine.close()
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda **config: {"model": "m", "config": config}])
+def test_the_options_of_googles_client_are_no_prompt(wrap):
+    options = {"headers": {"x-key": "secret"}, "httpx_client": object()}
+    value = wrap(system_instruction="Rules.", labels={"run": "7"}, http_options=options)
+    assert to_request(value).prompt.text == "Rules."
+
+
+def test_loose_items_without_a_role_are_history():
+    approval = {"type": "mcp_approval_request", "name": "erase", "arguments": "{}"}
+    request = to_request([{"role": "user", "content": "Q"}, approval, {"type": "compaction"}])
+    assert [block.label for block in request.prompt.blocks] == [f"messages[{i}]" for i in range(3)]
