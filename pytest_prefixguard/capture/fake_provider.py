@@ -85,7 +85,7 @@ class FakeProvider:
                 return wire.refusal(f"the function given as replies= raised {error!r}")
             said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
             usage = self._cache.send(whole)._replace(output_tokens=said)
-            response = PROVIDERS[request.api].respond(request.model, reply, number, usage)
+            response = PROVIDERS[request.api].respond(whole, reply, number, usage)
             self.exchanges.append(Exchange(whole, reply, usage))
             self._hold(request, whole, response)
         return wire.encoded(response, request, path)

@@ -94,7 +94,7 @@ class AnthropicMessages(Provider):
             output=output_format(body, "output_config.format", "output_format"),
         )
 
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         thought = {"type": "thinking", "thinking": reply.reasoning, "signature": f"sig_{number}"}
         content: list[Json] = [thought] if reply.reasoning else []
         content += [{"type": "text", "text": reply.text}] if reply.text else []
@@ -105,7 +105,7 @@ class AnthropicMessages(Provider):
             "id": f"msg_fake_{number}",
             "type": "message",
             "role": "assistant",
-            "model": model,
+            "model": request.model,
             "content": content,
             "stop_reason": "tool_use" if reply.calls else "end_turn",
             "stop_sequence": None,

@@ -100,7 +100,7 @@ class Provider(ABC):
         """The body's blocks. `model` comes from the URL or the body."""
 
     @abstractmethod
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         """The reply as this API's response, with ids made from `number`."""
 
     def as_history(self, response: Json) -> Json | None:

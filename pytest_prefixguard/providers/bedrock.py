@@ -71,7 +71,7 @@ class BedrockConverse(Provider):
         output = _output_format(body) or output_format(native, "output_config.format")
         return Request(self.name, model, blocks.prefix(), reasons=thinks(native), output=output)
 
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         thought = {"reasoningText": {"text": reply.reasoning, "signature": f"sig_{number}"}}
         content: list[Json] = [{"reasoningContent": thought}] if reply.reasoning else []
         content += [{"text": reply.text}] if reply.text else []

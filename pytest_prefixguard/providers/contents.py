@@ -11,7 +11,9 @@ from pytest_prefixguard.providers.base import Json, Request, dicts_in, field_at
 
 # Blocks are compact JSON, in which a quote inside a string is always escaped.
 _RESULT = re.compile(r'"type":"tool_result"|^\{"(?:toolResult|functionResponse)":')
-_CALL = re.compile(r'"type":"(?:tool_use|function_call)"|"(?:tool_calls|toolUse|functionCall)":')
+_CALL = re.compile(
+    r'"type":"(?:tool_use|function_call|custom_tool_call)"|"(?:tool_calls|toolUse|functionCall)":'
+)
 _REASONING = re.compile(
     r'"type":"(?:thinking|redacted_thinking|reasoning)"|"thought":true|"reasoning_?[cC]ontent":'
 )

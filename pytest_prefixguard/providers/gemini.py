@@ -89,7 +89,7 @@ class Gemini(Provider):
             output=_output_format(body),
         )
 
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         parts: list[Json] = [{"text": reply.reasoning, "thought": True}] if reply.reasoning else []
         parts += [{"text": reply.text}] if reply.text else []
         for position, (name, arguments) in enumerate(reply.calls):
@@ -98,7 +98,7 @@ class Gemini(Provider):
         content = {"role": "model", "parts": parts}
         return {
             "responseId": f"fake_{number}",
-            "modelVersion": model,
+            "modelVersion": request.model,
             "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
             "usageMetadata": {
                 "promptTokenCount": usage.input_tokens,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -75,6 +76,8 @@ def _read(value: object) -> Request:
         raise PromptError(f"the prompt is {value!r}; is a `return` missing?")
     if isinstance(value, bytes | bytearray | memoryview):
         value = bytes(value).decode()
+    if isinstance(value, dict) and (request := _invoked(value)):
+        return request
     plain = to_plain(_without_client_options(value), _WHERE)
     if isinstance(plain, str):
         return _serialised_request(plain) or _read_pieces([plain])
@@ -100,6 +103,14 @@ def _without_client_options(value: object) -> object:
     if (config := fields_of(kept.get("config"))) is not None:  # google-genai's are in there
         kept["config"] = {key: item for key, item in config.items() if key not in _HTTP_OPTIONS}
     return kept
+
+
+def _invoked(arguments: Json) -> Request | None:
+    """The arguments of boto3's `invoke_model`, whose body is JSON text."""
+    if "modelId" in arguments and isinstance(body := arguments.get("body"), str | bytes):
+        with suppress(orjson.JSONDecodeError):
+            return read_request(orjson.loads(body), f"/model/{arguments['modelId']}/invoke")
+    return None
 
 
 def _serialised_request(text: str) -> Request | None:

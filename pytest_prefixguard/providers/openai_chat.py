@@ -2,6 +2,8 @@
 
 import re
 
+import orjson
+
 from pytest_prefixguard.prefix import Prefix, Section
 from pytest_prefixguard.prefix.json_text import dump
 from pytest_prefixguard.providers.anthropic import thinks
@@ -20,6 +22,7 @@ from pytest_prefixguard.providers.base import (
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param, fields_of_params
 from pytest_prefixguard.providers.cache_rules import default_thinking
+from pytest_prefixguard.providers.contents import tools_of
 
 SHARED_PARAMS = (
     Param("prompt_cache_key", Section.TOOL_PARAMS),
@@ -89,20 +92,20 @@ class OpenAIChat(Provider):
             ),
         )
 
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         message: Json = {"role": "assistant", "content": reply.text or None}
         if reply.reasoning:
             message["reasoning_content"] = reply.reasoning
         for position, (name, arguments) in enumerate(reply.calls):
-            function = {"name": name, "arguments": dump(arguments)}
-            call = {"id": call_id(number, position), "type": "function", "function": function}
+            kind, fields = call_of(request, name, arguments)
+            call = {"id": call_id(number, position), "type": kind, kind: fields}
             message.setdefault("tool_calls", []).append(call)
         finish = "tool_calls" if reply.calls else "stop"
         return {
             "id": f"chatcmpl-fake_{number}",
             "object": "chat.completion",
             "created": 0,
-            "model": model,
+            "model": request.model,
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {
                 "prompt_tokens": usage.input_tokens,
@@ -125,6 +128,14 @@ class OpenAIChat(Provider):
             (None, {**last, "choices": [stop]}),
             (None, "[DONE]"),
         ]
+
+
+def call_of(request: Request, name: str, arguments: Json) -> tuple[str, Json]:
+    """A call's kind and fields. A custom tool takes free text, which is given as `input`."""
+    tool = tools_of(request).get(name)
+    if tool and field_at(orjson.loads(tool.text), "type") == "custom":
+        return "custom", {"name": name, "input": str(arguments.get("input", "Fake input."))}
+    return "function", {"name": name, "arguments": dump(arguments)}
 
 
 def cache_details(usage: Usage) -> Json:

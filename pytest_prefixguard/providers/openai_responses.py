@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from pytest_prefixguard.prefix import Section
-from pytest_prefixguard.prefix.json_text import dump
 from pytest_prefixguard.providers.base import (
     Event,
     Json,
@@ -23,6 +22,7 @@ from pytest_prefixguard.providers.openai_chat import (
     SHARED_PARAMS,
     cache_details,
     caches_to_end,
+    call_of,
     lifetime,
 )
 
@@ -76,7 +76,7 @@ class OpenAIResponses(Provider):
             output=output_format(body, "text.format"),
         )
 
-    def respond(self, model: str, reply: Reply, number: int, usage: Usage) -> Json:
+    def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         done = {"status": "completed"}
         output: list[Json] = []
         if reply.reasoning:
@@ -88,20 +88,16 @@ class OpenAIResponses(Provider):
             message = {"type": "message", "role": "assistant", "content": content}
             output.append({"id": f"msg_fake_{number}", **message, **done})
         for position, (name, arguments) in enumerate(reply.calls):
-            call = {
-                "call_id": call_id(number, position),
-                "name": name,
-                "arguments": dump(arguments),
-            }
-            output.append(
-                {"id": f"fc_fake_{number}_{position}", "type": "function_call"} | call | done
-            )
+            kind, fields = call_of(request, name, arguments)
+            ids = {"id": f"fc_fake_{number}_{position}", "call_id": call_id(number, position)}
+            item_type = "custom_tool_call" if kind == "custom" else "function_call"
+            output.append({"type": item_type, **ids, **fields, **done})
         return {
             "id": f"resp_fake_{number}",
             "object": "response",
             "created_at": 0,
             "status": "completed",
-            "model": model,
+            "model": request.model,
             "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",

@@ -12,7 +12,8 @@ from pytest_prefixguard.prefix import Block
 from pytest_prefixguard.providers.base import Request, field_at
 from pytest_prefixguard.providers.contents import is_call, schema_of, tools_of
 
-_CALL_TYPES = ("tool_use", "function_call", "tool_call")
+_CALL_TYPES = ("tool_use", "function_call", "custom_tool_call", "tool_call")
+_CALL_KEYS = ("function", "custom", "toolUse", "functionCall")
 _HOLDERS = (
     "choices",
     "message",
@@ -71,7 +72,7 @@ def calls_within(value: Any) -> Iterator[Call]:
         for item in value:
             yield from calls_within(item)
     elif isinstance(value, dict):
-        call = value.get("function") or value.get("toolUse") or value.get("functionCall")
+        call = next(filter(None, map(value.get, _CALL_KEYS)), None)
         call = value if value.get("type") in _CALL_TYPES else call
         if isinstance(call, dict) and isinstance(call.get("name"), str):
             yield _call(call, value)

@@ -7,6 +7,7 @@ import pytest
 from pytest_prefixguard import Reply
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.providers.tool_use import calls_in
 
 REPLY = Reply("Looking.", [("wind", {"port": "Dover"}), ("rain", {})], reasoning="Hm.")
 ASK = [{"role": "user", "content": "Hi"}]
@@ -71,3 +72,18 @@ def test_only_named_tools_are_called(capture):
     assert create(**fields, tool_choice={"type": "none"}).stop_reason == "end_turn"
     assert [(call.name, call.input) for call in create(**fields).content] == [("wind", {"days": 1})]
     assert create(**fields).stop_reason == "end_turn"
+
+
+def test_a_custom_tool_is_called_with_text(capture):
+    capture.provider = FakeProvider([Reply(calls=[("patch", {"input": "+ x"})])] * 2)
+    client = openai.OpenAI(_strict_response_validation=True)
+    tools = [{"type": "custom", "name": "patch"}]
+    with client.responses.stream(model="gpt-5", input=ASK, tools=tools) as stream:
+        (item,) = stream.get_final_response().output
+    tools = [{"type": "custom", "custom": {"name": "patch"}}]
+    completion = client.chat.completions.create(model="gpt-5", messages=ASK, tools=tools)
+    message = completion.choices[0].message
+    assert item.input == message.tool_calls[0].custom.input == "+ x"
+    client.responses.create(model="gpt-5", input=[*ASK, item])
+    client.chat.completions.create(model="gpt-5", messages=[*ASK, message])
+    assert [call.name for sent in capture.requests for call in calls_in(sent)] == ["patch"] * 2

@@ -9,6 +9,7 @@ import openai
 import pydantic
 import pytest
 
+from pytest_prefixguard.cache import stable_prefix
 from pytest_prefixguard.providers import PromptError, to_request
 
 TOOL = {"name": "search", "input_schema": {"type": "object"}}
@@ -197,3 +198,10 @@ def test_loose_items_without_a_role_are_history():
     approval = {"type": "mcp_approval_request", "name": "erase", "arguments": "{}"}
     request = to_request([{"role": "user", "content": "Q"}, approval, {"type": "compaction"}])
     assert [block.label for block in request.prompt.blocks] == [f"messages[{i}]" for i in range(3)]
+
+
+@pytest.mark.parametrize("spell", [str, str.encode])
+def test_the_arguments_of_invoke_model(spell):
+    body = '{"system": "Rules.", "messages": [{"role": "user", "content": "Q"}]}'
+    request = to_request({"modelId": "anthropic.claude-x", "body": spell(body)})
+    assert (request.model, stable_prefix(request).text) == ("anthropic.claude-x", "Rules.")
