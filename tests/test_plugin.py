@@ -64,6 +64,86 @@ def test_children_leave_reports_debuggers_and_warnings_alone(guarded, pytester):
     assert [path.name for path in pytester.path.glob(".coverage*")] == [".coverage"]
 
 
+def test_tests_that_children_must_run_with_care(guarded, pytester):
+    run = guarded(
+        """
+        import os, pdb, pytest
+        from hypothesis import given, settings, strategies as st
+
+        @pytest.mark.no_cover
+        def test_no_cover(prefixguard):
+            prefixguard.assert_stable(lambda: "Be brief.")
+
+        def test_breakpoints(prefixguard):
+            if "pg-" in os.environ.get("TMPDIR", ""):
+                breakpoint()
+                pdb.set_trace()
+            prefixguard.assert_stable(lambda: "Be brief.")
+
+        class TestProperty:
+            @pytest.fixture(autouse=True)
+            def guard(self, prefixguard):
+                self.observe = prefixguard.observe
+
+            @settings(max_examples=3)
+            @given(st.integers())
+            def test_method(self, tenant):
+                self.observe(f"You serve tenant {tenant}.")
+        """,
+        "--cov=.",
+        plugins=["pytest_cov"],
+    )
+    run.assert_failed_only()
+
+
+def test_namesakes_under_other_collectors_get_their_own_verdicts(guarded, pytester):
+    pytester.makeconftest("""
+        import pytest
+
+        class Group(pytest.Module):
+            def _getobj(self):
+                return getattr(self.parent.obj, self.name)
+
+        def pytest_pycollect_makeitem(collector, name):
+            if name.startswith("describe_"):
+                group = Group.from_parent(collector, path=collector.path)
+                group.name = name
+                return group
+    """)
+    run = guarded("""
+        import time
+
+        class describe_fixed:
+            def test_it(prefixguard):
+                prefixguard.assert_stable(lambda: "Be brief.", mutations=["clock"])
+
+        class describe_timed:
+            def test_it(prefixguard):
+                prefixguard.assert_stable(time.ctime, mutations=["clock"])
+    """)
+    run.result.assert_outcomes(passed=1, failed=1)
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="needs subtests")
+def test_subtests_report_each_check_once(guarded, pytester):
+    guarded("""
+        def test_two(prefixguard, subtests):
+            for text in "ab":
+                with subtests.test():
+                    prefixguard.assert_stable(lambda: text, mutations=["clock"])
+    """).assert_failed_only()
+    report = pytester.path.parent / f"{pytester.path.name}.xml"
+    assert report.read_text().count("prefixguard.outcome") == 2
+
+
+def test_children_write_no_bytecode_if_the_parent_does_not(guarded, pytester, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    pytester.makepyfile(TWO_TESTS)
+    result = pytester.run(sys.executable, "-B", "-m", "pytest", "-p", "prefixguard")
+    result.assert_outcomes(passed=1, failed=1)
+    assert not (pytester.path / "__pycache__").exists()
+
+
 def test_strict_settings_without_the_cache(guarded):
     guarded(TWO_TESTS, "--strict-config", "-p", "no:cacheprovider").assert_failed_only("test_clock")
 

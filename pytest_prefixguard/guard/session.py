@@ -76,7 +76,11 @@ class GuardSession:
         elif call.when == "call":
             vars(report)["prefixguard"] = self._running[item].notes
             if not self._child:
-                item.user_properties += junit_properties(self._running[item].notes)
+                # Each subtest and each rerun reports a call of its own.
+                others = [
+                    p for p in item.user_properties if not str(p[0]).startswith("prefixguard.")
+                ]
+                item.user_properties[:] = [*others, *junit_properties(self._running[item].notes)]
             error = call.excinfo
             if error and report.failed and error.errisinstance(_OUR_ERRORS):
                 in_test = any(entry.path == item.path for entry in error.traceback)

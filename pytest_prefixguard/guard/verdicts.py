@@ -3,10 +3,12 @@
 import os
 import pickle
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials.examiner import Check
 from pytest_prefixguard.trials.judging import lapse_in
@@ -43,9 +45,12 @@ class VerdictBook:
 
         book = Path(shared, "verdicts")
         with FileLock(Path(shared, "lock")):
-            if not book.exists():
-                book.write_bytes(pickle.dumps(self._run(tests, {})))
-            self._outcomes = pickle.loads(book.read_bytes())
+            if book.exists():
+                self._outcomes = pickle.loads(book.read_bytes())
+                return
+            self._outcomes = self._run(tests, {})
+            with suppress(OSError):  # on a full disk, each worker finds out for itself
+                write_atomically(book, pickle.dumps(self._outcomes))
 
     async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
         __tracebackhide__ = True

@@ -14,7 +14,7 @@ from pytest_prefixguard.mutations.patching import when_imported, wrap_method
 
 _LOOKUPS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
 _SENDS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
-_FILE_EVENTS = {"open", "os.remove", "os.rename"}
+_FILE_EVENTS = {"open", "os.remove", "os.rename", "shutil.rmtree"}
 _WATCHED = frozenset(_LOOKUPS | _SENDS | _FILE_EVENTS)
 _WRITING = os.O_WRONLY | os.O_RDWR
 
@@ -46,7 +46,10 @@ class Containment:
         elif event == "open":
             self._check_file(args[0], writing=bool(args[2] & _WRITING))
         else:
-            self._check_file(args[1] if event == "os.rename" else args[0], writing=True)
+            file, descriptor = args[1::2] if event == "os.rename" else args
+            # A name inside an open folder says nothing of where it is. `rmtree` uses those.
+            if descriptor in (-1, None):
+                self._check_file(file, writing=True)
 
     def check_host(self, host: str | bytes | None) -> None:
         name = os.fsdecode(host or "").lower()

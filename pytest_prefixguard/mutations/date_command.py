@@ -4,13 +4,12 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
-from pytest_prefixguard.mutations.patching import wrap_method
+from pytest_prefixguard.mutations.clock import clock
+from pytest_prefixguard.mutations.commands import Launch, Shim, before_each_launch
 
 _SCRIPT = """\
 #!/bin/sh
@@ -22,7 +21,7 @@ exec {real} {option}"$now" "$@"
 """
 
 
-def install(root: Path) -> None:
+def install(root: Path, project: Path) -> None:
     real = shutil.which("date")
     if real is None or os.name == "nt":
         return
@@ -32,15 +31,19 @@ def install(root: Path) -> None:
     script = _SCRIPT.format(real=shlex.quote(real), now=shlex.quote(str(now)), option=option)
     (folder / "date").write_bytes(os.fsencode(script))
     (folder / "date").chmod(0o700)
-    os.environ["PATH"] = os.pathsep.join([str(folder), *os.get_exec_path()])
+    shim = Shim("date", real, folder, (root, project))
+    shim.put_on_path()
 
-    def publish() -> None:
-        now.write_text(f"{int(time.time())}\n", encoding="ascii")
+    def publish(moment: float) -> None:
+        # Written over in place, since a script may be reading it.
+        with now.open("r+b") as file:
+            file.write(b"%d\n" % moment)
 
-    def popen(original: Any, process: Any, args: Any, *more: Any, **options: Any) -> None:
-        if re.search(r"(?<![\w-])date\b", str(args)):
-            publish()
-        original(process, args, *more, **options)
+    def prepare(launch: Launch) -> None:
+        # Any script may ask, but only a command that names `date` is blamed for reading the clock.
+        asks = any(re.search(r"(?<![\w-])date\b", word) for word in launch.words)
+        publish(time.time() if asks else clock.moment)
+        shim.interpose(launch)
 
-    publish()
-    wrap_method(subprocess.Popen, "__init__", popen)
+    now.write_bytes(b"%d\n" % clock.moment)
+    before_each_launch(prepare)

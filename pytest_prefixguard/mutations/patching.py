@@ -32,7 +32,7 @@ def wrap_function(module: ModuleType, name: str, wrapper: Callable[..., Any]) ->
     setattr(module, name, replacement)
 
 
-def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+def wrap_method(owner: type | ModuleType, name: str, wrapper: Callable[..., Any]) -> None:
     """Send calls of the method to `wrapper(original, self, ...)`."""
     original = getattr(owner, name)
 
@@ -46,7 +46,7 @@ def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 def calling_frame() -> tuple[str, str]:
     """The module and function that called the wrapped function now running."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
         frame = frame.f_back
     return frame.f_globals.get("__name__", ""), frame.f_code.co_name
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pytest_prefixguard.mutations import cwd, date_command, listing_order, pid, repeat
+from pytest_prefixguard.mutations import commands, cwd, date_command, listing_order, pid, repeat
 from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.mutations.containment import Containment
 from pytest_prefixguard.mutations.git.interception import interceptor
@@ -16,6 +16,6 @@ def install(
     Containment(root, allowed_hosts).install()
     interceptor.install(root, project)
     clock.install(moment, still_for)
-    date_command.install(root)
-    for module in (cwd, listing_order, pid, repeat):
+    date_command.install(root, project)
+    for module in (commands, cwd, listing_order, pid, repeat):
         module.install()

@@ -1,11 +1,8 @@
 """A child process: a quiet pytest session whose world is ours from before the first import."""
 
 import os
-import pickle
 import random
-import shutil
 import sys
-import threading
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,71 +14,18 @@ from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.mutations import pid, reads, restart, world
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.clock import DAY, WINDOWS
+from pytest_prefixguard.mutations.git.interception import interceptor
+from pytest_prefixguard.trials import other_plugins
 from pytest_prefixguard.trials.examiner import CHILD
-from pytest_prefixguard.trials.launch import GREETING
+from pytest_prefixguard.trials.line import Line
 from pytest_prefixguard.trials.pytest_internals import key_of, tear_down_until
-from pytest_prefixguard.trials.records import Orders, Restart, Setup, TestRecord
+from pytest_prefixguard.trials.records import ChildLost, Orders, Setup, TestRecord
 from pytest_prefixguard.trials.runner import RestartRunner, Runner
 from pytest_prefixguard.trials.trial_runner import TrialRunner
 
-# Options, of pytest and of its common plugins, that would write, wait or start processes.
-_SILENCED: dict[str, Any] = {
-    **dict.fromkeys(("usepdb", "trace", "looponfail", "distload", "pastebin"), False),
-    **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "allure_report_dir"), None),
-    **dict.fromkeys(("json_report", "md_report", "testmon", "store_durations"), False),
-    **dict.fromkeys(("update_snapshots", "snapshot_update", "force_regen", "regen_all"), False),
-    **dict.fromkeys(("benchmark_save", "benchmark_autosave", "benchmark_json"), None),
-    "prefixguard_report": None,
-    "inline_snapshot": "disable",
-    "log_file": os.devnull,
-    "numprocesses": 0,
-    "dist": "no",
-    "tx": [],
-    "maxfail": 0,
-    "tbstyle": "no",
-}
-
-
-class _Line:
-    """The pipes to the parent. The user's code gets the log and an empty input in their place."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._input = os.fdopen(os.dup(0), "rb")
-        self._output = os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        self._output.write(b"\n" + GREETING)
-        self._pickler = pickle.Pickler(self._output)
-
-    def send(self, message: object = None) -> None:
-        try:
-            self._pickler.dump(message)
-            self._output.flush()
-        except BrokenPipeError:
-            self._die()
-
-    def receive(self) -> Any:
-        try:
-            return pickle.load(self._input)
-        except EOFError:
-            self._die()
-
-    def follow_parent(self) -> None:
-        def wait() -> None:
-            os.read(self._input.fileno(), 1)
-            self._die()
-
-        threading.Thread(target=wait, daemon=True).start()
-
-    def _die(self) -> None:
-        """The parent was killed, so nobody else will clean up."""
-        shutil.rmtree(self._root, ignore_errors=True)
-        os._exit(1)
-
 
 class _Session:
-    def __init__(self, setup: Setup, line: _Line, runner: Runner, importing: ExitStack) -> None:
+    def __init__(self, setup: Setup, line: Line, runner: Runner, importing: ExitStack) -> None:
         self._setup = setup
         self._line = line
         self._runner = runner
@@ -91,12 +35,7 @@ class _Session:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, object, object]:
-        options = vars(config.option)
-        options.update({name: value for name, value in _SILENCED.items() if name in options})
-        if options.get("record_mode") == "rewrite":  # which deletes the cassette first
-            options["record_mode"] = "all"
-        if "randomly_seed" in options:
-            options["randomly_seed"] = _number(self._setup.restart) * 1_000_003
+        other_plugins.silence_options(config, self._setup.number)
         config.args = self._setup.files
         config.stash[CHILD] = self._runner
         return (yield)
@@ -112,11 +51,7 @@ class _Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._importing.close()
-        if time_limit := session.config.pluginmanager.get_plugin("timeout"):
-            session.config.pluginmanager.unregister(time_limit)  # it allows for one render only
-        if syrupy := sys.modules.get("syrupy.assertion"):
-            # A snapshot is of the usual world, and a mismatch here would hide the checks after it.
-            syrupy.SnapshotAssertion.__eq__ = lambda *_: True
+        other_plugins.prepare_session(session.config)
         keyed = [(key_of(item), item) for item in self._items]
         by_name = {key.by_name: item for key, item in keyed}
         by_position = {key.by_position: item for key, item in keyed}  # for ids that vary
@@ -130,15 +65,15 @@ class _Session:
                     error="; ".join(["it was not collected", *self._collection_errors])
                 )
             else:
+                other_plugins.prepare_test(item)
                 record = self._runner.record(item, orders.known.get(key, {}))
+            if interceptor.router and (trouble := interceptor.router.trouble()):
+                self._line.send(ChildLost(f"git could not be mutated: {trouble}"))
+                return True
             self._line.send(record)
             tear_down_until(session, next_item)
         self._line.send("done")
         return True
-
-
-def _number(born: Restart | None) -> int:
-    return born.process + 1 if born else 0
 
 
 def _be_born(setup: Setup, root: Path, lifetime: ExitStack) -> None:
@@ -149,7 +84,7 @@ def _be_born(setup: Setup, root: Path, lifetime: ExitStack) -> None:
     elif born:
         still_for = DAY
     world.install(root, setup.project, moment, still_for, setup.allow_hosts)
-    random.seed(_number(born))
+    random.seed(setup.number)
     if born:
         restart.shift_addresses(born.process)
         if "pid" not in born.varied:
@@ -161,7 +96,7 @@ def _be_born(setup: Setup, root: Path, lifetime: ExitStack) -> None:
 
 def main() -> None:
     root = Path(sys.argv[1])
-    line = _Line(root)
+    line = Line(root)
     setup: Setup = line.receive()
     sys.argv[:] = ["pytest", *setup.args]
     with ExitStack() as lifetime, ExitStack() as importing:

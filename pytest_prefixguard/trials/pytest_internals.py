@@ -10,7 +10,9 @@ from pytest_prefixguard.trials.records import TestKey
 
 
 def key_of(item: pytest.Item) -> TestKey:
-    inside_file = [node.name for node in item.listchain()[:-1] if isinstance(node, pytest.Class)]
+    # Not only classes: plugins such as pytest-describe nest collectors of their own.
+    parents = item.listchain()[:-1]
+    inside_file = [node.name for node in parents if node.parent and node.parent.path == item.path]
     function = "::".join([*inside_file, getattr(item, "originalname", item.name)])
     indices = getattr(getattr(item, "callspec", None), "indices", {})
     return TestKey(str(item.path), function, item.name, tuple(indices.values()))

@@ -16,6 +16,10 @@ Span = tuple[Position, Position]
 """From one (line, word) of a prefix to another."""
 
 
+class ChildLost(Exception):
+    """A child could not start, crashed, hung or gave up. The message is written for the user."""
+
+
 class TestKey(NamedTuple):
     """Unlike a node id, it does not depend on the arguments or on xdist's groups."""
 
@@ -140,6 +144,11 @@ class Setup:
     files: list[str] = field(default_factory=list)
     restart: Restart | None = None
     """None for the child that mutates around each render."""
+
+    @property
+    def number(self) -> int:
+        """Seeds what differs between children: 0 for the first, and restarts from 1."""
+        return self.restart.process + 1 if self.restart else 0
 
 
 @dataclass(frozen=True)

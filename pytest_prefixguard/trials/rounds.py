@@ -6,13 +6,14 @@ Children start up side by side, but run tests one after another, since fixtures 
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 
 from pytest_prefixguard.mutations.clock import DAY
-from pytest_prefixguard.trials.launch import Child, ChildLost
+from pytest_prefixguard.trials.launch import Child
 from pytest_prefixguard.trials.records import (
     CheckRecord,
+    ChildLost,
     Finding,
     Orders,
     Restart,
@@ -116,7 +117,8 @@ class Round:
     def _start_early(self, births: Sequence[Restart | None], tests: list[TestKey]) -> None:
         for born in births[: _MOST_WAITING + 1]:
             if born not in self._waiting:
-                self._waiting[born] = self._start(born, tests)
+                with suppress(ChildLost):  # it is tried again when its turn comes
+                    self._waiting[born] = self._start(born, tests)
 
     def _start(self, born: Restart | None, tests: list[TestKey]) -> Child:
         # Processes that will be compared must import the same modules, and need no others.
@@ -132,20 +134,21 @@ class Round:
         """Run the tests in one child. If a test takes it down, the rest go on in another."""
         records: dict[TestKey, TestRecord] = {}
         while left := [t for t in tests if t not in records and not self._outcomes[t].is_lost]:
-            child = self._waiting.pop(born, None) or self._start(born, tests)
             at_stake = left
             try:
-                child.receive(max(self.timeout, _LEAST_START_UP_SECONDS))
-                child.send(Orders(left, {test: known[test] for test in left if test in known}))
-                for test in left:
-                    at_stake = [test]
-                    record = child.receive(self.timeout)
-                    assert isinstance(record, TestRecord)
-                    records[test] = record
-                at_stake = []
-                child.receive(self.timeout)
+                child = self._waiting.pop(born, None) or self._start(born, tests)
+                # Closed before the next one runs, as it may hold a port until it ends.
+                with closing(child):
+                    child.receive(max(self.timeout, _LEAST_START_UP_SECONDS))
+                    child.send(Orders(left, {test: known[test] for test in left if test in known}))
+                    for test in left:
+                        at_stake = [test]
+                        record = child.receive(self.timeout)
+                        assert isinstance(record, TestRecord)
+                        records[test] = record
+                    at_stake = []
+                    child.receive(self.timeout)
             except ChildLost as loss:
-                child.close()
                 for test in at_stake:
                     self._outcomes[test] = Outcome(error=str(loss), is_lost=True)
         return records

@@ -1,7 +1,9 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -58,6 +60,92 @@ def test_ctrl_c_leaves_nothing_behind(guarded, pytester):
     assert list(temporary.iterdir()) == []
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_killed_parent_leaves_nothing_behind(guarded, pytester, name):
+    fifo, temporary = pytester.path / "started", pytester.mkdir("temporary")
+    os.mkfifo(fifo)
+    pytester.makepyfile("""
+        import pathlib, pytest, subprocess, threading
+
+        @pytest.fixture
+        def server():
+            with open("started", "w") as started:
+                subprocess.Popen("trap '' INT; echo; sleep 600", shell=True, stdout=started)
+            yield
+            pathlib.Path("torn-down").touch()
+
+        def test_slow(prefixguard, server):
+            print(file=open("started", "w"), end="now\\n", flush=True)
+            threading.Event().wait()
+    """)
+    command = [sys.executable, "-m", "pytest", "-p", "prefixguard"]
+    environment = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen(command, env=environment) as parent, fifo.open() as started:
+        while started.readline() != "now\n":
+            pass
+        parent.send_signal(getattr(signal, name))
+        started.read()  # ends when the server does
+    assert (pytester.path / "torn-down").exists()
+    for _ in range(600):
+        if list(temporary.iterdir()):
+            time.sleep(0.1)
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="forks")
+def test_a_killed_child_is_noticed_though_its_fork_lives(guarded):
+    run = guarded("""
+        import os, signal, threading
+
+        def test_killed(prefixguard):
+            if "pg-" in os.environ.get("TMPDIR", ""):
+                if os.fork() == 0:
+                    threading.Event().wait()
+                signal.raise_signal(signal.SIGKILL)
+            prefixguard.assert_stable(lambda: "Be brief.")
+    """)
+    assert "crashed with signal 9" in run.failures["test_killed"]
+
+
+def test_a_child_that_cannot_start_fails_only_guarded_tests(guarded, pytester):
+    pytester.makeconftest("""
+        import errno, pathlib
+
+        def pytest_collection_finish():
+            mkdir = pathlib.Path.mkdir
+            def full(path, *args, **kwargs):
+                if path.parent.name.startswith("pg-"):
+                    raise OSError(errno.ENOSPC, "No space left on device")
+                mkdir(path, *args, **kwargs)
+            pathlib.Path.mkdir = full
+    """)
+    run = guarded("""
+        def test_guarded(prefixguard):
+            prefixguard.assert_stable(lambda: "Be brief.")
+
+        def test_plain():
+            pass
+    """)
+    run.assert_failed_only("test_guarded")
+    assert "could not start: [Errno 28] No space" in run.failures["test_guarded"]
+
+
+def test_a_child_has_ended_before_the_next_one_runs(guarded):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    guarded(f"""
+        import atexit, pytest, socket, time
+
+        @pytest.fixture(scope="session")
+        def server():
+            atexit.register(lambda _: time.sleep(0.2), socket.create_server(("127.0.0.1", {port})))
+
+        def test_port(prefixguard, server):
+            prefixguard.assert_stable(lambda: "Be brief.")
+    """).assert_failed_only()
 
 
 def test_each_fault_is_named_for_its_own_mutation(guarded):

@@ -91,7 +91,8 @@ def bring_to(repository: Repository, state: Collection[str]) -> None:
                 return
             previous.undo()
         record.unlink()
-    if not wanted or not (repository.git_dir / "HEAD").is_file():
+    is_real = all((repository.git_dir / name).exists() for name in ("HEAD", "objects", "refs"))
+    if not wanted or not is_real:  # a test may fake a `.git`
         return
     journal = _Journal(repository, wanted)
     journal.keep(repository.git_dir / "index")

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import time
+import sys
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,10 +22,19 @@ _LOCATION_FLAGS = {
 _READING_VERBS = {
     *("status", "diff", "diff-index", "diff-files", "diff-tree", "log", "shortlog", "show"),
     *("rev-parse", "rev-list", "describe", "name-rev", "ls-files", "ls-tree", "cat-file"),
-    *("for-each-ref", "show-ref", "merge-base", "blame", "grep"),
+    *("for-each-ref", "show-ref", "merge-base", "blame", "grep", "cherry", "whatchanged"),
 }
-_READING_WITHOUT_OPERANDS = {"branch", "symbolic-ref"}
-_LOCK_PATIENCE = 12_000  # tries, 10 ms apart
+_READING_WITHOUT_OPERANDS = {"branch", "tag", "symbolic-ref"}
+_LISTING = {"-l", "--list", "--points-at", "--contains", "--no-contains", "--merged", "--no-merged"}
+_READING_WITH = {
+    "branch": _LISTING,
+    "tag": _LISTING,
+    "worktree": {"list"},
+    "commit": {"--dry-run", "--short", "--porcelain"},
+    "add": {"-n", "--dry-run"},
+    "clean": {"-n", "-nd", "-dn", "--dry-run"},
+}
+_TROUBLE_BYTES = 1000
 
 
 @dataclass
@@ -39,6 +48,8 @@ class _Command:
 
     @property
     def only_reads(self) -> bool:
+        if any(word.partition("=")[0] in _READING_WITH.get(self.verb, ()) for word in self.rest):
+            return True
         if self.verb in _READING_WITHOUT_OPERANDS:
             return all(word.startswith("-") or word == "HEAD" for word in self.rest)
         return self.verb in _READING_VERBS
@@ -90,6 +101,14 @@ class Router:
     root: Path
     """The child's temporary root. Nothing outside it is ever changed."""
 
+    def begin(self) -> None:
+        """Set room aside for the news of a full disk."""
+        (self.root / "git-trouble").write_bytes(b" " * _TROUBLE_BYTES)
+
+    def trouble(self) -> str:
+        """Why a repository could not be prepared. The agent may have swallowed that error."""
+        return (self.root / "git-trouble").read_bytes().decode(errors="replace").strip()
+
     def route(
         self,
         args: Sequence[str],
@@ -99,19 +118,17 @@ class Router:
     ) -> Route:
         """Get a repository into `state` for this command, and say how to run it there."""
         command = _parse(args, folder, environment)
-        unchanged = Route(list(args), dict(environment))
+        unchanged = Route(list(args), {**environment, "GIT_ALLOW_PROTOCOL": "file"})
         if command.verb in _NEED_NO_REPOSITORY or not command.folder.is_dir():
             return unchanged
         checkout = find_checkout(command.git_dir or command.folder)
-        if checkout and self._is_own(checkout):
-            own = Repository(self.git, checkout)
-            self.change(own, state if command.only_reads else ())
-            return Route(unchanged.args, unchanged.environment, own)
-        if checkout and command.verb == "rev-parse" and _LOCATION_FLAGS.issuperset(command.rest):
+        is_own = checkout and self._is_own(checkout)
+        asks_location = command.verb == "rev-parse" and _LOCATION_FLAGS.issuperset(command.rest)
+        if checkout and asks_location and not is_own:
             return unchanged
-
-        stand_in = self.stand_in(checkout)
-        self.change(stand_in, state if command.only_reads else ())
+        stand_in = self.repository_for(checkout, state if command.only_reads else ())
+        if is_own:
+            return Route(unchanged.args, unchanged.environment, stand_in)
         inside, rest = stand_in.path, command.rest
         if checkout:
             rest = [_moved(word, checkout, stand_in.path) for word in rest]
@@ -124,24 +141,34 @@ class Router:
             without_repository(environment) | {"GIT_ALLOW_PROTOCOL": "none"},
         )
 
+    def repository_for(self, checkout: Path | None, state: Collection[str]) -> Repository:
+        """The test's own repository, or else a stand-in, brought into `state`."""
+        is_own = checkout and self._is_own(checkout)
+        found = Repository(self.git, checkout) if checkout and is_own else self._stand_in(checkout)
+        self.change(found, state)
+        return found
+
     def change(self, repository: Repository, state: Collection[str]) -> None:
         if repository.git_dir.is_dir() and repository.git_dir.resolve().is_relative_to(self.root):
-            with self._lock():
+            with self._working():
                 bring_to(repository, state)
 
-    def stand_in(self, checkout: Path | None) -> Repository:
+    def _stand_in(self, checkout: Path | None) -> Repository:
         """A clean copy of one of the user's repositories, or a new one where there is none."""
         folder = self.root / "git" / f"{zlib.crc32(os.fsencode(checkout or '')):08x}"
         stand_in = Repository(self.git, folder / (checkout.name if checkout else "project"))
-        with self._lock():
+        with self._working():
             if not stand_in.path.exists():
+                # Made aside, since a caller's timeout may kill a shim halfway.
+                draft = Repository(self.git, folder / f".draft-{os.getpid()}")
                 try:
                     if checkout:
-                        stand_in.copy_from(Repository(self.git, checkout))
+                        draft.copy_from(Repository(self.git, checkout))
                 except GitError:
-                    shutil.rmtree(stand_in.path, ignore_errors=True)
-                if not checkout or not stand_in.path.exists():
-                    stand_in.create()
+                    shutil.rmtree(draft.path, ignore_errors=True)
+                if not draft.path.exists():
+                    draft.create()
+                draft.path.rename(stand_in.path)
         return stand_in
 
     def _is_own(self, checkout: Path) -> bool:
@@ -151,19 +178,32 @@ class Router:
         return git_dir.resolve().is_relative_to(self.root)
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
-        """Threads and shims share these repositories. A shim starts without site-packages."""
-        lock = self.root / "git-lock"
-        for _ in range(_LOCK_PATIENCE):
-            try:
-                lock.mkdir()
-                break
-            except FileExistsError:
-                time.sleep(0.01)
+    def _working(self) -> Iterator[None]:
+        """Threads and shims share these repositories, so one works at a time."""
+        lock = os.open(self.root / "git-trouble", os.O_RDWR)
         try:
+            _acquire(lock)
             yield
+        except OSError as error:
+            os.write(lock, os.fsencode(" ".join(str(error).split()))[:_TROUBLE_BYTES])
+            raise
         finally:
-            lock.rmdir()
+            os.close(lock)
+
+
+def _acquire(file: int) -> None:
+    """A lock that ends with its process. A shim has no site-packages, so no filelock."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while True:
+            with suppress(OSError):  # it gives up after ten seconds
+                msvcrt.locking(file, msvcrt.LK_LOCK, 1)
+                break
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def _moved(word: str, checkout: Path, stand_in: Path) -> str:
