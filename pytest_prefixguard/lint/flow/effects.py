@@ -159,6 +159,8 @@ def _filling_order(variable: Variable, at: At, order: Want, indexed: bool) -> Hi
         and name in stores.targets_of(flow, writer).bound
         and writer.code.partition("=")[0].rstrip()[-1:] not in "+|"
     ]
+    if indexed and order.role == w.HISTORY:  # `messages[i] = ...` drops no message
+        return NOTHING
     hits = loops(at, order, resets)
     kinds = variable.wanting(w.IDENTITY).before(at.statement) if hits else NOTHING
     unordered = ("int", "set", "list") if indexed else ("int", "set")  # `results[i] = ...`

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from pytest_prefixguard.lint.flow import callers, dispatch, messages, stores
+from pytest_prefixguard.lint.flow import callers, dispatch, messages, placement, stores
 from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Flow, fact
 from pytest_prefixguard.lint.index.finder import CALLED
@@ -30,10 +30,9 @@ _SCHEMA_KEYS = frozenset({"type", "parameters", "input_schema", "inputSchema", "
 SCHEMA_FIELDS = frozenset({"description", "enum", "required"})
 _ALIAS = re.compile(r"import (?:\(\s*)?(?:\w++,\s*)*+(\w++) as (\w+)")
 UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
-_STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
-_REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status")
+_REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status|attribute|span|trace|log_")
 _ONLY_COMPARES = re.compile("fingerprint|digest|checksum|_hash")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
@@ -69,8 +68,8 @@ class Sink(NamedTuple):
 def sinks_in(flow: Flow, statement: Statement) -> Iterator[Sink]:
     late: set[cst.CSTNode] = set()
     for node, at in callers.nodes(At(flow, statement)):
-        if type(node) is cst.List:
-            late.update(_after_history(node))
+        if type(node) is cst.List or type(node) is cst.BinaryOperation:
+            late.update(placement.after_history(node))
         elif node in late:
             continue
         elif type(node) is cst.Call:
@@ -93,15 +92,6 @@ def sinks_in(flow: Flow, statement: Statement) -> Iterator[Sink]:
             yield from _assigned(at)
         elif type(node) is cst.Return and node.value:
             yield from _returned(node.value, at)
-
-
-def _after_history(node: cst.List) -> list[cst.CSTNode]:
-    """A system message that is appended to a conversation leaves its prefix alone."""
-    for index, element in enumerate(node.elements):
-        is_history = re.search("history|messages", dotted(element.value))
-        if index and isinstance(element, cst.StarredElement) and is_history:
-            return [later.value for later in node.elements[index + 1 :]]
-    return []
 
 
 def _about_messages(at: At) -> bool:
@@ -127,6 +117,8 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
     if re.match(r"(self\.)?_?(log|logger|logging|span|tracer)\b", written):
         return
     if written.rpartition(".")[2] == "Field" and not _describes_arguments(at.statement):
+        return
+    if "Message" in written and placement.joins_a_running_history(at.statement):
         return
     callee = ".".join(written.split(".")[-2:]).lstrip("?.")
     if any(model.kind == "fills" for model in models) and call.args:
@@ -175,22 +167,10 @@ def _message(
     role = named.get("role")
     if role is None and values and (literal(values[0]) or "role" in dotted(values[0]).lower()):
         role, *values = values
-    if messages.role_of(role) == "system" and not _joins_a_running_history(at.statement):
+    if messages.role_of(role) == "system" and not placement.joins_a_running_history(at.statement):
         contents = [named[key] for key in ("content", "parts", "text", "blocks") if key in named]
         for value in contents or values[:1]:
             yield Sink("prompt", value, at, "a system message")
-
-
-def _joins_a_running_history(statement: Statement) -> bool:
-    """A notice that is added to stored history, or that a tool gives as its result."""
-    scope = statement.scope
-    if scope.keyword != "def" or _STARTS_A_HISTORY.search(scope.name):
-        return False
-    is_appended = re.match(r"(await )?self\.[\w.]+\.(append|add)\w*\(", statement.code)
-    is_result = (
-        re.match(r"(return|yield) \w+\(", statement.code) and "tools" in scope.file.path.parts[-2:]
-    )
-    return bool(is_appended or is_result)
 
 
 def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
@@ -233,7 +213,7 @@ def _assigned(at: At) -> Iterator[Sink]:
             own_field = (store.steps == (name,) and root == "self") or scope is owner
             if models.kind_of_name(name) in ("prompt", "key"):
                 kind = models.kind_of_name(name)
-            elif name in BODY_FIELDS and len(store.steps) == 1 and models.body_name.match(root):
+            elif name in BODY_FIELDS and len(store.steps) == 1 and _is_a_body(at.flow, root):
                 kind = BODY_FIELDS[name] if "[" in at.statement.code.partition("=")[0] else ""
             elif name == "content" and root in messages.known_as_system(at.flow, at.statement):
                 kind, label = "prompt", "a system message"
@@ -243,6 +223,10 @@ def _assigned(at: At) -> Iterator[Sink]:
                 kind, label = "description", f"`{name}` of a tool's schema"
             if kind:
                 yield Sink(kind, store.value, at, label, True, store.unpacked)
+
+
+def _is_a_body(flow: Flow, name: str) -> bool:
+    return bool(flow.models.body_name.match(name)) and not _REPORTS.search(name)
 
 
 def _is_tool(scope: Scope) -> bool:

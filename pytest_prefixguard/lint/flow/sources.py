@@ -85,6 +85,8 @@ def _is_live_state(node: cst.CSTNode, name: str, at: At, want: Want) -> bool:
     """A local variable is followed instead: its name adds nothing to where its value is from."""
     if want.reach < w.REACH - 1 or "cache" in name:
         return False
+    if want.flags & w.DEFINITION and "memor" in name.lower():  # stores that each offer a tool
+        return False
     if not at.flow.models.is_state(name) or want.head.isidentifier() or w.TEST in want.path:
         return False
     return not isinstance(node, cst.Name) or name in at.statement.scope.parameters

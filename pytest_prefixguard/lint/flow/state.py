@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _MODEL_CALL = re.compile(r"\.(create|stream|converse|generate_content)\(|\bcompletion\(")
 _SPAWNERS = frozenset("create_task ensure_future gather start_soon submit Thread".split())
+_SETS_UP = re.compile("connect|mcp|server|client|regist|discover|load|init|setup|start|fetch|add")
 _CALLS_UP_TO_A_TASK = 4
 _FEW_FILES = 8
 
@@ -110,9 +111,11 @@ def _raced(at: At, order: Want) -> Hits:
 def _spawns(flow: Flow, scope: Scope, levels: int) -> list[tuple[Statement, cst.CSTNode]]:
     """The places that start several tasks which lead to `scope`."""
     found, level, seen = [], [scope], {scope}
-    for _ in range(levels):
+    for depth in range(levels):
         sites = [site for function in level for site in callers.few_callers(flow, function)]
-        found += [(c.at.statement, node) for c in sites for node in _spawning(c.node, c.at)]
+        # From afar, a task that runs a whole agent fills only that agent's own collection.
+        near = [site for site in sites if not depth or _SETS_UP.search(dotted(site.func))]
+        found += [(c.at.statement, node) for c in near for node in _spawning(c.node, c.at)]
         # Once a task has begun, only `await` and plain calls keep us inside it.
         level = [s for c in sites if (s := c.at.statement.scope).keyword == "def" and s not in seen]
         seen.update(level)

@@ -40,8 +40,10 @@ def key_step(key: cst.BaseExpression | None) -> str:
     index = integer(key)
     if index is not None:
         return w.index_step(index)
-    if isinstance(key, cst.Name) and key.value.isupper():
-        return key.value  # a constant names one key, whatever its text
+    if isinstance(key, cst.Name | cst.Attribute):
+        name = dotted(key).removesuffix(".value").rpartition(".")[2]
+        if name.isupper():
+            return name.lower()  # a constant names one key, and is mostly named after it
     return literal(key) or w.ANY
 
 

@@ -30,7 +30,7 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
     yield Entry(
         request,
         record["usage"] and Usage(**record["usage"]),
-        record["timestamp"],
+        reading.seconds(record["timestamp"]),
         model=request.model,
         response_id=record["response_id"],
         failed=record["status"] >= 400,
