@@ -1,6 +1,7 @@
 """What `pytest_prefixguard.record()` writes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pytest_prefixguard.capture.trace import VERSION
 from pytest_prefixguard.config import ConfigError
@@ -10,6 +11,14 @@ from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.base import Json
 from pytest_prefixguard.providers.tool_use import Call, Definition
 
+_SHAPES = {
+    **dict.fromkeys(("api", "model", "lifetime"), str),
+    **dict.fromkeys(("continues", "response_id"), str | None),
+    "blocks": [(int, str, str, bool, str, bool, str, int)],
+    "tools": [(str, int, [str], bool)],
+    "calls": [(str, str, str, [(str, str)])],
+}
+
 
 def accepts(record: Json) -> bool:
     return record.get("recorder") == "prefixguard"
@@ -18,11 +27,11 @@ def accepts(record: Json) -> bool:
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     if record["version"] != VERSION:
         raise ConfigError(f"it has version {record['version']}; a later prefixguard wrote it")
+    if not all(_fits(record[key], shape) for key, shape in _SHAPES.items()):
+        raise ValueError("a field has the wrong type")
     flags = ("caches_to_end", "continues", "inherits_head", "lifetime", "names_cache")
     prompt = Prefix.from_json(record["blocks"])
-    request = Request(
-        record["api"], str(record["model"]), prompt, **{key: record[key] for key in flags}
-    )
+    request = Request(record["api"], record["model"], prompt, **{key: record[key] for key in flags})
     if any(block.size for block in prompt.blocks[:4]):
         reading.note("the trace has digests, so it shows which block changed but not its text")
     tools = [Definition(n, chars, tuple(names), lazy) for n, chars, names, lazy in record["tools"]]
@@ -36,3 +45,14 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         failed=record["status"] >= 400,
         tools=(tools, calls),
     )
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    """A list stands for any number of its one item, and a tuple for one of each."""
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
+    if isinstance(shape, tuple):
+        return (
+            isinstance(value, list) and len(value) == len(shape) and all(map(_fits, value, shape))
+        )
+    return isinstance(value, shape)
