@@ -24,6 +24,7 @@ from pytest_prefixguard.lint.routes import Route, route_of, start_of
 from pytest_prefixguard.lint.settings import Settings
 
 _MOST_FUNCTIONS = 10
+_MOST_STATEMENTS = 25
 
 
 class Task(NamedTuple):
@@ -83,7 +84,8 @@ def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
 
 def _is_roundabout(trace: Trace) -> bool:
     """A flow that is both wide and long has nearly always mixed up two objects on its way."""
-    return len({step.statement.scope for step in trace}) > _MOST_FUNCTIONS
+    lines = {step.statement for step in trace}
+    return len(lines) > _MOST_STATEMENTS or len({s.scope for s in lines}) > _MOST_FUNCTIONS
 
 
 def _churns(source: Source, trace: Trace, sink: Sink) -> bool:

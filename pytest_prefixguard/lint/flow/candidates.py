@@ -157,7 +157,7 @@ class Candidates:
         is_signature = isinstance(statement, Scope) and not statement.code.count("Field(")
         if (
             not is_signature
-            and not self._is_handed_on(found.word, masked[found.end : end])
+            and not self._is_handed_on(found.word, file.text[found.end : end])
             and _may_vary(masked[found.end : end])
         ):
             yield statement
@@ -165,7 +165,9 @@ class Candidates:
     def _is_handed_on(self, word: str, value: str) -> bool:
         """`system_prompt=agent.system_prompt`: that field is a sink where it is written."""
         is_own_sink = word == "description" or self.flow.models.kind_of_name(word) == "prompt"
-        return is_own_sink and bool(re.fullmatch(rf"\s*(?!self\.)[\w.]+\._?{word}\s*", value))
+        key = rf"""(\.get\(|\[)["']{word}["'](, ?["']{{2}})?[)\]]"""
+        copied = rf"\s*(?!self\.)[\w.]+(\._?{word}|{key})\s*"
+        return is_own_sink and bool(re.fullmatch(copied, value))
 
     def _in_system_message(self, file: SourceFile, found: Found) -> Iterator[Statement]:
         if "system" in file.text[max(found.start - 300, 0) : found.start].lower():

@@ -47,7 +47,7 @@ def joins_a_running_history(statement: Statement) -> bool:
     if added := _ADDS_AT_THE_END.match(statement.code):
         is_given = is_running and added[1] in scope.parameters and _HISTORY.match(added[1])
         return bool(is_given or _took_in_history(added[1], statement)) and not _if_first(statement)
-    is_appended = re.match(r"(await )?self\.[\w.]+\.(append|add)\w*\(", statement.code)
+    is_appended = re.match(r"(await )?self\.([\w.]+\.)?_?(append|add)\w*\(", statement.code)
     is_result = (
         re.match(r"(return|yield) \w+\(", statement.code) and "tools" in scope.file.path.parts[-2:]
     )

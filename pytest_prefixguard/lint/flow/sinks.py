@@ -33,7 +33,7 @@ UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_comple
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status|attribute|span|trace|log_")
-_ONLY_COMPARES = re.compile("fingerprint|digest|checksum|_hash")
+_ONLY_MEASURES = re.compile(r"fingerprint|checksum|_hash|count_\w*tokens|token_count|estimate")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -66,6 +66,8 @@ class Sink(NamedTuple):
 
 
 def sinks_in(flow: Flow, statement: Statement) -> Iterator[Sink]:
+    if _ONLY_MEASURES.search(statement.scope.name):
+        return
     late: set[cst.CSTNode] = set()
     for node, at in callers.nodes(At(flow, statement)):
         if type(node) is cst.List or type(node) is cst.BinaryOperation:
@@ -178,7 +180,7 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
     is_schema = not _SCHEMA_KEYS.isdisjoint(named) and _about_tools(at.statement)
     for key, value in named.items():
         kind = at.flow.models.kind_of_name(key)
-        if kind in ("key", "prompt") and not _ONLY_COMPARES.search(at.statement.scope.name):
+        if kind in ("key", "prompt") and "." not in key:  # with a dot, it is a span's attribute
             yield Sink(kind, value, at, f"`{key}`", True)
         elif key in BODY_FIELDS and (
             is_request if key != "messages" else _is_only_a_request(named)
@@ -260,7 +262,9 @@ def _returned(value: cst.BaseExpression, at: At) -> Iterator[Sink]:
         returns = scope.file.masked[slice(*scope.returns)] if scope.returns else ""
         if scope.name.endswith("get_messages") and not _KEEPS_HISTORY.search(scope.scope.name):
             return
-        if kind in ("tools", "history") and re.match(r"\s*(str|[Ss]et)\b", returns):
+        if kind in ("tools", "history") and re.match(r"\s*str\b", returns):
+            return
+        if re.match(r"\s*(frozen)?[Ss]et\b", returns):
             return
         if kind == "prompt" and _ANOTHER_CLASS.fullmatch(returns.strip(" `'\"")):
             return  # it stores the prompt, and gives back its owner

@@ -104,7 +104,8 @@ def rendered(call: Call, template: cst.BaseExpression, want: Want, *, guess: boo
     else:
         # Any value may be printed; but a set is as likely to be there for `in`.
         values = at.trace_all([arg.value for arg in given.args], printed.without({"PG101"}))
-    return formatting.built(union(at.trace(template, printed), values), call.node, at)
+    own = at.trace(template, printed._replace(flags=printed.flags & ~w.SHOWN))
+    return formatting.built(union(own, values), call.node, at)
 
 
 def _has(at: At, word: str) -> bool:

@@ -1,7 +1,12 @@
 from pytest_prefixguard.lint.rules.rule import Reading, Rule
 
+# These serve as keys and scratch files, and are seldom what a far prompt prints.
+_MOSTLY_PRIVATE = frozenset({"id", "mkstemp", "NamedTemporaryFile"})
+
 
 def _fires(reading: Reading) -> bool:
+    if reading.function in _MOSTLY_PRIVATE and not reading.near:
+        return False
     return reading.part not in ("[size]", "[order]", "[test]", "[each]", "read")
 
 
