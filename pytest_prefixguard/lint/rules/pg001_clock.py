@@ -1,4 +1,6 @@
 import re
+from datetime import datetime, timedelta
+from time import struct_time
 
 from pytest_prefixguard.lint.rules.rule import Reading, Rule
 
@@ -22,6 +24,9 @@ def shows_time_of_day(form: str) -> bool:
 def _fires(reading: Reading) -> bool:
     if "[test]" in reading.path:  # a deadline or a cache's age chooses no words by the hour
         return reading.part in _TIME_PARTS
+    is_standard = reading.name.startswith(("datetime.", "time."))
+    if is_standard and reading.asks_for_what_none_has(datetime, timedelta, struct_time, float, str):
+        return False
     if reading.function in _CONVERTERS and reading.arguments:
         return False
     if reading.name.endswith("time.strftime"):

@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from pytest_prefixguard.lint.rules.rule import Reading, Rule
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
@@ -5,6 +7,8 @@ _FIXED_SEED = r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)"
 
 
 def _fires(reading: Reading) -> bool:
+    if reading.name.startswith("uuid.") and reading.asks_for_what_none_has(UUID, str):
+        return False
     if reading.function in _GENERATORS:
         return not reading.arguments and not reading.keywords
     is_seeded = "random." in reading.name and reading.file_matches(_FIXED_SEED)

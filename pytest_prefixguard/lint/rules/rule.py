@@ -29,6 +29,10 @@ class Reading(NamedTuple):
     def function(self) -> str:
         return self.name.rpartition(".")[2]
 
+    def asks_for_what_none_has(self, *kinds: type) -> bool:
+        """Then the flow has taken the value for another one beside it."""
+        return self.part.isidentifier() and not any(hasattr(kind, self.part) for kind in kinds)
+
 
 class Rule(NamedTuple):
     code: str
