@@ -144,6 +144,16 @@ def test_children_write_no_bytecode_if_the_parent_does_not(guarded, pytester, mo
     assert not (pytester.path / "__pycache__").exists()
 
 
+def test_a_folder_with_brackets_and_the_debug_log(guarded, pytester):
+    pytester.makepyfile(**{"[id]/test_route": TWO_TESTS})
+    pytester.makepyfile(
+        test_unguarded="import os; assert 'pg-' not in os.environ.get('TMPDIR', '') or os._exit(1)"
+    )
+    run = guarded(None, "--debug=debug.log")
+    assert summary(run)[0] == "2 checks: 1 stable, 1 changed"
+    assert "cache_dir=" not in (pytester.path / "debug.log").read_text()
+
+
 def test_strict_settings_without_the_cache(guarded):
     guarded(TWO_TESTS, "--strict-config", "-p", "no:cacheprovider").assert_failed_only("test_clock")
 

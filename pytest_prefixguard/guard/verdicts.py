@@ -81,12 +81,16 @@ class VerdictBook:
         for plugin in config.invocation_params.plugins or ():
             if isinstance(plugin, str):
                 args = ["-p", plugin, *args]
+        # These take effect before a child's hooks can change them.
+        overrides = ["--debug={root}/debug"] if config.option.debug else []
+        if config.pluginmanager.has_plugin("cacheprovider"):
+            overrides += ["-o", "cache_dir={root}/cache"]
         setup = Setup(
             args=["--no-cov", *args] if hasattr(config.option, "no_cov") else args,
             folder=config.invocation_params.dir,
             project=config.rootpath,
             day=tomorrow(),
-            has_cache=config.pluginmanager.has_plugin("cacheprovider"),
+            overrides=overrides,
             allow_hosts=self._options.allow_hosts,
         )
         children = Round(setup, self._environ, self._path, self._options.timeout)

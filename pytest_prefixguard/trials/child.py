@@ -30,15 +30,24 @@ class _Session:
         self._line = line
         self._runner = runner
         self._importing = importing
+        self._names_folders = any(_as_argument(file) != file for file in setup.files)
         self._items: list[pytest.Item] = []
         self._collection_errors: list[str] = []
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, object, object]:
         other_plugins.silence_options(config, self._setup.number)
-        config.args = self._setup.files
+        config.args = list(dict.fromkeys(map(_as_argument, self._setup.files)))
         config.stash[CHILD] = self._runner
         return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Of a folder that stands for a file in the arguments, only that file is wanted."""
+        files = (Path(file) for file in self._setup.files)
+        if self._names_folders and not any(file.is_relative_to(collection_path) for file in files):
+            return True
+        return None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._items.append(item)
@@ -76,6 +85,13 @@ class _Session:
         return True
 
 
+def _as_argument(file: str) -> str:
+    """pytest reads `[` and `::` in an argument as the start of a test's id."""
+    while "[" in file or "::" in file:
+        file = os.path.dirname(file)
+    return file
+
+
 def _be_born(setup: Setup, root: Path, lifetime: ExitStack) -> None:
     born = setup.restart
     moment, still_for = setup.day + WINDOWS[born.window if born else 0], 0
@@ -108,8 +124,7 @@ def main() -> None:
             runner = RestartRunner(root, line.send, import_reads, setup.day + WINDOWS[0])
         end = setup.args.index("--") if "--" in setup.args else len(setup.args)
         own = [f"--basetemp={root / 'pytest'}"]
-        if setup.has_cache:
-            own += ["-o", f"cache_dir={root / 'cache'}"]
+        own += [option.format(root=root) for option in setup.overrides]
         # We are imported before pytest can rewrite us.
         own += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
         args = [*setup.args[:end], *own, *setup.args[end:]]

@@ -140,7 +140,8 @@ class Setup:
     project: Path
     day: int
     allow_hosts: tuple[str, ...]
-    has_cache: bool = True
+    overrides: list[str]
+    """Options that go after the user's. `{root}` stands for the child's folder."""
     files: list[str] = field(default_factory=list)
     restart: Restart | None = None
     """None for the child that mutates around each render."""

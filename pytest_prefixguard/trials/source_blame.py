@@ -46,9 +46,9 @@ def rule_for(finding: Finding) -> str | None:
 
 @cache
 def _sources(source: Place, project: Path) -> list[tuple[str, Place]]:
-    from pytest_prefixguard.lint.origins import volatile_origins
-
     try:
+        from pytest_prefixguard.lint.origins import volatile_origins
+
         found = volatile_origins(Path(source.path), source.line, project)
     except Exception:  # the verdict stands whether or not its source can be read
         return []

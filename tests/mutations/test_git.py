@@ -292,6 +292,19 @@ def test_a_temporary_folder_that_shells_cannot_spell(guarded, git, pytester, mon
     assert run.mutations("test_shell") == ["git-dirty"]
 
 
+def test_a_detached_head_stays_detached(guarded, git):
+    git("checkout", "--quiet", "--detach")
+    run = guarded(
+        PRELUDE
+        + """
+        def test_branch(prefixguard):
+            assert git("branch", "--show-current") == ""
+            prefixguard.assert_stable(lambda: "Be brief.")
+        """
+    )
+    run.assert_failed_only()
+
+
 def test_an_agent_that_commits_does_so_once(guarded, git):
     run = guarded(
         PRELUDE

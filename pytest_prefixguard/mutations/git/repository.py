@@ -114,6 +114,9 @@ class Repository:
         for setting in filter(None, settings.split("\0")):
             key, _, value = setting.partition("\n")
             self.run("config", "--add", key, value)
+        # A clone picks a branch for a detached HEAD, which CI checkouts have.
+        if not source.run("symbolic-ref", "--quiet", "HEAD", check=False):
+            self.run("update-ref", "--no-deref", "HEAD", source.head())
         self.run("reset", "--quiet", "--hard")
 
     def _configure(self, editable: str, more: str = "") -> None:

@@ -185,7 +185,9 @@ class Router:
             _acquire(lock)
             yield
         except OSError as error:
-            os.write(lock, os.fsencode(" ".join(str(error).split()))[:_TROUBLE_BYTES])
+            if os.read(lock, 1) == b" ":  # the first error is the cause of any others
+                os.lseek(lock, 0, os.SEEK_SET)
+                os.write(lock, os.fsencode(" ".join(str(error).split()))[:_TROUBLE_BYTES])
             raise
         finally:
             os.close(lock)
