@@ -1,9 +1,11 @@
 import ast
+import json
 import re
 import shlex
 import tomllib
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -37,30 +39,81 @@ def test_the_adoption_commands_pass_old_code(tmp_path, monkeypatch):
     assert [CliRunner().invoke(main, command[1:]).exit_code for command in commands] == [1, 0, 0]
 
 
-def test_the_readmes_tests_pass(guarded):
-    agent = """
-import anthropic, pytest
+AGENT = """
+import anthropic, contextlib, os, pytest
+from unittest import mock
+from hypothesis import strategies as st
 
 def make_agent():
     client, history = anthropic.Anthropic(), []
     tools = [{"name": "search", "input_schema": {"type": "object"}}]
+    head = {"model": "m", "max_tokens": 9, "cache_control": {"type": "ephemeral"}}
+    head["system"] = "Be brief. " * 2000
 
     def send(content):
         history.append({"role": "user", "content": content})
-        reply = client.messages.create(model="m", max_tokens=9, tools=tools, messages=history)
+        reply = client.messages.create(**head, tools=tools, messages=history)
         history.append({"role": "assistant", "content": reply.content})
         if reply.stop_reason == "tool_use":
             send([{"type": "tool_result", "tool_use_id": reply.content[-1].id, "content": "None."}])
 
     return send
 
-def build_request():
-    return {"system": "Be brief."}
+def build_request(question="Hello."):
+    return {"system": "Be brief.", "messages": [{"role": "user", "content": question}]}
 
 @pytest.fixture
 def agent(prefixguard):
     prefixguard.observe(build_request())
+    return mock.Mock(send=lambda text: "Done.")
+
 """
-    run = guarded(agent + blocks(ROOT / "README.md", "python")[0])
+
+
+@pytest.mark.parametrize(
+    ("page", "checks"),
+    [
+        ("README.md", 3),
+        ("docs/ci.md", 1),
+        ("docs/conversations.md", 1),
+        ("docs/mutations.md", 1),
+        ("docs/plugin.md", 3),
+    ],
+)
+def test_the_pages_tests_pass(guarded, page, checks):
+    source = AGENT + "\n".join(blocks(ROOT / page, "python"))
+    run = guarded(source, "--snapshot-update", plugins=["syrupy"])
     run.assert_failed_only()
-    assert "3 checks: 3 stable" in run.output
+    assert f": {checks} stable" in run.output
+
+
+def test_the_linters_settings_and_suppression(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/linter.md"
+    (tmp_path / "pyproject.toml").write_text(blocks(page, "toml")[0])
+    (tmp_path / "worker.py").write_text(blocks(page, "python")[0])
+    (tmp_path / "sell.py").write_text("import shop\ngateway.ask(shop.stock.level())\n")
+    ran = CliRunner().invoke(main, ["lint", "--no-cache", "--output-format=concise"])
+    assert [line.split()[:2] for line in ran.stdout.splitlines()] == [["sell.py:2:13:", "PG006"]]
+
+
+def test_recording_and_prices(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/logs.md"
+    (tmp_path / "pyproject.toml").write_text(blocks(page, "toml")[0])
+
+    def run_agent():
+        reply = httpx.Response(200, json={"usage": {"input_tokens": 5000}})
+        client = httpx.Client(transport=httpx.MockTransport(lambda _: reply))
+        body = {"model": "house-model", "max_tokens": 9, "cache_control": {"type": "ephemeral"}}
+        roles = ["user", "assistant", "user"]
+        for hour in range(2):
+            turns = [{"role": role, "content": "Hello."} for role in roles[: 2 * hour + 1]]
+            system = f"It is {hour}:00. " + "Be brief. " * 2000
+            client.post(
+                "http://127.0.0.1/v1/messages", json={**body, "system": system, "messages": turns}
+            )
+
+    exec(blocks(page, "python")[0], {"run_agent": run_agent})
+    ran = CliRunner().invoke(main, ["analyze", "trace.jsonl", "--output-format=json"])
+    assert json.loads(ran.stdout)["summary"]["wasted_usd"] == pytest.approx(5000 * 2.7e-6)

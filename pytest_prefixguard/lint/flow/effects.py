@@ -26,6 +26,7 @@ from pytest_prefixguard.lint.flow.stores import Store
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.project import imports
+from pytest_prefixguard.lint.index.syntax import literal
 
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.flow.variables import Variable
@@ -112,8 +113,12 @@ def _stored(store: Store, parts: list[Want], variable: Variable, at: At) -> Hits
         if store.annotation and (declared := typed.declared(store.annotation, at, part)):
             return declared
         hits = at.trace(store.value, part.under(*store.unpacked))
-        if hits and (origin := _same_key_of(store)) and parts[-2].head.isidentifier():
-            hits = at.trace(origin, parts[-2])
+        if hits and (origin := _same_key_of(store)):
+            whole, keys = parts[-2], _listed_keys(store, at)
+            if whole.head.isidentifier():
+                hits = at.trace(origin, whole) if not keys or whole.head in keys else NOTHING
+            elif keys:
+                hits = union(*[at.trace(origin, part.under(key)) for key in keys])
         found += [hits, guards(store.value, at, part), state.changed(store, variable, at, part)]
     adds_item = bool(depth) and store.steps[-1] in (w.EACH, w.ANY)
     filled = parts[depth - 1] if adds_item and len(parts) >= depth else None
@@ -138,6 +143,16 @@ def _same_key_of(store: Store) -> cst.BaseExpression | None:
         case cst.Name(key), cst.Subscript(other, [cst.SubscriptElement(cst.Index(cst.Name(same)))]):
             return other if key == same and store.kind == stores.ASSIGN else None
     return None
+
+
+def _listed_keys(store: Store, at: At) -> list[str]:
+    """Of `for key in ("a", "b"): copy[key] = ...`, those keys."""
+    for outer in at.statement.ancestors():
+        loop = at.flow.syntax.tree(outer) if outer.keyword == "for" else None
+        if isinstance(loop, cst.For) and store.key and loop.target.deep_equals(store.key):
+            keys = [literal(item.value) for item in getattr(loop.iter, "elements", ())]
+            return [key for key in keys if key] if all(keys) else []
+    return []
 
 
 def _extends_itself(name: str, store: Store, at: At) -> bool:

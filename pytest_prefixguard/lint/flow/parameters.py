@@ -11,7 +11,9 @@ from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import CALLERS_SEEN, At, Call, Flow, Frame
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Param, then, union
 from pytest_prefixguard.lint.flow.want import Want
-from pytest_prefixguard.lint.index.outline import Parameter, Scope, Span
+from pytest_prefixguard.lint.index.lexer import Span
+from pytest_prefixguard.lint.index.outline import Scope
+from pytest_prefixguard.lint.index.signature import Parameter
 
 STATUS = re.compile("git|dirty|clean|status|changes|modified|hour|minute")
 _PLAIN_TYPE = re.compile(r"\s*(?:Optional\[)?(str|int|float|bool|None)\]?(?:\s*\|\s*None)?\s*")

@@ -13,7 +13,8 @@ _HISTORY = re.compile(
     r"(?i)(?!.*(system|sys_|prefix|initial|instruct|example|shot|base|prompt|header|pre_|\(\)))"
     r".*(histor|messages|conversation)"
 )
-_STARTS_A_HISTORY = re.compile("init|reset|start|set|build|new|clear|create|prepare|prompt|system")
+_STARTS = "init|reset|start|set|new|clear|create|system"
+_STARTS_A_HISTORY = re.compile(f"{_STARTS}|build|prepare|prompt")
 _ADDS_AT_THE_END = re.compile(r"(\w+)(?:\.append\(|\.insert\(\s*-1\b| \+= )")
 _TAKES_IN = (
     r"{}(?:\.extend\(| \+= |(?::[^=]*)? = (?:list\(|(?:copy\.)?deepcopy\()?)"
@@ -47,6 +48,9 @@ def joins_a_running_history(statement: Statement) -> bool:
     if added := _ADDS_AT_THE_END.match(statement.code):
         is_given = is_running and added[1] in scope.parameters and _HISTORY.match(added[1])
         return bool(is_given or _took_in_history(added[1], statement)) and not _if_first(statement)
+    if kept := re.match(r"(?!self\b)(\w+)\.\w*(?:messages|history)\.append\(", statement.code):
+        is_kept = kept[1] in scope.parameters and not re.search(_STARTS, scope.name)
+        return is_kept and not _if_first(statement)
     is_appended = re.match(r"(await )?self\.([\w.]+\.)?_?(append|add)\w*\(", statement.code)
     is_result = (
         re.match(r"(return|yield) \w+\(", statement.code) and "tools" in scope.file.path.parts[-2:]
@@ -67,4 +71,4 @@ def _took_in_history(name: str, statement: Statement) -> bool:
 def _if_first(statement: Statement) -> bool:
     """`if not messages:` or `if not has_system:` starts the conversation."""
     headers = (header.text for header in statement.ancestors() if header.keyword in ("if", "elif"))
-    return any(re.search(r"(?i)\bnot\b|== 0|system", header) for header in headers)
+    return any(re.search(r"""\bnot\b|== 0|["']system["']|System""", header) for header in headers)

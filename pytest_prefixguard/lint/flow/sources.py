@@ -83,7 +83,7 @@ def by_name(node: cst.CSTNode, name: str, at: At, want: Want) -> Hits:
 
 def _is_live_state(node: cst.CSTNode, name: str, at: At, want: Want) -> bool:
     """A local variable is followed instead: its name adds nothing to where its value is from."""
-    if want.reach < w.REACH - 1 or "cache" in name:
+    if want.reach < w.REACH - 1 or "cache" in name or name.isupper():
         return False
     if want.flags & w.DEFINITION and "memor" in name.lower():  # stores that each offer a tool
         return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from stringzilla import contains
 from xxhash import xxh3_64_hexdigest
@@ -14,6 +14,8 @@ from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.vocabulary import Vocabulary
+
+Role = Literal["functions", "attributes_set", "subclasses"]
 
 MANY = 13  # files; no rule tells more of them apart
 
@@ -71,22 +73,14 @@ class Concordance:
             self._scans += key not in self.recalled.selections
             if key in self.recalled.selections or self._scans <= _MOST_SCANS:
                 spaced = f" {word} ".encode()
-                return self.select(
-                    key, lambda file: contains(file.spaced_words, spaced), self._files
-                )
+                return self.select(key, lambda f: contains(f.spaced_words, spaced), self._files)
         found = self.selections[key] = self.everything.having(word)
         return found
 
-    def _listing(self, word: str, role: str) -> list[SourceFile]:
+    def _listing(self, word: str, role: Role) -> list[SourceFile]:
         """The files whose attribute `role` has `word`."""
-        key = f"{role} {word}"
-        if (found := self.selections.get(key)) is not None:
-            return found
-        encoded = word.encode()
-
-        is_recalled = self.recalled and key in self.recalled.selections
-        among = () if is_recalled else self._with(word)
-        return self.select(key, lambda file: encoded in getattr(file, role), among)
+        key, encoded = f"{role} {word}", word.encode()
+        return self.select(key, lambda file: encoded in getattr(file, role), self._with(word))
 
     def having(self, word: str) -> list[SourceFile]:
         self._ledger.note(self, "having", word)
@@ -101,17 +95,12 @@ class Concordance:
         """The files that have `word` in that usage, and one of the words `beside`, if any."""
         self._ledger.note(self, "using", word, usage, beside)
         key = f"use {word} {xxh3_64_hexdigest(repr(list(usage)).encode())} {' '.join(beside)}"
-        if (found := self.selections.get(key)) is not None:
-            return found
-        usage, near = Usage(*usage), set().union(*map(self._with, beside))
-
-        def test(file: SourceFile) -> bool:
-            return (
-                (file in near or not beside) and file in having and bool(file.offsets(word, usage))
-            )
-
-        having = set(self._with(word))
-        return self.select(key, test, self._with(word))
+        if key in self.selections:
+            return self.selections[key]
+        likely = set(self._with(word))
+        if beside:
+            likely &= set().union(*map(self._with, beside))
+        return self.select(key, lambda f: f in likely and f.offsets(word, usage), self._with(word))
 
     def has(self, word: str) -> bool:
         self._ledger.note(self, "has", word)

@@ -12,6 +12,7 @@ WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() or b == ord("_") else 32 for
 _BLOCK = 4096  # characters
 _LONGEST_LEAD = 90
 _STARTS, _ENDS = re.compile(r"(?<!\w)").match, re.compile(r"(?!\w)").match
+_compiled = cache(re.compile)
 _DEFINES = ("def ", "class ")
 
 
@@ -49,13 +50,13 @@ class Finder:
 
     def all(self, word: str, usage: Usage, start: int = 0, stop: int | None = None) -> list[int]:
         """Where `word` stands in that usage, also in strings and comments."""
-        text = self._text
+        text, (before, after, lead) = self._text, usage
         found = self.words(word, start, len(text) if stop is None else stop)
-        if usage.before:
-            found = [at for at in found if text.endswith(usage.before, 0, at)]
-        if not (found and usage.after):
+        if before:
+            found = [at for at in found if text.endswith(before, 0, at)]
+        if not (found and after):
             return found
-        follows, leads = _compiled(usage)
+        follows, leads = _compiled(after), _compiled(lead)
         return [
             at
             for at in found
@@ -74,8 +75,3 @@ class Finder:
         text = self._text
         counts = (text.count("\n", at, at + _BLOCK) for at in range(0, len(text), _BLOCK))
         return list(accumulate(counts, initial=1))
-
-
-@cache
-def _compiled(usage: Usage) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    return re.compile(usage.after), re.compile(usage.lead)

@@ -30,6 +30,8 @@ _BRACKET = re.compile(r"[()\[\]{}]")
 _AS_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
 
+Span = tuple[int, int]
+
 STRING = "`"  # stands for each character of a string in masked text
 
 

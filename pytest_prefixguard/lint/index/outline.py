@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_prefixguard.lint.index import lexer
 from pytest_prefixguard.lint.index.finder import Usage
+from pytest_prefixguard.lint.index.lexer import Span
+from pytest_prefixguard.lint.index.signature import Parameter, Signature, signature
 
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.index.source import SourceFile
@@ -21,10 +23,7 @@ _KEYWORD = re.compile(
 )
 _COMPOUND = frozenset(_HEADERS.split())
 _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)\s*")
-_PARAMETER = re.compile(r"\s*(\*{0,2})\s*(\w*)")
 _LARGE = 120  # logical lines
-
-Span = tuple[int, int]
 
 
 class Statement:
@@ -198,15 +197,6 @@ class Use(NamedTuple):
     offset: int
 
 
-class Parameter(NamedTuple):
-    name: str
-    star: str  # "", "*" or "**"
-    position: int | None
-    offset: int
-    annotation: Span | None
-    default: Span | None
-
-
 class Scope(Statement):
     """A function, a class or (with the keyword "module") a whole file.
 
@@ -214,7 +204,7 @@ class Scope(Statement):
     the others unseen. A look into any other scope counts for all of its `top`.
     """
 
-    __slots__ = ("_mentions", "_parameters", "_returns", "is_open", "name")
+    __slots__ = ("_mentions", "_signature", "is_open", "name")
 
     def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
         super().__init__(parent, keyword, span, stop)
@@ -222,8 +212,7 @@ class Scope(Statement):
         self.name = match[1] if match else "<module>"
         self.is_open = keyword == "module" or (keyword == "class" and parent.is_open)
         self._mentions: dict[str, list[Statement]] = {}
-        self._parameters: dict[str, Parameter] | None = None
-        self._returns: Span | None = None
+        self._signature: Signature | None = None
 
     @classmethod
     def module(cls, file: SourceFile) -> Scope:
@@ -262,7 +251,7 @@ class Scope(Statement):
         The note covers their own text, and not the functions around them.
         """
         self._note("uses", word, usage)
-        offsets = self.file.offsets(word, Usage(*usage))
+        offsets = self.file.offsets(word, usage)
         inside = offsets[bisect_left(offsets, self.end) : bisect_left(offsets, self.stop)]
         found = [Use(self.at(offset), offset) for offset in inside]
         return [use for use in found if use.statement.start <= use.offset < use.statement.end]
@@ -302,46 +291,18 @@ class Scope(Statement):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        if self._parameters is None:
-            self._parameters = {}
-            if self.keyword == "def":
-                self._read_signature(self._parameters)
-        return self._parameters
+        return (self._signature or self._read_signature()).parameters
 
     @property
     def returns(self) -> Span | None:
         """Where the return annotation stands."""
-        _ = self.parameters
-        return self._returns
+        return (self._signature or self._read_signature()).returns
 
-    def _read_signature(self, parameters: dict[str, Parameter]) -> None:
+    def _read_signature(self) -> Signature:
         masked = self.file.masked
-        match = _DEFINED_NAME.match(masked, self.start)
-        start = match.end() if match else self.end
-        if masked.startswith("[", start):
-            start = masked.find("(", max(lexer.separators(masked, start + 1, self.end)))
-        start += 1
-        marks: dict[str, int] = {}
-        positional = True
-        for end in lexer.separators(masked, start, self.end):
-            if masked[end] in ":=":
-                marks.setdefault(masked[end], end)
-                continue
-            head = _PARAMETER.match(masked, start)
-            assert head
-            positional = positional and not head[1]
-            if head[2]:
-                parameters[head[2]] = Parameter(
-                    head[2],
-                    head[1],
-                    len(parameters) if positional else None,
-                    head.start(2),
-                    (marks[":"] + 1, marks.get("=", end)) if ":" in marks else None,
-                    (marks["="] + 1, end) if "=" in marks else None,
-                )
-            start, marks = end + 1, {}
-        if (arrow := masked.find("->", start, self.end)) >= 0:
-            self._returns = (arrow + 2, self.end - 1)
+        match = _DEFINED_NAME.match(masked, self.start) if self.keyword == "def" else None
+        self._signature = signature(masked, match.end(), self.end) if match else Signature({}, None)
+        return self._signature
 
 
 def _is_beside(statement: Statement, word: str) -> bool:

@@ -125,7 +125,7 @@ class SourceFile:
 
     def has_uses(self, word: str, usage: Usage, least: int) -> bool:
         self.ledger.note(self, "has_uses", word, usage, least)
-        return len(self.offsets(word, Usage(*usage))) >= least
+        return len(self.offsets(word, usage)) >= least
 
     @cached_property
     def _line_starts(self) -> list[int]:

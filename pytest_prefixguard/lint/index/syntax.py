@@ -14,7 +14,8 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from pytest_prefixguard.lint.findings import Place
-from pytest_prefixguard.lint.index.outline import Scope, Span, Statement
+from pytest_prefixguard.lint.index.lexer import Span
+from pytest_prefixguard.lint.index.outline import Scope, Statement
 
 # What makes a header or a decorator a statement by itself, without moving its text.
 _WRAPPERS = {

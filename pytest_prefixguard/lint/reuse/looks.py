@@ -92,5 +92,5 @@ class Looks:
 
 
 def _hashable(argument: object) -> object:
-    """JSON gives a tuple back as a list."""
+    """JSON gives a tuple, and so a `Usage`, back as a list."""
     return tuple(argument) if isinstance(argument, list) else argument

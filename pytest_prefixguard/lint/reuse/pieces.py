@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_64_hexdigest
 
-from pytest_prefixguard.lint.index.outline import Scope, Span, Statement
+from pytest_prefixguard.lint.index.lexer import Span
+from pytest_prefixguard.lint.index.outline import Scope, Statement
 from pytest_prefixguard.lint.index.source import SourceFile
 
 MODULE = "module"

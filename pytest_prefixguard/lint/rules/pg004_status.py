@@ -3,7 +3,7 @@ import re
 from pytest_prefixguard.lint.rules.rule import Reading, Rule
 
 _STEADY_COMMAND = re.compile(
-    r"--version\b|--help\b|--show-toplevel|--git-dir|--git-common-dir|--is-inside-work-tree"
+    r"--version\b|version_info|--help\b|--show-toplevel|--git-dir|--git-common-dir|--is-inside-work-tree"
     r"|\bgit (config|remote|version)\b|^(uname|which|whoami|hostname|sw_vers|lsb_release|nproc)\b"
 )
 _REPORTS_STATE = re.compile(r"\b(status|diff|diff-index|ls-files|stash)\b")
