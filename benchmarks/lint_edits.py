@@ -1,13 +1,11 @@
-"""Time the pre-commit hook's command after one-line edits to a large package.
+"""Time the pre-commit hook's command on agno, after each one-file change.
 
-    python benchmarks/lint_edits.py [--edits N] [PACKAGE==VERSION]
+    python benchmarks/lint_edits.py
 
-Each edit adds a statement to one function, and stays for the next, as commits do. The last
-result is compared with that of a run without the cache.
+The real changes are those of three releases, applied one file at a time. The others each add a
+statement to a function on a reported flow, which is the worst case.
 """
 
-import argparse
-import ast
 import json
 import os
 import random
@@ -18,24 +16,7 @@ from pathlib import Path
 
 from lint_speed import OURS, measure, unpacked
 
-
-def statements(path):
-    """The line and column of each statement that stands directly in a function."""
-    tree = ast.parse(path.read_bytes())
-    functions = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
-    return [
-        (node.lineno, node.col_offset)
-        for function in functions
-        for node in function.body[1:]
-        if not getattr(node, "decorator_list", None)
-    ]
-
-
-def edit(path, near):
-    line, column = min(statements(path), key=lambda place: abs(place[0] - near))
-    rows = path.read_bytes().splitlines(keepends=True)
-    rows.insert(line - 1, b" " * column + b"edited = True\n")
-    path.write_bytes(b"".join(rows))
+FIRST, *LATER = (f"agno==3.1.{patch}" for patch in range(7, 11))
 
 
 def findings(root, *options):
@@ -43,37 +24,43 @@ def findings(root, *options):
     return json.loads(result.stdout)["findings"]
 
 
-def report(title, places, root):
-    seconds = []
-    for path, line in places:
-        edit(path, line)
-        seconds.append(measure([*OURS[:2], path], root)[0])
+def released_changes(root, scratch):
+    for release in (unpacked(requirement, scratch) for requirement in LATER):
+        for new in sorted(release.rglob("*.py")):
+            path = root / new.relative_to(release)
+            if not path.exists() or path.read_bytes() != new.read_bytes():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(new.read_bytes())
+                yield path
+
+
+def changes_on_flows(root, count=20):
+    chance = random.Random(0)
+    for _ in range(count):
+        steps = [step for finding in findings(root) for step in finding["trace"]]
+        step = chance.choice([step for step in steps if "assigned" in step["note"]])
+        path = root / step["path"]
+        rows = path.read_bytes().splitlines(keepends=True)
+        rows.insert(step["line"] - 1, b" " * (step["column"] - 1) + b"edited = True\n")
+        path.write_bytes(b"".join(rows))
+        yield path
+
+
+def report(title, changed_paths, root):
+    seconds = [measure([*OURS[:2], path], root)[0] for path in changed_paths]
+    assert findings(root) == findings(root, "--no-cache")
     quick = sum(second < 1 for second in seconds)
     median, slowest = statistics.median(seconds), max(seconds)
     print(f"| {title} | {median:.2f} s | {slowest:.2f} s | {quick} of {len(seconds)} |", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("package", nargs="?", default="agno==3.1.10")
-    parser.add_argument("--edits", type=int, default=100)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        os.environ["PREFIXGUARD_CACHE_DIR"] = os.path.join(name, "cache")
-        root = unpacked(options.package, Path(name))
-        (root / "pyproject.toml").touch()
-        found, chance = findings(root), random.Random(0)
-        files = sorted(root.rglob("*.py"))
-        anywhere = [(path, line) for path in files for line, _ in statements(path)]
-        editable = {path for path, _ in anywhere}
-        steps = {(root / s["path"], s["line"]) for f in found for s in (*f["trace"], f["sink"])}
-        on_flows = sorted(step for step in steps if step[0] in editable)
-        print("| Edit | Median | Slowest | Under 1 s |\n|---|---|---|---|")
-        report("anywhere", chance.sample(anywhere, options.edits), root)
-        if on_flows:
-            report("on a reported flow", chance.choices(on_flows, k=options.edits // 4), root)
-        assert findings(root) == findings(root, "--no-cache")
-
-
-if __name__ == "__main__":
-    main()
+with tempfile.TemporaryDirectory() as folder:
+    os.environ["PREFIXGUARD_CACHE_DIR"] = os.path.join(folder, "cache")
+    project = unpacked(FIRST, Path(folder))
+    (project / "pyproject.toml").touch()
+    findings(project)
+    print("| Change | Median | Slowest | Under 1 s |\n|---|---|---|---|")
+    report(
+        "each file that three releases changed", released_changes(project, Path(folder)), project
+    )
+    report("a line on a reported flow", changes_on_flows(project), project)

@@ -28,6 +28,7 @@ FEW_FILES = 12
 MOST_SITES = 120  # what is called more often than this is plumbing, not a prompt's
 
 _NAME = attrgetter("name")
+_CALLED_OR_HANDED_ON = r"(?<!\)\.__init__)\(| as \w|(,)"
 _ALIAS = re.compile(r" as (\w+)")
 
 
@@ -114,7 +115,7 @@ def _mentions(flow: Flow, callee: Scope) -> list[tuple[str, Statement, set[str],
 
 def _named(flow: Flow, callee: Scope) -> Iterator[tuple[str, Use]]:
     name, words = callee.name, flow.project.words
-    usage = Usage(after=r"\(| as \w|(,)", lead=flow.models.invoker_before)
+    usage = Usage(after=_CALLED_OR_HANDED_ON, lead=flow.models.invoker_before)
     others = [] if callee.scope.keyword == "def" else words.using(name, usage, _homes(flow, callee))
     counts = {
         file: len(file.offsets(name, usage)) for file in sorted({callee.file, *others}, key=_NAME)
