@@ -62,7 +62,8 @@ def measure(command, root):
     """Seconds, and the peak memory in MiB of the largest process."""
     started = time.perf_counter()
     limited = ["timeout", str(PATIENCE), *command]
-    process = subprocess.Popen(limited, cwd=root, stdout=subprocess.DEVNULL)
+    quiet = None if command[0] == OURS[0] else subprocess.DEVNULL
+    process = subprocess.Popen(limited, cwd=root, stdout=subprocess.DEVNULL, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if command[0] == OURS[0] and process.returncode not in (0, 1):
