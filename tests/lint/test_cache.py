@@ -69,12 +69,13 @@ def test_the_cache_holds_no_prompt(project, tmp_path):
         lambda text: text[:40],
         lambda text: "[]",
         lambda text: text.replace("PG001", "PG002"),
-        lambda text: text.replace('"version": 1', '"version": 2'),
+        lambda text: text.replace('"version": 2', '"version": 3'),
     ],
 )
 def test_a_damaged_cache_is_passed_over(project, tmp_path, damage):
     cold = project.write(FIRST).findings()
     (entry,) = (tmp_path / "cache").iterdir()
+    assert damage(entry.read_text()) != entry.read_text()
     entry.write_text(damage(entry.read_text()))
     assert project.findings() == cold
 

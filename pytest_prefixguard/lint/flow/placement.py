@@ -16,6 +16,7 @@ _HISTORY = re.compile(
 _STARTS = "init|reset|start|set|new|clear|create|system"
 _STARTS_A_HISTORY = re.compile(f"{_STARTS}|build|prepare|prompt")
 _ADDS_AT_THE_END = re.compile(r"(\w+)(?:\.append\(|\.insert\(\s*-1\b| \+= )")
+_EMPTIES = re.compile(r"self\.[\w.]*(messages|history|memory)\w*( = \[\]|\.(clear|reset)\()")
 _TAKES_IN = (
     r"{}(?:\.extend\(| \+= |(?::[^=]*)? = (?:list\(|(?:copy\.)?deepcopy\()?)"
     r"([\w.]+?)(?:\.copy\(\)|\[:\])?\)?"
@@ -25,12 +26,14 @@ _TAKES_IN = (
 def after_history(node: cst.List | cst.BinaryOperation) -> list[cst.CSTNode]:
     """The items that follow a history, in `[*history, item]` or `history + [item]`."""
     if isinstance(node, cst.BinaryOperation):
+        if not isinstance(node.right, cst.List):
+            return []
         terms, left = [], node.left
         while isinstance(left, cst.BinaryOperation):
             terms.append(left.right)
             left = left.left
         follows = any(_HISTORY.match(dotted(term)) for term in (left, *terms))
-        return [item.value for item in getattr(node.right, "elements", ())] if follows else []
+        return [item.value for item in node.right.elements] if follows else []
     for index, element in enumerate(node.elements):
         name = dotted(element.value)
         is_history = re.search("history|messages", name) if index else _HISTORY.match(name)
@@ -51,11 +54,12 @@ def joins_a_running_history(statement: Statement) -> bool:
     if kept := re.match(r"(?!self\b)(\w+)\.\w*(?:messages|history)\.append\(", statement.code):
         is_kept = kept[1] in scope.parameters and not re.search(_STARTS, scope.name)
         return is_kept and not _if_first(statement)
-    is_appended = re.match(r"(await )?self\.([\w.]+\.)?_?(append|add)\w*\(", statement.code)
+    if re.match(r"(await )?self\.([\w.]+\.)?_?(append|add)\w*\(", statement.code):
+        return is_running and not _if_first(statement) and not _starts_afresh(statement)
     is_result = (
         re.match(r"(return|yield) \w+\(", statement.code) and "tools" in scope.file.path.parts[-2:]
     )
-    return is_running and bool(is_appended or is_result)
+    return is_running and bool(is_result)
 
 
 def _took_in_history(name: str, statement: Statement) -> bool:
@@ -66,6 +70,12 @@ def _took_in_history(name: str, statement: Statement) -> bool:
             if taken and _HISTORY.match(taken[1]):
                 return True
     return False
+
+
+def _starts_afresh(statement: Statement) -> bool:
+    """It adds the system prompt itself, or the history has just been emptied."""
+    is_the_prompt = re.search(r"(?i)sys(tem)?_prompt|instructions", statement.code)
+    return bool(is_the_prompt or _EMPTIES.search(statement.preceding))
 
 
 def _if_first(statement: Statement) -> bool:
