@@ -84,8 +84,9 @@ def test_a_killed_parent_leaves_nothing_behind(guarded, pytester, name):
     command = [sys.executable, "-m", "pytest", "-p", "prefixguard"]
     environment = {**os.environ, "TMPDIR": str(temporary)}
     with subprocess.Popen(command, env=environment) as parent, fifo.open() as started:
-        while started.readline() != "now\n":
-            pass
+        awaited = {"\n", "now\n"}  # the server has set its trap, and the test has begun
+        while awaited:
+            awaited.discard(started.readline())
         parent.send_signal(getattr(signal, name))
         started.read()  # ends when the server does
     assert (pytester.path / "torn-down").exists()
