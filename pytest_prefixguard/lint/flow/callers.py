@@ -122,7 +122,7 @@ def _named(flow: Flow, callee: Scope) -> Iterator[tuple[str, Use]]:
     }
     if sum(counts.values()) > MOST_SITES:
         for file, count in counts.items():
-            file.has_uses(name, usage, count)
+            file.has_uses(name, usage, count)  # for its note: only fewer calls would matter
         return
     for file in counts:
         for use in file.module.uses(name, usage):

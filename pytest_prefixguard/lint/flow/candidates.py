@@ -186,12 +186,10 @@ class Candidates:
         if not any(mark in near for mark in marks) and not self._renames(file, marks):
             return
         opening = _enclosing_call(file, found.start)
-        kinds = self._kinds(file, opening, found) if opening else set()
+        models = self._models(file, opening) if opening else []
+        kinds = {sink.kind for sink in models if found.word in sink.keywords}
         if kinds and (kinds != {"listed"} or sinks.lists_unordered(file.module.at(opening))):
             yield from self._given(file, found)
-
-    def _kinds(self, file: SourceFile, opening: int, keyword: Found) -> set[str]:
-        return {sink.kind for sink in self._models(file, opening) if keyword.word in sink.keywords}
 
     def _renames(self, file: SourceFile, marks: set[str]) -> bool:
         names = sinks.aliases(self.flow, file).values()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from functools import cache
 
 import libcst as cst
 
@@ -43,13 +44,12 @@ def files_near_windows(project: Project) -> set[SourceFile]:
     """The files that cut a history, and those that name the functions that do."""
     words, is_small = project.words, len(project.files) < _FEW_FILES
     likely = set().union(*map(words.having, _HISTORY_WORDS))
-    cutting = words.select(
-        f"window {is_small}", lambda file: file in likely and _cuts(file, is_small), project.files
-    )
+    cuts = cache(lambda file: _cuts(file, is_small))
+    cutting = words.select(f"window {is_small}", lambda f: f in likely and cuts(f), project.files)
     found = set(cutting)
     for file in cutting:
         starts, names = zip(*_functions(file), strict=True)
-        for offset in _cuts(file, is_small):
+        for offset in cuts(file):
             defined = names[: bisect_right(starts, offset)][-3:]
             for name in filter(None, (defined[-1], *filter(_HISTORY_NAME.search, defined))):
                 users = words.having(name.decode(errors="replace"))

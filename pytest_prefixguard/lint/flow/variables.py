@@ -44,8 +44,7 @@ def _writers_of_any_part(flow: Flow, scope: Scope, name: str) -> list[Statement]
 
 
 def attribute_of(want: Want) -> str:
-    path = want.path
-    return path[0] if path and path[0].isidentifier() else ""
+    return want.head if want.head.isidentifier() else ""
 
 
 def read(name: str, at: At, want: Want) -> Hits:

@@ -104,8 +104,7 @@ class SourceFile:
         return self._has[text]
 
     def has_word(self, word: str) -> bool:
-        self.ledger.note(self, "has_word", word)
-        return bool(self.offsets(word, ANYHOW))
+        return self.has_uses(word, ANYHOW, 1)
 
     def matches(self, pattern: str) -> list[Any]:
         """`re.findall`, also in strings and comments."""
