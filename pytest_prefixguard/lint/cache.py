@@ -17,7 +17,7 @@ from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.settings import Settings
 
-VERSION = 2
+VERSION = 3
 
 _MOST_EDITS = 100  # files; past that, checking each search costs more than it saves
 
@@ -55,7 +55,9 @@ def cached(
             if entry["files"] == files and entry["others"] == _others(project, entry["templates"]):
                 return [Finding.from_json(*row) for row in entry["findings"]]
             edits = _edits(project, entry["files"], files)
-            earlier = Earlier(shares, edits) if len(edits.paths) <= _MOST_EDITS else None
+            earlier = (
+                Earlier(shares, edits) if all(shares) and len(edits.paths) <= _MOST_EDITS else None
+            )
     findings, templates, shares = analyse(earlier)
     with suppress(OSError):
         entry = {"files": files, "templates": templates, "findings": findings}

@@ -72,12 +72,13 @@ def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
     flags |= w.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
     flags |= w.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
     want = w.Want(role, codes, sink.path, flags, w.REACH)
-    sink.at.flow.begin_sink()
-    if sink.kind == "fills" and isinstance(sink.value, cst.Call):
-        hits = templates.filled_in(dispatch.call_of(sink.value, sink.at), want)
-    else:
-        hits = sink.at.trace(sink.value, want)
-    for hit, trace in parameters.close(sink.at.flow, hits).items():
+    with sink.at.flow.fused():
+        if sink.kind == "fills" and isinstance(sink.value, cst.Call):
+            hits = templates.filled_in(dispatch.call_of(sink.value, sink.at), want)
+        else:
+            hits = sink.at.trace(sink.value, want)
+        hits = parameters.close(sink.at.flow, hits)
+    for hit, trace in hits.items():
         if isinstance(hit, Source) and not (hit.far and _is_roundabout(trace)):
             yield hit, trace
 

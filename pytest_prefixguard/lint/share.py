@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import orjson
 
 from pytest_prefixguard.lint.cache import Edits
 from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.flow.candidates import Candidates
 from pytest_prefixguard.lint.flow.engine import Flow
 from pytest_prefixguard.lint.index.concordance import Recalled
-from pytest_prefixguard.lint.index.ledger import Basis
 from pytest_prefixguard.lint.index.source import SourceFile
-from pytest_prefixguard.lint.reuse.batch import Batch, Search
-from pytest_prefixguard.lint.reuse.looks import Looks
+from pytest_prefixguard.lint.reuse.memory import Memory, Search
 from pytest_prefixguard.lint.routes import Route
 from pytest_prefixguard.lint.search import Task, tasks_in
-
-_MOST_BITS = 1024  # past that, neighbours share one, so that the cache grows only with the code
 
 
 class Outcome(NamedTuple):
@@ -31,86 +28,80 @@ class Outcome(NamedTuple):
 class Share:
     def __init__(self, flow: Flow, kinds: frozenset[str]) -> None:
         self._flow, self._project, self._kinds = flow.afresh(), flow.project, kinds
-        self._looks = Looks(self._project)
 
     def search_all(self, *, store: bool) -> Outcome:
-        candidates = Candidates(self._flow, self._kinds)
-        searches, bases = self._run(self._tasks(candidates, self._project.files))
+        flow = self._flow
+        memory, candidates = Memory(flow, {}, ()), Candidates(flow, self._kinds)
+        searches = self._run(self._tasks(candidates, self._project.files))
         faults, templates = list(_unreadable(self._project.files)), self._project.resources.read
         outcome = Outcome(_routes(searches), faults, list(templates), b"")
         if not store:
             return outcome
-        batch = self._batch(searches, bases)
-        return self._stored(outcome, [batch], candidates, self._flow.has_blown_fuse)
+        kept = memory.to_json(searches)
+        # Recalled answers are not counted against a sink. While the whole has grown by less
+        # than the largest search had to spare, a full run would cut none short either.
+        bounds = {"cut_short": flow.has_blown_fuse, "most": kept["size"] + flow.least_room}
+        return self._stored(outcome, candidates, kept | bounds)
 
     def search_again(self, stored: bytes, edits: Edits) -> Outcome | None:
         """The same outcome as `search_all`, or None where only that can give it."""
-        project, earlier = self._project, json.loads(stored)
+        project, earlier = self._project, orjson.loads(stored)
         project.words.recalled = Recalled(earlier["selections"], edits.unchanged, edits.changed)
+        memory = Memory(self._flow, earlier, edits.paths)
         candidates = Candidates(self._flow, self._kinds)
         if sorted(candidates.kinds) != earlier["kinds"]:
             return None
-        paths = edits.paths | ({f.name for f in candidates.near_windows} ^ {*earlier["windows"]})
-        batches, count = [], 0
-        for row in earlier["batches"]:
-            batch, lost = Batch.from_json(*row).after_edits(edits.paths, self._looks)
-            batches.append(batch)
-            paths, count = paths | lost, count + len(row[0])
+        paths = edits.paths | memory.lost
+        paths |= {file.name for file in candidates.near_windows} ^ {*earlier["windows"]}
         tasks = self._tasks(candidates, [file for file in project.files if file.name in paths])
         starts = {task.start for task in tasks}
-        batches = [
-            b.keeping([s for s in b.searches if s.start in starts or s.start.path not in paths])
-            for b in batches
-        ]
-        done = {search.start for batch in batches for search in batch.searches}
+        searches = [s for s in memory.holding if s.start in starts or s.start.path not in paths]
+        done = {search.start for search in searches}
         tasks = [task for task in tasks if task.start not in done]
         faults = [Finding.from_json(*row) for row in earlier["faults"]]
+        is_seen = tasks or self._flow.answers or len(done) < len(earlier["searches"])
         # Neither a fault nor a search that was cut short belongs to one search alone.
         if (faults or earlier["cut_short"]) and (
-            tasks or len(done) < count or any(fault.source.path in paths for fault in faults)
+            is_seen or any(fault.source.path in paths for fault in faults)
         ):
             return None
-        batches.append(self._batch(*self._run(tasks)))
+        searches += self._run(tasks)
         if self._flow.has_blown_fuse or any(file.faults for file in project.files):
             return None
+        kept = memory.to_json(searches)
+        if kept["size"] > earlier["most"] and self._flow.answers:
+            return None
         templates = {*earlier["templates"], *project.resources.read} & {*project.resources.paths}
-        routes = _routes(search for batch in batches for search in batch.searches)
-        outcome = Outcome(routes, faults, sorted(templates), b"")
-        return self._stored(outcome, batches, candidates, earlier["cut_short"])
+        outcome = Outcome(_routes(searches), faults, sorted(templates), b"")
+        return self._stored(outcome, candidates, earlier | kept)
 
     def _tasks(self, candidates: Candidates, files: Sequence[SourceFile]) -> list[Task]:
         candidates.learn_names(self._project.words.vocabulary(files))
         return [task for file in files for task in tasks_in(file, candidates)]
 
-    def _run(self, tasks: list[Task]) -> tuple[list[Search], list[Basis]]:
-        self._flow.begin_searches()
-        searches, bases = [], []
-        for number, task in enumerate(tasks):
-            bit = number * _MOST_BITS // max(len(tasks), _MOST_BITS)
-            searches.append(Search(task.start, bit, list(task.run())))
-            bases.append(self._project.ledger.close([]))
-        return searches, bases
+    def _run(self, tasks: list[Task]) -> list[Search]:
+        ledger, searches = self._project.ledger, []
+        ledger.seen = []  # what was looked at to find the sinks, each run looks at anew
+        for task in tasks:
+            routes = list(task.run())
+            searches.append(Search(task.start, ledger.close([]), routes))
+        return searches
 
-    def _batch(self, searches: list[Search], bases: list[Basis]) -> Batch:
-        bits = zip((search.bit for search in searches), bases, strict=True)
-        return Batch.record(searches, self._project.ledger.reliance(bits), self._looks)
-
-    def _stored(
-        self, outcome: Outcome, batches: list[Batch], candidates: Candidates, cut_short: bool
-    ) -> Outcome:
+    def _stored(self, outcome: Outcome, candidates: Candidates, kept: dict[str, object]) -> Outcome:
         number = {file: index for index, file in enumerate(self._project.files)}.__getitem__
         selections = self._project.words.selections
-        entry: dict[str, Any] = {
+        entry = kept | {
             "kinds": sorted(candidates.kinds),
             "windows": [file.name for file in candidates.near_windows],
             "selections": {key: list(map(number, files)) for key, files in selections.items()},
-            "batches": [batch for batch in batches if batch.searches],
             "faults": outcome.faults,
             "templates": outcome.templates,
-            "cut_short": cut_short,
         }
-        text = json.dumps(entry, default=list, separators=(",", ":"), check_circular=False)
-        return outcome._replace(stored=text.encode())
+        try:
+            stored = orjson.dumps(entry, default=list)
+            return outcome._replace(stored=stored)
+        except orjson.JSONEncodeError:  # a file's name is no Unicode
+            return outcome
 
 
 def _routes(searches: Iterable[Search]) -> list[Route]:

@@ -69,7 +69,7 @@ def test_the_cache_holds_no_prompt(project, tmp_path):
         lambda text: text[:40],
         lambda text: "[]",
         lambda text: text.replace("PG001", "PG002"),
-        lambda text: text.replace('"version": 2', '"version": 3'),
+        lambda text: text.replace('"version": 3', '"version": 4'),
     ],
 )
 def test_a_damaged_cache_is_passed_over(project, tmp_path, damage):

@@ -20,7 +20,7 @@ from pytest_prefixguard.lint.flow import (
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import At, Call, Flow, Frame
+from pytest_prefixguard.lint.flow.engine import At, Call, Flow, Frame, question
 from pytest_prefixguard.lint.flow.hits import (
     NOTHING,
     Defined,
@@ -122,11 +122,15 @@ def summary(flow: Flow, scope: Scope, want: Want, frame: Frame | None) -> Hits:
     inner = want.spread(w.cost_of(scope.size // SMALL_FUNCTION + 1))
     if inner is None or parameters.rules_out(scope, scope.returns, want):
         return NOTHING
-    want = inner
-    key = ("summary", scope, want)
     if frame is None:
-        return flow.ask_anywhere(key, lambda: _summarise(At(flow, scope), scope, want))
-    return flow.ask(key, frame, lambda: _summarise(At(flow, scope, frame), scope, want))
+        return _summary(flow, scope, inner)
+    key = (_summary.__name__, scope, inner)
+    return flow.ask(key, frame, lambda: _summarise(At(flow, scope, frame), scope, inner))
+
+
+@question
+def _summary(flow: Flow, scope: Scope, want: Want) -> Hits:
+    return _summarise(At(flow, scope), scope, want)
 
 
 def _summarise(at: At, scope: Scope, want: Want) -> Hits:
@@ -226,6 +230,6 @@ def left_in(frame: Frame, name: str, want: Want) -> Hits:
     variable = variables.Variable(flow, scope, name, want, frame)
     if not variable.writers.statements:
         return NOTHING
-    hits = flow.ask(("left", scope, name, want), frame, variable.at_exit)
+    hits = variable.ask("left", scope, variable.at_exit)
     added = {hit: trace for hit, trace in hits.items() if hit != Param(scope, name, want)}
     return parameters.substitute(added, frame)

@@ -6,7 +6,7 @@ import libcst as cst
 
 from pytest_prefixguard.lint.flow import objects
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import At, Flow, fact
+from pytest_prefixguard.lint.flow.engine import At, Flow, fact, question
 from pytest_prefixguard.lint.flow.hits import NOTHING, Defined, Hits
 from pytest_prefixguard.lint.index.finder import Usage
 from pytest_prefixguard.lint.index.outline import Scope
@@ -22,11 +22,13 @@ def base_nodes(flow: Flow, cls: Scope) -> list[cst.BaseExpression]:
     return [base.value for base in tree.bases] if isinstance(tree, cst.ClassDef) else []
 
 
-def bases(flow: Flow, cls: Scope) -> list[Scope]:
-    def compute() -> Hits:
-        return At(flow, cls).trace_all(base_nodes(flow, cls), w.IDENTITY)
+@question
+def _named_as_bases(flow: Flow, cls: Scope) -> Hits:
+    return At(flow, cls).trace_all(base_nodes(flow, cls), w.IDENTITY)
 
-    hits = flow.ask_anywhere(("bases", cls), compute)
+
+def bases(flow: Flow, cls: Scope) -> list[Scope]:
+    hits = _named_as_bases(flow, cls)
     return [hit.scope for hit in hits if isinstance(hit, Defined) and hit.kind == "class"]
 
 

@@ -101,7 +101,7 @@ def item(
         return found
     hits = at.trace(holder, want.under(step))
     if want.volatile and step.isidentifier() and dotted(holder).rpartition(".")[2] == "state":
-        hits = union(hits, state.updates(at.flow, at.statement.file, want.under(step)))
+        hits = union(hits, state.updates(at.flow, at.statement.file.module, want.under(step)))
     is_table = step == w.ANY and dotted(holder).isupper()  # GREETINGS[now.hour]
     return union(hits, at.trace(key, want.tested())) if is_table else hits
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import wraps
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
@@ -45,7 +46,7 @@ class Frame(NamedTuple):
     call: Call
     bound: bool  # whether the first parameter is the receiver
     depth: int
-    calls: tuple[tuple[Statement, cst.CSTNode], ...]
+    calls: tuple[tuple[Statement, cst.CSTNode, str], ...]
 
 
 class At(NamedTuple):
@@ -87,11 +88,15 @@ def timing_of(statement: Statement) -> Timing | None:
     return None if in_main_loop or scope.scope.keyword == "def" else Timing.IMPORT
 
 
-class _Answer(NamedTuple):
+class Answer(NamedTuple):
     hits: Hits
-    waits_for: int  # the earliest open question that it depends on
-    peeked: bool
     basis: Basis
+    peeked: bool
+    waits_for: int = _NEVER  # the earliest open question that it depends on
+    is_alone: bool = False  # all else that rests on its basis sees only its hits
+
+
+Recall = Callable[[Hashable, Hashable], Answer | None]  # from a key and the calls that led to it
 
 
 class Flow:
@@ -102,11 +107,13 @@ class Flow:
         self.handlers = handlers
         self.syntax = Syntax()
         self.facts: defaultdict[Hashable, dict[Hashable, tuple[Any, Basis]]] = defaultdict(dict)
-        self._answers: dict[Hashable, _Answer] = {}
+        self.answers: dict[Hashable, Answer] = {}  # by key; if they peeked, by key and calls
+        self.recall: Recall = lambda key, calls: None
         self._open: dict[Hashable, int] = {}
         self._provisional: list[Hashable] = []
         self._forgotten: set[Hashable] = set()
         self.has_blown_fuse = False
+        self.least_room = QUESTIONS_FOR_A_SINK  # that any sink had left
         self._asked = 0
         self._fuse = _NEVER
         self._waits_for = _NEVER
@@ -118,14 +125,12 @@ class Flow:
         flow.syntax = self.syntax
         return flow
 
-    def begin_searches(self) -> None:
-        """Forget what was looked at to find the sinks, which each run does anew."""
-        self.facts.clear()
-        self.ledger.clear()
-
-    def begin_sink(self) -> None:
+    @contextmanager
+    def fused(self) -> Iterator[None]:
         """Should one search outgrow every other bound, it stops spreading rather than run on."""
         self._fuse = self._asked + QUESTIONS_FOR_A_SINK
+        yield
+        self.least_room = min(self.least_room, self._fuse - self._asked)
 
     def peek(self, frame: Frame | None) -> None:
         """Note that the answer under way holds only for this call of its function."""
@@ -138,12 +143,13 @@ class Flow:
         stand only until that one is answered.
         """
         depth, calls = (frame.depth, frame.calls) if frame else (0, ())
-        answer = self._answers.get(key) or self._answers.get((key, calls))
+        answer = self.answers.get(key) or self.answers.get((key, calls))
         if answer is None:
             if key in self._open:
                 self._waits_for = min(self._waits_for, self._open[key])
                 return NOTHING
-            answer = self._answer(key, depth, calls, compute)
+            answer = self.recall(key, calls) or self._answer(key, depth, calls, compute)
+            self.answers[(key, calls) if answer.peeked else key] = answer
         self.ledger.seen.append(answer.basis)
         if answer.waits_for < self._waits_for:
             self._waits_for = answer.waits_for
@@ -153,7 +159,7 @@ class Flow:
 
     def _answer(
         self, key: Hashable, depth: int, calls: Hashable, compute: Callable[[], Hits]
-    ) -> _Answer:
+    ) -> Answer:
         outer_waits, outer_peeked = self._waits_for, self._peeked
         self._waits_for = self._peeked = _NEVER
         self._asked += 1
@@ -162,18 +168,18 @@ class Flow:
         ledger = self.ledger
         outer_seen, ledger.seen = ledger.seen, []
         hits = compute()
-        basis = ledger.close(outer_seen)
+        last, basis = ledger.last, ledger.close(outer_seen)
         del self._open[key]
         peeked = self._peeked <= depth
-        key = (key, calls) if peeked else key
+        is_alone = basis > last and self._waits_for == _NEVER
         if self._waits_for < number:
-            self._provisional.append(key)
+            self._provisional.append((key, calls) if peeked else key)
         else:
             for early in self._provisional[mark:]:
                 self._settle(early, basis, lacks=bool(hits))
             del self._provisional[mark:]
             self._waits_for = _NEVER
-        answer = self._answers[key] = _Answer(hits, self._waits_for, peeked, basis)
+        answer = Answer(hits, basis, peeked, self._waits_for, is_alone)
         self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
         return answer
 
@@ -181,13 +187,13 @@ class Flow:
         """Forget an answer that may lack something; but only once, so that time stays linear."""
         if lacks and key not in self._forgotten:
             self._forgotten.add(key)
-            del self._answers[key]
-        elif answer := self._answers.get(key):
-            self._answers[key] = _Answer(answer.hits, _NEVER, answer.peeked, basis)
+            del self.answers[key]
+        elif answer := self.answers.get(key):
+            self.answers[key] = Answer(answer.hits, basis, answer.peeked)
 
     def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""
-        if self._asked > self._fuse and key not in self._answers and not _is_plain(key):
+        if self._asked > self._fuse and key not in self.answers and not _is_plain(key):
             self.has_blown_fuse = True
             return NOTHING
         peeked = self._peeked
@@ -200,6 +206,25 @@ def _is_plain(key: Hashable) -> bool:
     """Whether a question is about a name or a whole value. Only parts of values multiply."""
     last = key[-1] if isinstance(key, tuple) else None
     return not isinstance(last, Want) or last.role == NAMES or not last.path
+
+
+QUESTIONS: dict[str, Callable[..., Hits]] = {}
+
+
+def question(function: Callable[[Flow, *_Ts], Hits]) -> Callable[[Flow, *_Ts], Hits]:
+    """`ask_anywhere`, with the function's name and arguments as the key.
+
+    So a later run can ask again from the key alone.
+    """
+    name = function.__name__
+    assert name not in QUESTIONS
+
+    @wraps(function)
+    def ask(flow: Flow, /, *args: *_Ts) -> Hits:
+        return flow.ask_anywhere((name, *args), lambda: function(flow, *args))
+
+    QUESTIONS[name] = ask
+    return ask
 
 
 def fact(function: Callable[[Flow, *_Ts], _T]) -> Callable[[Flow, *_Ts], _T]:

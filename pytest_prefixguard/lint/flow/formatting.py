@@ -13,6 +13,7 @@ from pytest_prefixguard.lint.flow import want as w
 from pytest_prefixguard.lint.flow.engine import At, Call
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Named, Step, then, union
 from pytest_prefixguard.lint.flow.want import Want
+from pytest_prefixguard.lint.index.syntax import literal
 from pytest_prefixguard.lint.rules.pg001_clock import shows_time_of_day
 
 BUILT = "it is formatted into text"
@@ -33,6 +34,14 @@ def under_format(want: Want, formats: Iterable[str]) -> Want:
     return want.without({"PG001"}) if coarse else want
 
 
+def fixed_text(node: cst.CSTNode) -> str:
+    """Of a string, with a NUL for each replacement field."""
+    if type(node) in (cst.SimpleString, cst.ConcatenatedString):
+        return literal(node) or ""
+    text = "".join(getattr(part, "value", "\0") for part in getattr(node, "parts", ()))
+    return text.replace("{{", "{").replace("}}", "}")
+
+
 def fields(node: cst.BaseExpression, at: At, want: Want) -> Hits:
     """An f-string or a t-string."""
     printed = want.printed()
@@ -41,9 +50,7 @@ def fields(node: cst.BaseExpression, at: At, want: Want) -> Hits:
     parts = node.parts  # type: ignore[attr-defined]
     found: list[Hits] = []
     if want.role == w.STRINGS:
-        text = "".join(getattr(part, "value", "\0") for part in parts)
-        text = text.replace("{{", "{").replace("}}", "}")
-        found.append({Named("string", text): (Step(at.statement, node, ""),)})
+        found.append({Named("string", fixed_text(node)): (Step(at.statement, node, ""),)})
     for index, part in enumerate(parts):
         if expression := getattr(part, "expression", None):
             inner = (

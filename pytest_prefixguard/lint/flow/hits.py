@@ -10,6 +10,7 @@ import libcst as cst
 from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Scope, Statement
+from pytest_prefixguard.lint.index.syntax import Spot
 
 
 class Timing(Enum):
@@ -24,7 +25,7 @@ class Timing(Enum):
 
 class Step(NamedTuple):
     statement: Statement
-    node: cst.CSTNode | Place | None  # a place, in a template
+    node: cst.CSTNode | Spot | Place | None  # a place, in a template
     note: str
     timing: Timing | None = None
 

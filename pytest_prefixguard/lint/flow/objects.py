@@ -20,7 +20,7 @@ from pytest_prefixguard.lint.flow import (
     variables,
 )
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Call, Flow, fact
+from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Call, Flow, fact, question
 from pytest_prefixguard.lint.flow.hits import (
     NOTHING,
     Defined,
@@ -99,10 +99,9 @@ def shared_field(flow: Flow, scope: Scope, name: str, want: Want) -> Hits | None
     return union(*[_closed_field(flow, cls, wide) for cls in owners])
 
 
+@question
 def _closed_field(flow: Flow, cls: Scope, want: Want) -> Hits:
-    return flow.ask_anywhere(
-        ("field", cls, want), lambda: parameters.close(flow, any_instance(flow, cls, want))
-    )
+    return parameters.close(flow, any_instance(flow, cls, want))
 
 
 @fact
@@ -123,9 +122,10 @@ def any_instance(flow: Flow, cls: Scope, want: Want) -> Hits:
         return {Defined("instance", cls): ()} if want.role == w.NAMES else NOTHING
     if not want.head.isidentifier():
         return _protocol(flow, cls, want, True)
-    return flow.ask_anywhere(("instance", cls, want), lambda: _any_instance(flow, cls, want))
+    return _any_instance(flow, cls, want)
 
 
+@question
 def _any_instance(flow: Flow, cls: Scope, want: Want) -> Hits:
     name = want.head
     if found := classes.methods(flow, cls, name, True):

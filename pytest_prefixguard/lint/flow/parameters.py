@@ -8,7 +8,7 @@ import libcst as cst
 
 from pytest_prefixguard.lint.flow import callers, containers, objects, typed
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import CALLERS_SEEN, At, Call, Flow, Frame
+from pytest_prefixguard.lint.flow.engine import CALLERS_SEEN, At, Call, Flow, Frame, question
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, Param, then, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.lexer import Span
@@ -61,7 +61,8 @@ def _declared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
 
 def enter(scope: Scope, call: Call, bound: bool) -> Frame:
     outer = call.at.frame
-    calls = ((call.at.statement, call.node), *(outer.calls if outer else ()))[:CALLERS_SEEN]
+    latest = (call.at.statement, call.node, "method" if bound else "function")
+    calls = (latest, *(outer.calls if outer else ()))[:CALLERS_SEEN]
     return Frame(scope, call, bound, outer.depth + 1 if outer else 1, calls)
 
 
@@ -144,33 +145,29 @@ def close(flow: Flow, hits: Hits) -> Hits:
     found: list[Hits] = [{hit: trace for hit, trace in hits.items() if not isinstance(hit, Param)}]
     for hit, trace in hits.items():
         if isinstance(hit, Param):
-            found.append(then(_from_any_caller(flow, hit), *trace))
+            found.append(then(_from_any_caller(flow, *hit), *trace))
     return union(*found)
 
 
-def _from_any_caller(flow: Flow, param: Param) -> Hits:
-    scope, name, want = param
-
-    def compute() -> Hits:
-        if scope.owner and name == receiver_of(scope):
-            return close(flow, objects.any_instance(flow, scope.owner, want))
-        found = []
-        if _may_come_from_afar(param):
-            given = [
-                passed(frame, name, far) for frame, far in callers.passing(flow, scope, name, want)
-            ]
-            found = [hits for hits in given if hits is not None]
-        if not found and want.path:
-            found.append(_declared(flow, scope, name, want))
-        return close(flow, union(*found, default(flow, scope, name, want)))
-
-    return flow.ask_anywhere(param, compute)
+@question
+def _from_any_caller(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
+    if scope.owner and name == receiver_of(scope):
+        return close(flow, objects.any_instance(flow, scope.owner, want))
+    found = []
+    if _may_come_from_afar(name, want):
+        given = [
+            passed(frame, name, far) for frame, far in callers.passing(flow, scope, name, want)
+        ]
+        found = [hits for hits in given if hits is not None]
+    if not found and want.path:
+        found.append(_declared(flow, scope, name, want))
+    return close(flow, union(*found, default(flow, scope, name, want)))
 
 
-def _may_come_from_afar(param: Param) -> bool:
-    if w.TEST in param.want.path:  # conditions on parameters are nearly all settings
-        return bool(STATUS.search(" ".join((param.name, *param.want.path))))
-    return w.CALL not in param.want.path[2:]
+def _may_come_from_afar(name: str, want: Want) -> bool:
+    if w.TEST in want.path:  # conditions on parameters are nearly all settings
+        return bool(STATUS.search(" ".join((name, *want.path))))
+    return w.CALL not in want.path[2:]
 
 
 def resolve(node: cst.CSTNode | None, at: At, want: Want) -> Hits:
@@ -192,7 +189,7 @@ def _resolve(flow: Flow, hits: Hits, frame: Frame | None, reach: int) -> Hits:
         elif hit.want.role == w.NAMES:
             found.append(_resolve(flow, default(flow, *hit), None, 0))
         else:
-            found.append(_from_any_caller(flow, hit))
+            found.append(_from_any_caller(flow, *hit))
     return union(*found)
 
 

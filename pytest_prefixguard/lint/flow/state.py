@@ -10,13 +10,12 @@ import libcst as cst
 
 from pytest_prefixguard.lint.flow import callers, effects, sources, stores
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Flow, fact
+from pytest_prefixguard.lint.flow.engine import CONSTRUCTORS, At, Flow, fact, question
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.stores import Store
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.finder import ANYHOW
 from pytest_prefixguard.lint.index.outline import Scope, Statement
-from pytest_prefixguard.lint.index.source import SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer, walk
 
 if TYPE_CHECKING:
@@ -59,23 +58,20 @@ def _drives_requests(statement: Statement) -> bool:
     return bool(loop and _MODEL_CALL.search(statement.file.masked, loop.end, loop.stop))
 
 
-def updates(flow: Flow, file: SourceFile, want: Want) -> Hits:
+@question
+def updates(flow: Flow, module: Scope, want: Want) -> Hits:
     """In a graph, a node writes a key of the state by returning it."""
-
-    def compute() -> Hits:
-        words = flow.project.words
-        is_rare = words.spread(want.head) <= _FEW_FILES
-        found = []
-        for other in words.having(want.head) if is_rare else [file]:
-            for statement in dict.fromkeys(s for s, _ in other.module.uses(want.head, ANYHOW)):
-                if statement.keyword == "return" and "state" in statement.scope.parameters:
-                    statement.note_whole()
-                    at = At(flow, statement)
-                    hits = at.trace(getattr(flow.syntax.tree(statement), "value", None), want)
-                    found.append(at.step(hits, None, f"it is stored in the state as `{want.head}`"))
-        return union(*found)
-
-    return flow.ask_anywhere(("state", file, want), compute)
+    words = flow.project.words
+    is_rare = words.spread(want.head) <= _FEW_FILES
+    found = []
+    for file in words.having(want.head) if is_rare else [module.file]:
+        for statement in dict.fromkeys(s for s, _ in file.module.uses(want.head, ANYHOW)):
+            if statement.keyword == "return" and "state" in statement.scope.parameters:
+                statement.note_whole()
+                at = At(flow, statement)
+                hits = at.trace(getattr(flow.syntax.tree(statement), "value", None), want)
+                found.append(at.step(hits, None, f"it is stored in the state as `{want.head}`"))
+    return union(*found)
 
 
 def shared_order(variable: Variable, at: At, order: Want) -> Hits:

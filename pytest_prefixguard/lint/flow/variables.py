@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pytest_prefixguard.lint.flow import effects, messages, modules, objects, parameters, stores
 from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.engine import At, Flow, Frame, fact
+from pytest_prefixguard.lint.flow.engine import At, Flow, Frame, fact, question
 from pytest_prefixguard.lint.flow.hits import NOTHING, Hits, union
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.finder import ANYHOW
@@ -78,8 +78,14 @@ class Variable:
         )
 
     def after(self, statement: Statement) -> Hits:
-        key = ("after", statement, self.name, self.want)
-        return self.flow.ask(key, self.frame, lambda: effects.apply(statement, self))
+        return self.ask("after", statement, lambda: effects.apply(statement, self))
+
+    def ask(self, point: str, statement: Statement, compute: Callable[[], Hits]) -> Hits:
+        def from_writers() -> Hits:
+            writers(self.flow, self.scope, self.name, attribute_of(self.want))  # for its note
+            return compute()
+
+        return self.flow.ask((point, statement, self.name, self.want), self.frame, from_writers)
 
     def at_exit(self) -> Hits:
         returns = [s for s in self.scope.mentions("return") if s.keyword == "return"]
@@ -103,8 +109,7 @@ class Variable:
             statement = statement.parent
         if isinstance(statement, Scope) or not statement.body:
             return self.after(statement)
-        key = ("past", statement.clauses()[0], self.name, self.want)
-        return self.flow.ask(key, self.frame, lambda: self._past(statement.clauses()))
+        return self.ask("past", statement.clauses()[0], lambda: self._past(statement.clauses()))
 
     def _past(self, clauses: list[Statement]) -> Hits:
         first, last = clauses[0], clauses[-1]
@@ -123,9 +128,8 @@ class Variable:
         if block.keyword in ("for", "while") and block.holds_any(self.writers.starts):
             if block.keyword == "for" and self.name in stores.targets_of(self.flow, block).bound:
                 return self.after(block)
-            key = ("loop", block, self.name, self.want)
-            return self.flow.ask(
-                key, self.frame, lambda: union(self._past_header(block), self._at_end(block))
+            return self.ask(
+                "loop", block, lambda: union(self._past_header(block), self._at_end(block))
             )
         clauses = block.clauses()
         if clauses[0].keyword == "try" and block is not clauses[0]:
@@ -156,10 +160,10 @@ class Variable:
         return shared(flow, outer, name, want)
 
 
+@question
 def shared(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:
     """A variable of `scope`, as other functions and modules see it."""
-    key = ("shared", scope, name, want)
-    return flow.ask_anywhere(key, lambda: Variable(flow, scope, name, want, None).at_exit())
+    return Variable(flow, scope, name, want, None).at_exit()
 
 
 def written_elsewhere(flow: Flow, scope: Scope, name: str, want: Want) -> Hits:

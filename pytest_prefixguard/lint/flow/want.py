@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 # A step of a path is an attribute, a key, an index such as "[0]", or one of these.
@@ -12,6 +13,7 @@ SIZE = "[size]"
 TEST = "[test]"  # only whether it is true
 CALL = "()"
 SYSTEM = "[system]"  # the system messages of a chat template
+_OWN_STEPS = frozenset({ANY, EACH, ORDER, SIZE, TEST, CALL, SYSTEM})
 
 # What the value is used as.
 TEXT = "text"
@@ -53,6 +55,11 @@ def index_step(index: int) -> str:
 
 def is_index(step: str) -> bool:
     return step[:1] == "[" and step[-2:-1].isdigit()
+
+
+def is_code(step: str) -> bool:
+    """Whether a step is a name or one of ours. Any other key may be a prompt's text."""
+    return step.isidentifier() or step in _OWN_STEPS or bool(re.fullmatch(r"\[-?\d+\]", step))
 
 
 class Want(NamedTuple):

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cache
+from itertools import count, islice
 from typing import NamedTuple
 
 import libcst as cst
@@ -43,6 +44,15 @@ class Fragment(NamedTuple):
     module: cst.Module
     shift: int  # the file offset that the module's first character would have
     source: str
+    part: Span | None  # None for the statement's own tree
+
+
+class Spot(NamedTuple):
+    """A node as another run finds it again."""
+
+    rank: int  # in a walk over its fragment
+    start: int = 0  # of a part, from the start of its statement
+    stop: int = 0
 
 
 class Syntax:
@@ -54,6 +64,7 @@ class Syntax:
         self._checked: set[Scope] = set()
         self._annotations: dict[str, cst.BaseExpression | None] = {}
         self._extents = cache(_extents)
+        self._ranks = cache(lambda module: dict(zip(walk(module), count())))
         # Equal statements share a tree, so a node is known only together with its statement.
         self._parse_module = cache(_parse_module)
 
@@ -94,7 +105,8 @@ class Syntax:
         if module is None or not module.body:
             at.file.faults.setdefault(at.start, "invalid syntax")
             return None
-        fragment = Fragment(at, module, span[0] - len(before), source)
+        part = span if before == "[" else None
+        fragment = Fragment(at, module, span[0] - len(before), source, part)
         self._fragments.setdefault(at, []).append(fragment)
         return module.body[0]
 
@@ -118,12 +130,26 @@ class Syntax:
             if len(scope.file.faults) == known:
                 scope.file.faults.setdefault(scope.start, "invalid indentation or block")
 
+    def spot_of(self, statement: Statement, node: cst.CSTNode) -> Spot | None:
+        for fragment in self._fragments.get(statement, ()):
+            if (rank := self._ranks(fragment.module).get(node)) is not None:
+                return Spot(rank, *(at - statement.start for at in fragment.part or ()))
+        return None
+
+    def node_at(self, statement: Statement, spot: Spot) -> cst.CSTNode:
+        part = (statement.start + spot.start, statement.start + spot.stop) if spot.stop else None
+        self.expression(statement, part) if part else self.tree(statement)
+        module = next(each.module for each in self._fragments[statement] if each.part == part)
+        return next(islice(self._ranks(module), spot.rank, None))
+
     def place(
-        self, statement: Statement, node: cst.CSTNode | Place | None, note: str = ""
+        self, statement: Statement, node: cst.CSTNode | Spot | Place | None, note: str = ""
     ) -> Place:
         """Where `node` stands. Slow: for what is reported, never while searching."""
         if isinstance(node, Place):
             return node._replace(note=note)
+        if isinstance(node, Spot):
+            node = self.node_at(statement, node)
         for fragment in self._fragments.get(statement, ()):
             if node and (extent := self._extents(fragment.module).get(node)):
                 start = _offset(fragment.source, extent.start.line, extent.start.column)

@@ -1,5 +1,6 @@
-"""After an edit, only the searches that saw what changed are run again.
+"""After an edit, only the questions that saw what changed are asked again.
 
-A search begins at one statement with sinks. It is stored with its routes and with each look that
-it took at the project (`index/ledger.py`), and holds for as long as all of those show the same.
+Each answer, and each search from one statement's sinks, rests on looks at the project and on other
+answers (`index/ledger.py`). It holds for as long as all of those show the same. A question about a
+function, a field or a parameter is asked again first: if its answer is as before, so is all above it.
 """

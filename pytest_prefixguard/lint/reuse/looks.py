@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from pytest_prefixguard.lint.index.ledger import Look
+from pytest_prefixguard.lint.index.ledger import Basis, Look
 from pytest_prefixguard.lint.index.outline import Statement, Use
 from pytest_prefixguard.lint.index.project import Project
 from pytest_prefixguard.lint.index.source import SourceFile
-from pytest_prefixguard.lint.reuse.pieces import Pieces, digest, whole
+from pytest_prefixguard.lint.reuse.pieces import Pieces, digest
 
 EVERYWHERE = ""  # in place of a path, for looks at the project as a whole
 
@@ -18,7 +18,7 @@ _FILE = "file"
 
 
 class Sight(NamedTuple):
-    searches: str  # in hexadecimal, a bit for each that rests on it
+    basis: Basis
     subject: str  # a piece, the file, or a part of the project
     method: str
     arguments: Sequence[Any]
@@ -32,11 +32,11 @@ class Looks:
         self._parts = {"words": project.words, "resources": project.resources, "modules": project}
         self._subjects = cache(self._subjects_in)
 
-    def taken(self, reliance: Mapping[Look, int]) -> dict[str, list[Sight]]:
+    def taken(self, looks: Mapping[Look, Basis]) -> dict[str, list[Sight]]:
         """What each look shows, by file."""
         names: dict[object, str] = {part: name for name, part in self._parts.items()}
         found: dict[str, list[Sight]] = {}
-        for (subject, method, arguments), bits in reliance.items():
+        for (subject, method, arguments), basis in looks.items():
             if isinstance(subject, Statement):
                 path, name = subject.file.name, self.pieces.name(subject)
             elif isinstance(subject, SourceFile):
@@ -44,16 +44,15 @@ class Looks:
             else:
                 path, name = EVERYWHERE, names[subject]
             shown = self._show(subject, method, arguments)
-            found.setdefault(path, []).append(Sight(hex(bits), name, method, arguments, shown))
+            found.setdefault(path, []).append(Sight(basis, name, method, arguments, shown))
         return found
 
-    def changed(self, path: str, sights: Iterable[Sight]) -> int:
-        """The bits of the searches for which a look at `path` now shows something else."""
-        subjects, bits = self._subjects(path), 0
-        for searches, name, method, arguments, shown in sights:
+    def changed(self, path: str, sights: Iterable[Sight]) -> Iterator[Basis]:
+        """The looks at `path` that now show something else."""
+        subjects = self._subjects(path)
+        for basis, name, method, arguments, shown in sights:
             if name not in subjects or self._show(subjects[name], method, arguments) != shown:
-                bits |= int(searches, 16)
-        return bits
+                yield basis
 
     def lines(self, path: str) -> dict[str, int]:
         """The line at which each piece of a file now starts."""
@@ -70,7 +69,7 @@ class Looks:
 
     def _show(self, subject: Any, method: str, arguments: Sequence[Any]) -> str:
         if method == "whole":
-            return digest(whole(subject))
+            return self.pieces.whole(subject)
         if method == "text" and arguments[0] not in subject.paths:
             return ""
         value = getattr(subject, method)

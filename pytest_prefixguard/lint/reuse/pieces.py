@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from xxhash import xxh3_64_hexdigest
 
@@ -23,6 +24,8 @@ class Pieces:
 
     def __init__(self) -> None:
         self._names: dict[Statement, str] = {}
+        self.whole = cache(lambda piece: digest(_whole(piece)))
+        self.all_in = cache(self._all_in)
         self.lines: dict[str, dict[str, int]] = {}  # where each named one starts, by file
 
     def name(self, piece: Statement) -> str:
@@ -32,19 +35,24 @@ class Pieces:
             first, last = _parts(piece)
             file = piece.file
             line, column = file.position(first.start)
-            text = file.text[first.start : last.end] if isinstance(last, Scope) else whole(piece)
+            text = file.text[first.start : last.end] if isinstance(last, Scope) else _whole(piece)
             name = self._names[piece] = digest(f"{self.name(piece.scope)} {column} {text}")
             self.lines.setdefault(file.name, {})[name] = line
         return self._names[piece]
 
-    def all_in(self, file: SourceFile) -> dict[str, Statement]:
+    def _all_in(self, file: SourceFile) -> dict[str, Statement]:
         """Pieces that cannot be told apart are left out."""
         found = [(self.name(piece), piece) for piece in _below(file.module)]
         counts = Counter(name for name, _ in found)
         return {MODULE: file.module} | {name: piece for name, piece in found if counts[name] == 1}
 
 
-def whole(piece: Statement) -> str:
+def head(piece: Statement) -> Statement:
+    """The one of its decorators or clauses that stands for it."""
+    return _parts(piece)[1]
+
+
+def _whole(piece: Statement) -> str:
     """Its text, without the comments and blank lines after it."""
     start, stop = _span(piece)
     return piece.file.text[start : start + len(piece.file.masked[start:stop].rstrip())]
@@ -68,7 +76,7 @@ def _parts(piece: Statement) -> tuple[Statement, Statement]:
 
 def _below(scope: Statement) -> Iterator[Statement]:
     for statement in scope.body:
-        if _parts(statement)[1] is statement:
+        if head(statement) is statement:
             yield statement
         if statement.is_open:
             yield from _below(statement)
