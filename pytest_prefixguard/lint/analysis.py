@@ -43,7 +43,7 @@ def _each(works: Sequence[Callable[[], _T]], project: Project) -> list[_T]:
 
 def _joined(outcomes: Sequence[Outcome]) -> Analysis:
     routes = [route for outcome in outcomes for route in outcome.routes]
-    faults = sorted({fault for outcome in outcomes for fault in outcome.faults})
+    faults = sorted({fault.finding for outcome in outcomes for fault in outcome.faults})
     templates = sorted({path for outcome in outcomes for path in outcome.templates})
     shares = [outcome.stored for outcome in outcomes]
     return Analysis([*one_for_each_prompt(routes), *faults], templates, shares)

@@ -55,11 +55,36 @@ def test_no_cache_writes_nothing(project, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-def test_the_cache_holds_no_prompt(project, tmp_path):
-    project.write({"a.py": "import time\nSYSTEM_PROMPT = f'a secret recipe {time.time()}'"})
+@pytest.mark.parametrize(
+    "code",
+    [
+        "SYSTEM_PROMPT = f'a secret recipe {time.time()}'",
+        "TEXT = 'a secret recipe {now}'\nSYSTEM_PROMPT = TEXT.format(now=time.time())",
+        "def text(): return f'recipe {a} {{now}}'\nSYSTEM_PROMPT = text().format(now=time.time())",
+        "TEXT = 'a recipe {{ now }}'\nSYSTEM_PROMPT = Template(TEXT).render(now=time.time())",
+        "TEXTS = yaml.safe_load(open('a.yaml'))\nTEXT = TEXTS['text']\n"
+        "SYSTEM_PROMPT = TEXT.format(now=time.time())",
+        "ROWS = {'a secret recipe': time.time()}\nSYSTEM_PROMPT = ROWS['a secret recipe']",
+        "from far import ROWS\nSYSTEM_PROMPT = ROWS['a secret recipe']() + time.ctime()",
+    ],
+)
+def test_the_cache_holds_no_prompt(project, tmp_path, code):
+    project.write({"a.py": f"import time, yaml\n{code}", "a.yaml": "text: a secret recipe {now}"})
     assert project.findings()
     (entry,) = (tmp_path / "cache").iterdir()
     assert "recipe" not in entry.read_text()
+
+
+def test_the_cache_grows_as_a_flow_does(project, tmp_path):
+    sizes = []
+    for length in (1500, 3000):
+        additions = "".join(f"text += '{n}'\n" for n in range(length))
+        code = f"import time\ntext = time.ctime()\n{additions}SYSTEM_PROMPT = text"
+        assert project.write({"a.py": code}).findings()
+        (entry,) = (tmp_path / "cache").iterdir()
+        sizes.append(entry.stat().st_size)
+        entry.unlink()
+    assert sizes[1] < 2.2 * sizes[0]
 
 
 @pytest.mark.parametrize(

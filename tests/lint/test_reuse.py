@@ -1,12 +1,16 @@
 """After an edit, the searches that are kept give what a run without the cache gives."""
 
+import os
 import random
 import re
+import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
-from pytest_prefixguard.lint import search, workers
+from pytest_prefixguard.lint import search, share, workers
+from pytest_prefixguard.lint.flow import calls, engine
 from pytest_prefixguard.lint.run import lint, read_project
 from pytest_prefixguard.lint.settings import load_settings
 
@@ -16,7 +20,7 @@ EDITS_OF_A_CASE = 6
 def edited(text, chance):
     rows = text.split("\n")
     at, other = chance.randrange(len(rows)), chance.randrange(len(rows))
-    indent, word = re.match(" *", rows[at])[0], chance.choice(re.findall(r"\w+", text))
+    indent, word = re.match(" *", rows[at])[0], chance.choice(re.findall(r"\w+", text) or ["x"])
     blocks = re.split(r"(?m)^(?=\S)", text)
     chance.shuffle(blocks)
     return chance.choice(
@@ -45,6 +49,12 @@ def test_warm_equals_cold_before_and_after_each_edit(project, case, request):
         assert findings(use_cache=True) == findings(use_cache=False)
         project.write(case)
         assert findings(use_cache=True) == first
+    files = dict(case)
+    for _ in range(EDITS_OF_A_CASE):  # one upon another
+        name = chance.choice(list(case))
+        files[name] = edited(files[name], chance)
+        project.write({name: files[name].encode()})
+        assert findings(use_cache=True) == findings(use_cache=False)
 
 
 AGENT = {
@@ -107,3 +117,81 @@ def test_an_edit_beside_a_flow_moves_its_finding_and_follows_nothing(
     monkeypatch.delattr(search, "reaching")
     longer = AGENT["parts.py"].replace("return 1", "one = 1\n            return one")
     assert project.write({"parts.py": longer}).sources() == [("PG003", "parts.py", 10)]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from agent import send\nsend('fixed')",
+        "from parts import Parts\nParts(mood='calm')",
+        "from parts import Parts\ndef f(p: Parts):\n    p.mood = 'calm'",
+    ],
+)
+def test_a_harmless_value_that_joins_a_flow_leaves_its_search_standing(project, monkeypatch, code):
+    before = project.write(AGENT).findings()
+    monkeypatch.delattr(search, "reaching")
+    assert project.write({"far.py": code}).findings() == before
+
+
+def test_an_edit_to_a_builder_does_not_read_its_helpers_again(project, monkeypatch):
+    project.write(AGENT).findings()
+    monkeypatch.delattr(calls, "_summarise")
+    agent = "import time\n" + dedent(AGENT["agent.py"]).replace("NOTES)", "NOTES) + time.ctime()")
+    warm = project.write({"agent.py": agent}).findings()
+    assert [finding["code"] for finding in warm] == ["PG001", "PG003"]
+
+
+def test_a_write_between_two_that_stay_the_same(project):
+    lines = ["import time", "text = 'a'", "text += 'b'", "SYSTEM_PROMPT = text"]
+    assert project.write({"a.py": "\n".join(lines)}).sources() == []
+    lines.insert(2, "text += time.ctime()")
+    assert project.write({"a.py": "\n".join(lines)}).sources() == [("PG001", "a.py", 3)]
+
+
+UNREADABLE = {
+    "a statement": "def old():\n    return `1`\n",
+    "a bracket": "def old():\n    return (\n",
+    "an encoding": b"def old():\n    return '\xff'\n",
+}
+
+
+@pytest.mark.parametrize("fault", UNREADABLE)
+def test_unreadable_code_stands_and_is_mended_without_a_full_run(project, monkeypatch, fault):
+    agent = "from old import old\nimport time\nSYSTEM_PROMPT = old()\n"
+    project.write({"agent.py": agent, "old.py": UNREADABLE[fault]})
+    (unreadable,) = project.sources()
+    assert unreadable[:2] == ("PG999", "old.py")
+    monkeypatch.delattr(share.Share, "search_all")
+    project.write({"agent.py": agent.replace("old()", "old() + time.ctime()")})
+    assert project.sources() == [("PG001", "agent.py", 3), unreadable]
+    assert project.write({"old.py": "def old(): pass"}).sources() == [("PG001", "agent.py", 3)]
+
+
+@pytest.mark.parametrize("fault", UNREADABLE)
+def test_unreadable_code_is_reported_until_its_last_reader_goes(project, fault):
+    agent = "from old import old\nSYSTEM_PROMPT = old()\n"
+    project.write({"a.py": agent, "b.py": agent, "old.py": UNREADABLE[fault]})
+    (unreadable,) = project.sources()
+    assert project.write({"a.py": ""}).sources() == [unreadable]
+    assert project.write({"b.py": ""}).sources() == []
+
+
+def test_a_search_that_grows_past_its_limit_by_small_edits(project, monkeypatch):
+    monkeypatch.setattr(engine, "QUESTIONS_FOR_A_SINK", 30)
+    project.write({"a.py": "from m0 import row\nSYSTEM_PROMPT = row['text']"})
+    found = []
+    for n in range(25):
+        project.write({f"m{n}.py": "import time\nrow = {'text': time.ctime()}"})
+        found.append(project.sources())
+        assert found[-1] == project.sources("--no-cache")
+        project.write({f"m{n}.py": f"from m{n + 1} import row"})
+    assert found[0]
+    assert not found[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_no_unicode(project):
+    name = os.fsdecode(b"\xff.py")
+    for line in (2, 3):
+        project.write({name: "import time" + "\n" * (line - 1) + "SYSTEM_PROMPT = time.ctime()"})
+        assert [found[2] for found in project.sources()] == [line]

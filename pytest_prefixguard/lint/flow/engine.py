@@ -24,10 +24,14 @@ CALLERS_SEEN = 3  # how many calls up a function may look for a constant or a ty
 QUESTIONS_FOR_A_SINK = 20_000
 CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__attrs_post_init__", "model_post_init"})
 
+QUESTIONS: dict[str, Callable[..., Hits]] = {}  # see `question`
+
 _NEVER = 1 << 30
 _Ts = TypeVarTuple("_Ts")
 _T = TypeVar("_T")
 
+Key = tuple[Any, ...]  # of a question
+Calls = tuple[tuple[Statement, cst.CSTNode, str], ...]  # latest first, as method or function
 Handler = Callable[[Any, "At", Want], Hits]
 Bindings = Mapping[str, Callable[[Want], Hits]]
 
@@ -46,7 +50,7 @@ class Frame(NamedTuple):
     call: Call
     bound: bool  # whether the first parameter is the receiver
     depth: int
-    calls: tuple[tuple[Statement, cst.CSTNode, str], ...]
+    calls: Calls
 
 
 class At(NamedTuple):
@@ -93,10 +97,10 @@ class Answer(NamedTuple):
     basis: Basis
     peeked: bool
     waits_for: int = _NEVER  # the earliest open question that it depends on
-    is_alone: bool = False  # all else that rests on its basis sees only its hits
+    is_checkpoint: bool = False  # it can be asked again, and what rests on it sees only its hits
 
 
-Recall = Callable[[Hashable, Hashable], Answer | None]  # from a key and the calls that led to it
+Recall = Callable[[Key, Calls], Answer | None]
 
 
 class Flow:
@@ -107,11 +111,11 @@ class Flow:
         self.handlers = handlers
         self.syntax = Syntax()
         self.facts: defaultdict[Hashable, dict[Hashable, tuple[Any, Basis]]] = defaultdict(dict)
-        self.answers: dict[Hashable, Answer] = {}  # by key; if they peeked, by key and calls
+        self.answers: dict[Key, Answer] = {}  # by key; if they peeked, by key and calls
         self.recall: Recall = lambda key, calls: None
-        self._open: dict[Hashable, int] = {}
-        self._provisional: list[Hashable] = []
-        self._forgotten: set[Hashable] = set()
+        self._open: dict[Key, int] = {}
+        self._provisional: list[Key] = []
+        self._forgotten: set[Key] = set()
         self.has_blown_fuse = False
         self.least_room = QUESTIONS_FOR_A_SINK  # that any sink had left
         self._asked = 0
@@ -136,7 +140,7 @@ class Flow:
         """Note that the answer under way holds only for this call of its function."""
         self._peeked = min(self._peeked, frame.depth if frame else 0)
 
-    def ask(self, key: Hashable, frame: Frame | None, compute: Callable[[], Hits]) -> Hits:
+    def ask(self, key: Key, frame: Frame | None, compute: Callable[[], Hits]) -> Hits:
         """Memoise `compute`. A question that meets itself adds nothing new, so it gets nothing.
 
         Answers given inside such a cycle lack what its first question had yet to find: they
@@ -157,9 +161,7 @@ class Flow:
             self.peek(frame)
         return answer.hits
 
-    def _answer(
-        self, key: Hashable, depth: int, calls: Hashable, compute: Callable[[], Hits]
-    ) -> Answer:
+    def _answer(self, key: Key, depth: int, calls: Calls, compute: Callable[[], Hits]) -> Answer:
         outer_waits, outer_peeked = self._waits_for, self._peeked
         self._waits_for = self._peeked = _NEVER
         self._asked += 1
@@ -168,10 +170,10 @@ class Flow:
         ledger = self.ledger
         outer_seen, ledger.seen = ledger.seen, []
         hits = compute()
-        last, basis = ledger.last, ledger.close(outer_seen)
+        is_checkpoint = key[0] in QUESTIONS and self._waits_for == _NEVER
+        basis = ledger.close(outer_seen, apart=is_checkpoint)
         del self._open[key]
         peeked = self._peeked <= depth
-        is_alone = basis > last and self._waits_for == _NEVER
         if self._waits_for < number:
             self._provisional.append((key, calls) if peeked else key)
         else:
@@ -179,11 +181,11 @@ class Flow:
                 self._settle(early, basis, lacks=bool(hits))
             del self._provisional[mark:]
             self._waits_for = _NEVER
-        answer = Answer(hits, basis, peeked, self._waits_for, is_alone)
+        answer = Answer(hits, basis, peeked, self._waits_for, is_checkpoint)
         self._waits_for, self._peeked = outer_waits, min(outer_peeked, self._peeked)
         return answer
 
-    def _settle(self, key: Hashable, basis: Basis, *, lacks: bool) -> None:
+    def _settle(self, key: Key, basis: Basis, *, lacks: bool) -> None:
         """Forget an answer that may lack something; but only once, so that time stays linear."""
         if lacks and key not in self._forgotten:
             self._forgotten.add(key)
@@ -191,7 +193,7 @@ class Flow:
         elif answer := self.answers.get(key):
             self.answers[key] = Answer(answer.hits, basis, answer.peeked)
 
-    def ask_anywhere(self, key: Hashable, compute: Callable[[], Hits]) -> Hits:
+    def ask_anywhere(self, key: Key, compute: Callable[[], Hits]) -> Hits:
         """Memoise a question about other code, to which the current call means nothing."""
         if self._asked > self._fuse and key not in self.answers and not _is_plain(key):
             self.has_blown_fuse = True
@@ -202,13 +204,10 @@ class Flow:
         return hits
 
 
-def _is_plain(key: Hashable) -> bool:
+def _is_plain(key: Key) -> bool:
     """Whether a question is about a name or a whole value. Only parts of values multiply."""
-    last = key[-1] if isinstance(key, tuple) else None
+    last = key[-1]
     return not isinstance(last, Want) or last.role == NAMES or not last.path
-
-
-QUESTIONS: dict[str, Callable[..., Hits]] = {}
 
 
 def question(function: Callable[[Flow, *_Ts], Hits]) -> Callable[[Flow, *_Ts], Hits]:

@@ -32,11 +32,14 @@ class Ledger:
             basis = self.looks[look] = self.last = self.last + 1
         self.seen.append(basis)
 
-    def close(self, outer: list[Basis]) -> Basis:
-        """End the answer under way, and go on with the one that has seen `outer`."""
+    def close(self, outer: list[Basis], *, apart: bool = False) -> Basis:
+        """End the answer under way, and go on with the one that has seen `outer`.
+
+        Unless it is to stand `apart`, an answer that rests on one thing takes that one's basis.
+        """
         seen, self.seen = self.seen, outer
-        if len(seen) < 2 or len(seen := [*{*seen}]) < 2:
+        if not apart and len(seen) < 2:
             return seen[0] if seen else _NOTHING
         self.last += 1
-        self.parts[self.last] = seen
+        self.parts[self.last] = [*{*seen}]
         return self.last

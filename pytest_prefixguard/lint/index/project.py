@@ -33,7 +33,7 @@ def imports(statement: Statement) -> dict[str, Import]:
         }
     match = _FROM_IMPORT.match(statement.code)
     if not match:
-        statement.file.faults.setdefault(statement.start, "invalid syntax")
+        statement.file.refuse(statement.start, "invalid syntax")
         return {}
     module = "".join(match[1].split())
     return {alias or name: Import(module, name) for name, alias in _ALIAS.findall(match[2])}

@@ -37,6 +37,13 @@ class SourceFile:
     def path(self) -> Path:
         return Path(self.name)
 
+    def refuse(self, offset: int, reason: str) -> None:
+        self.faults.setdefault(offset, reason)
+        self.ledger.note(self, "fault_at", offset)
+
+    def fault_at(self, offset: int) -> str | None:
+        return self.faults.get(offset)
+
     def only_words(self) -> bytes:
         # Without its NULs, UTF-16 shows its words too, so that it is refused where it is needed.
         return self.data.removeprefix(BOM_UTF8).translate(WORD_BYTES, b"\0\xfe\xff")
@@ -66,13 +73,13 @@ class SourceFile:
     @cached_property
     def text(self) -> str:
         if len(self.data) > _MOST_MEGABYTES << 20:
-            self.faults[0] = f"the file is over {_MOST_MEGABYTES} MB; exclude it if it is only data"
+            self.refuse(0, f"the file is over {_MOST_MEGABYTES} MB; exclude it if it is only data")
             return ""
         try:
             return decode_source(self.data)
         except (SyntaxError, ValueError, LookupError) as error:
             self.undecodable_line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            self.faults[0] = "it is neither UTF-8 nor in an encoding that a coding line declares"
+            self.refuse(0, "it is neither UTF-8 nor in an encoding that a coding line declares")
             return ""
 
     @cached_property
@@ -89,7 +96,7 @@ class SourceFile:
         try:
             starts, indents = lexer.logical_lines(self.masked)
         except lexer.UnbalancedError as error:
-            self.faults[error.offset] = str(error)
+            self.refuse(error.offset, str(error))
             starts, indents = [], []
         return [*starts, len(self.text)], indents
 

@@ -32,6 +32,7 @@ _WRAPPERS = {
     "case": ("match 0:\n ", " pass"),
     "@": ("", "\ndef _(): pass"),
 }
+_BARE = frozenset({"else", "try", "finally", "module"})
 _CHECKED_WHOLE = 40  # logical lines
 _MOST_LINKS = 500
 _CHAIN = re.compile(r"(?:\)\s*\.\w+\([^()]*)+")
@@ -56,7 +57,10 @@ class Spot(NamedTuple):
 
 
 class Syntax:
-    """Parses on demand, and finds its nodes again in the file."""
+    """Parses on demand, and finds its nodes again in the file.
+
+    A failure is not remembered, so that each answer that needs the statement notes its fault.
+    """
 
     def __init__(self) -> None:
         self._trees: dict[tuple[Statement, Span | None], cst.CSTNode | None] = {}
@@ -70,40 +74,37 @@ class Syntax:
 
     def tree(self, statement: Statement) -> cst.CSTNode | None:
         key = (statement, None)
-        if key not in self._trees:
-            self._trees[key] = None
-            if statement.keyword not in ("else", "try", "finally", "module"):
-                before, after = _WRAPPERS.get(statement.keyword, ("", ""))
-                node = self._parse(statement, (statement.start, statement.end), before, after)
-                self._trees[key] = node and _unwrap(statement.keyword, node)
-        return self._trees[key]
+        if key not in self._trees and statement.keyword not in _BARE:
+            before, after = _WRAPPERS.get(statement.keyword, ("", ""))
+            if node := self._parse(statement, (statement.start, statement.end), before, after):
+                self._trees[key] = _unwrap(statement.keyword, node)
+        return self._trees.get(key)
 
     def expression(self, statement: Statement, span: Span) -> cst.BaseExpression | None:
         """A part of a statement, such as one default of a long signature."""
         key = (statement, span)
-        if key not in self._trees:
-            node = self._parse(statement, span, "[", "\n]")
-            listed = node and _unwrap("", node)
+        if key not in self._trees and (node := self._parse(statement, span, "[", "\n]")):
+            listed = _unwrap("", node)
             found = isinstance(listed, cst.Expr) and getattr(listed.value, "elements", None)
             self._trees[key] = found[0].value if found else None
-        tree = self._trees[key]
+        tree = self._trees.get(key)
         return tree if isinstance(tree, cst.BaseExpression) else None
 
     def annotation(self, statement: Statement, span: Span) -> cst.BaseExpression | None:
         """As `expression`, but one tree serves every annotation with the same text."""
         text = statement.file.text[span[0] : span[1]].strip()
-        if text not in self._annotations:
+        if not self._annotations.get(text):
             self._annotations[text] = self.expression(statement, span)
         return self._annotations[text]
 
     def _parse(self, at: Statement, span: Span, before: str, after: str) -> cst.CSTNode | None:
         source = before + at.file.text[span[0] : span[1]] + after + "\n"
         if len(source) > _MOST_LINKS * 4 and _is_too_long(at.file.masked[span[0] : span[1]]):
-            at.file.faults.setdefault(at.start, f"it chains more than {_MOST_LINKS} calls")
+            at.file.refuse(at.start, f"it chains more than {_MOST_LINKS} calls")
             return None
         module = self._parse_module(source)
         if module is None or not module.body:
-            at.file.faults.setdefault(at.start, "invalid syntax")
+            at.file.refuse(at.start, "invalid syntax")
             return None
         part = span if before == "[" else None
         fragment = Fragment(at, module, span[0] - len(before), source, part)
@@ -117,18 +118,17 @@ class Syntax:
         """
         if scope.keyword != "def" or scope in self._checked or scope.size > _CHECKED_WHOLE:
             return
-        self._checked.add(scope)
         text = scope.file.text
         start = text.rfind("\n", 0, scope.start) + 1
         before = "if 1:\n" if text[start : scope.start].rpartition("\f")[2] else ""
         source = before + text[start : scope.stop].rstrip(" \t") + "\n"
         # The running Python is a quick way to accept; only libcst may refuse.
-        if not _compiles(source) and _parse_module(source) is None:
-            known = len(scope.file.faults)
-            for statement in (scope, *scope.descendants()):
-                self.tree(statement)
-            if len(scope.file.faults) == known:
-                scope.file.faults.setdefault(scope.start, "invalid indentation or block")
+        if _compiles(source) or self._parse_module(source):
+            self._checked.add(scope)
+            return
+        statements = [s for s in (scope, *scope.descendants()) if s.keyword not in _BARE]
+        if all([*map(self.tree, statements)]):
+            scope.file.refuse(scope.start, "invalid indentation or block")
 
     def spot_of(self, statement: Statement, node: cst.CSTNode) -> Spot | None:
         for fragment in self._fragments.get(statement, ()):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pytest_prefixguard.lint.flow.engine import QUESTIONS, Answer, Flow
+from pytest_prefixguard.lint.flow.engine import QUESTIONS, Answer, Calls, Flow, Key
 from pytest_prefixguard.lint.index.ledger import Basis
 from pytest_prefixguard.lint.reuse.notation import Notation
 
@@ -28,7 +28,7 @@ class Answers:
         if self._rows:
             flow.recall = self._recall
 
-    def _recall(self, key: Any, calls: Any) -> Answer | None:
+    def _recall(self, key: Key, calls: Calls) -> Answer | None:
         try:
             text = self._notation.key(key)
             if peeked := text not in self._rows:
@@ -63,7 +63,6 @@ class Answers:
         rows = {text: row for text, row in self._rows.items() if row[0] in needed}
         checkpoints = {basis: text for basis, text in self._checkpoints.items() if basis in needed}
         written: dict[int, str] = {}  # many answers hand on the very hits of another
-        full: Any
         for full, answer in self._flow.answers.items():
             if answer.basis not in needed or id(answer) in self._recalled:
                 continue
@@ -75,7 +74,7 @@ class Answers:
             except LookupError:
                 continue
             rows[text] = (answer.basis, written[id(answer.hits)])
-            if answer.is_alone and key[0] in QUESTIONS and not calls:
+            if answer.is_checkpoint and not calls:
                 checkpoints[answer.basis] = text
         by_hits: defaultdict[str, dict[str, Basis]] = defaultdict(dict)
         for text, (basis, hits) in rows.items():

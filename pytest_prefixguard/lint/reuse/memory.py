@@ -45,11 +45,12 @@ class Memory:
                 search = Search(Place(*start), basis, [Route.from_json(*row) for row in rows])
                 self.holding.append(search.moved(self._record.moved))
 
-    def to_json(self, searches: Sequence[Search]) -> dict[str, Any]:
-        needed = self._record.beneath(search.basis for search in searches)
+    def beneath(self, searches: Sequence[Search]) -> set[Basis]:
+        return self._record.beneath(search.basis for search in searches)
+
+    def to_json(self, searches: Sequence[Search], needed: Collection[Basis]) -> dict[str, Any]:
         # In this order: writing answers numbers steps and statements, and that names pieces.
         return {
-            "size": len(needed),
             "searches": searches,
             "answers": self._answers.to_json(needed),
             "notation": self._notation.to_json(),

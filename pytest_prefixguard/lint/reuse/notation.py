@@ -10,6 +10,7 @@ import libcst as cst
 import orjson
 
 from pytest_prefixguard.lint.findings import Place
+from pytest_prefixguard.lint.flow.engine import Key
 from pytest_prefixguard.lint.flow.formatting import fixed_text
 from pytest_prefixguard.lint.flow.hits import (
     Defined,
@@ -59,7 +60,7 @@ class Notation:
             "last_step": self._last_step,
         }
 
-    def _write_key(self, key: tuple[Any, ...]) -> str:
+    def _write_key(self, key: Key) -> str:
         words = []
         for part in key:
             kind = type(part)
