@@ -78,7 +78,7 @@ def test_the_cache_holds_no_prompt(project, tmp_path, code):
 def test_the_cache_grows_as_a_flow_does(project, tmp_path):
     sizes = []
     for length in (1500, 3000):
-        additions = "".join(f"text += '{n}'\n" for n in range(length))
+        additions = "".join(f"text = text + '{n}'\n" for n in range(length))
         code = f"import time\ntext = time.ctime()\n{additions}SYSTEM_PROMPT = text"
         assert project.write({"a.py": code}).findings()
         (entry,) = (tmp_path / "cache").iterdir()

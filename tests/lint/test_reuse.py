@@ -141,11 +141,30 @@ def test_an_edit_to_a_builder_does_not_read_its_helpers_again(project, monkeypat
     assert [finding["code"] for finding in warm] == ["PG001", "PG003"]
 
 
-def test_a_write_between_two_that_stay_the_same(project):
-    lines = ["import time", "text = 'a'", "text += 'b'", "SYSTEM_PROMPT = text"]
-    assert project.write({"a.py": "\n".join(lines)}).sources() == []
-    lines.insert(2, "text += time.ctime()")
-    assert project.write({"a.py": "\n".join(lines)}).sources() == [("PG001", "a.py", 3)]
+def test_a_call_becomes_a_write_once_its_function_is_defined(project):
+    agent = """
+        from far import fill
+
+        def build_system_prompt():
+            parts = []
+            fill(parts)
+            parts += ["end"]
+            return " ".join(parts)
+    """
+    assert project.write({"agent.py": agent, "far.py": ""}).sources() == []
+    project.write({"far.py": "import time\ndef fill(parts): parts.append(time.ctime())"})
+    assert project.sources() == [("PG001", "far.py", 2)]
+
+
+def test_a_template_from_a_yaml_file_is_known_after_an_edit_to_its_builder(project):
+    agent = """
+        import time, yaml
+        TEXT = yaml.safe_load(open("a.yaml"))["text"]
+        SYSTEM_PROMPT = TEXT.format(name=NAME, unused=time.ctime())
+    """
+    texts = "text: I am {name}\nother: It is {unused}"
+    assert project.write({"agent.py": agent, "a.yaml": texts}).sources() == []
+    assert project.write({"agent.py": agent.replace("NAME", "OTHER")}).sources() == []
 
 
 UNREADABLE = {
