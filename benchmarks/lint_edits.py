@@ -2,13 +2,14 @@
 
     python benchmarks/lint_edits.py
 
-The real changes are those of three releases, applied one file at a time. The others each add a
-statement to a function on a reported flow, which is the worst case.
+The real changes are those of three releases, applied one file at a time. The others are harder: a
+statement more in a function on a reported flow, and a base more for a class that all flows use.
 """
 
 import json
 import os
 import random
+import re
 import statistics
 import subprocess
 import tempfile
@@ -46,6 +47,16 @@ def changes_on_flows(root, count=20):
         yield path
 
 
+def changes_of_bases(root):
+    for name in ("agent/agent", "team/team", "models/message", "tools/function", "tools/toolkit"):
+        path = root / "agno" / f"{name}.py"
+        header = rf"(?m)^(class {path.stem.title()})(?:\((.*)\))?:"
+        code, count = re.subn(header, r"\1(Mixin, \2):", path.read_text(encoding="utf-8"))
+        assert count == 1
+        path.write_text(code, encoding="utf-8")
+        yield path
+
+
 def report(title, changed_paths, root):
     seconds = [measure([*OURS[:2], path], root)[0] for path in changed_paths]
     assert findings(root) == findings(root, "--no-cache")
@@ -64,3 +75,4 @@ with tempfile.TemporaryDirectory() as folder:
         "each file that three releases changed", released_changes(project, Path(folder)), project
     )
     report("a line on a reported flow", changes_on_flows(project), project)
+    report("a new base for a central class", changes_of_bases(project), project)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from stringzilla import contains
+
 from pytest_prefixguard.lint.findings import Finding, Place
 from pytest_prefixguard.lint.index import lexer
 from pytest_prefixguard.lint.index.source import SourceFile
@@ -43,7 +45,7 @@ def suppress(
 
 
 def _suppressions(file: SourceFile) -> Iterator[Suppression]:
-    if b"prefixguard:" not in file.data:
+    if not contains(file.data, b"prefixguard:"):
         return
     for comment in lexer.comments(file.text):
         if match := _COMMENT.search(file.text, *comment.span()):
