@@ -209,8 +209,10 @@ def test_a_search_that_grows_past_its_limit_by_small_edits(project, monkeypatch)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_file_whose_name_is_no_unicode(project):
-    name = os.fsdecode(b"\xff.py")
+def test_a_folder_whose_name_is_no_unicode(project):
+    folder = os.fsdecode(b"\xff")
+    project.write({f"{folder}/agent.py": "import clock\nSYSTEM_PROMPT = clock.now()"})
     for line in (2, 3):
-        project.write({name: "import time" + "\n" * (line - 1) + "SYSTEM_PROMPT = time.ctime()"})
+        clock = "import time" + "\n" * (line - 1) + "def now(): return time.ctime()"
+        project.write({f"{folder}/clock.py": clock})
         assert [found[2] for found in project.sources()] == [line]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pytest_prefixguard.lint.flow.engine import QUESTIONS, Answer, Calls, Flow, Key
 from pytest_prefixguard.lint.index.ledger import Basis
-from pytest_prefixguard.lint.reuse.notation import Notation
+from pytest_prefixguard.lint.reuse.notation import Notation, NotWrittenError
 
 _WITHOUT_CALLER = " ()"  # ends the key of an answer that peeked, and saw no call
 
@@ -37,7 +38,7 @@ class Answers:
             if row is None or row[0] in self._stale:
                 return None
             answer = Answer(self._notation.hits_of(row[1]), row[0], peeked)
-        except LookupError:
+        except (NotWrittenError, KeyError):  # or it names a statement that is gone
             return None
         self._recalled.add(id(answer))
         return answer
@@ -47,16 +48,16 @@ class Answers:
         flow, text = self._flow, self._checkpoints.get(basis, "")
         if text not in self._rows or self._rows[text][0] != basis:
             return None
-        try:
-            name, *arguments = key = tuple(
-                self._notation.parts_of(text.removesuffix(_WITHOUT_CALLER))
-            )
-            with flow.fused():
-                QUESTIONS[str(name)](flow, *arguments)
-            answer = flow.answers[(key, ()) if text.endswith(_WITHOUT_CALLER) else key]
-            return answer.basis if self._notation.hits(answer.hits) == self._rows[text][1] else None
-        except LookupError:
+        key = self._notation.key_of(text.removesuffix(_WITHOUT_CALLER))
+        if key is None:
             return None
+        with flow.fused():
+            QUESTIONS[key[0]](flow, *key[1:])
+        answer = flow.answers.get((key, ()) if text.endswith(_WITHOUT_CALLER) else key)
+        with suppress(NotWrittenError):
+            if answer and self._notation.hits(answer.hits) == self._rows[text][1]:
+                return answer.basis
+        return None
 
     def to_json(self, needed: Collection[Basis]) -> dict[str, Any]:
         notation = self._notation
@@ -71,7 +72,7 @@ class Answers:
                 text = notation.key(key) + (f" ({notation.key(calls)})" if answer.peeked else "")
                 if id(answer.hits) not in written:
                     written[id(answer.hits)] = notation.hits(answer.hits)
-            except LookupError:
+            except NotWrittenError:
                 continue
             rows[text] = (answer.basis, written[id(answer.hits)])
             if answer.is_checkpoint and not calls:

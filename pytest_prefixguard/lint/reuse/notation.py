@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -31,8 +31,8 @@ from pytest_prefixguard.lint.reuse.anchors import Anchors
 _MOST_STEPS = 1000  # in one answer; along a chain, more would add up to the square of its length
 
 
-class NotWrittenError(LookupError):
-    """It has no lasting form, or what it stood for is gone."""
+class NotWrittenError(Exception):
+    """It has no lasting form, or that would hold the user's text."""
 
 
 class Notation:
@@ -76,10 +76,13 @@ class Notation:
                 words.append(",".join(map(str, self._write_node(statement, part))))
         return " ".join(words)
 
-    def parts_of(self, key: str) -> list[Hashable]:
-        """Of a key that has only names, statements and wants."""
-        readers = {"?": self._want, "@": self._statement}
-        return [readers[w[0]](int(w[1:])) if w[0] in readers else w for w in key.split()]
+    def key_of(self, text: str) -> Key | None:
+        """Only of names, statements and wants. None if one of the statements is gone."""
+        read = {"?": self._want, "@": self._statement}
+        try:
+            return tuple(read[w[0]](int(w[1:])) if w[0] in read else w for w in text.split())
+        except KeyError:
+            return None
 
     def hits(self, hits: Hits) -> str:
         if sum(map(len, hits.values())) > _MOST_STEPS:
@@ -89,7 +92,10 @@ class Notation:
             if type(hit) is Named and hit.kind == "string" and hit.text != self._text_at(trace[0]):
                 raise NotWrittenError  # it is from a YAML file or the like
             rows.append((self._trace_row(trace), self._hit_row(hit)))
-        return orjson.dumps(rows).decode()
+        try:
+            return orjson.dumps(rows).decode()
+        except orjson.JSONEncodeError:  # a module's path is no Unicode
+            raise NotWrittenError from None
 
     def _trace_row(self, trace: Trace) -> list[int]:
         """Answers share their traces, and hashing one is slow."""
