@@ -4,7 +4,7 @@
     prefix.masked([re.compile(r"run-\\d+")], {"/tmp/abc": "<tmp_path>"})
     prefix.without({"tools-changed"})            # for `allow`: later changes still show
     prefix.find(re.compile("secret"))            # for `forbid`: a Found, or None
-    Prefix.from_json(prefix.to_json())           # plain lists, for another process
+    Prefix.from_json(rows)                       # its blocks, as a trace has them
     first_difference(a, b)                       # a Difference, or None
     first_difference(a, b, extends=True)         # None also where b only appends to a
 

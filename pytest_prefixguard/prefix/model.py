@@ -133,10 +133,6 @@ class Prefix:
                     return Found(block.label, line, line_text, match[0])
         return None
 
-    def to_json(self) -> list[list[Any]]:
-        """Plain data from which `from_json` makes the same blocks."""
-        return [[int(block.section), *block[1:]] for block in self.blocks]
-
     @classmethod
     def from_json(cls, rows: Iterable[Sequence[Any]]) -> "Prefix":
         return cls(tuple(Block(Section(row[0]), *row[1:]) for row in rows))

@@ -35,7 +35,7 @@ def tool(**definition):
 @quick
 @given(prefixes)
 def test_json_form_loses_nothing(prefix):
-    assert Prefix.from_json(json.loads(json.dumps(prefix.to_json()))).blocks == prefix.blocks
+    assert Prefix.from_json(json.loads(json.dumps(prefix.blocks))).blocks == prefix.blocks
 
 
 @quick

@@ -276,4 +276,4 @@ def test_mcp_credentials_are_not_kept():
         read("openai-responses", tools=[server]),
         read("anthropic", mcp_servers=[{"type": "url", "authorization_token": "secret"}]),
     ]
-    assert "secret" not in str([request.prompt.to_json() for request in requests])
+    assert "secret" not in str([request.prompt.blocks for request in requests])

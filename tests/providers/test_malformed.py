@@ -109,7 +109,7 @@ def use(request, other, path):
     prompt = request.prompt
     sections = [block.section for block in prompt.blocks]
     assert sections == sorted(sections)
-    assert Prefix.from_json(prompt.to_json()) == prompt
+    assert Prefix.from_json(json.loads(json.dumps(prompt.blocks))) == prompt
     repr(prompt), head(request), prompt.masked(["S"]), prompt.find("absent")
     calls_in(request), definitions_in(request), list(map(without_text, prompt.blocks))
     requests = [other, request, other]

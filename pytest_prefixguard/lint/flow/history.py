@@ -15,7 +15,7 @@ from pytest_prefixguard.lint.flow.hits import NOTHING, Hits
 from pytest_prefixguard.lint.flow.want import Want
 from pytest_prefixguard.lint.index.outline import Statement
 from pytest_prefixguard.lint.index.project import Project
-from pytest_prefixguard.lint.index.source import SourceFile
+from pytest_prefixguard.lint.index.source import DEFINITION, SourceFile
 from pytest_prefixguard.lint.index.syntax import dotted, integer
 
 _FEW_FILES = 30
@@ -23,7 +23,6 @@ _HISTORY_WORDS = "messages history _messages _history role turns conversation".s
 _HISTORY_NAME = re.compile(
     rb"(?i)message|msgs|histor|runs|turns|conversation|chat|context|memory|dialog"
 )
-_DEFINITION = re.compile(rb"def (\w+)")
 # Text that a window cannot do without. Each begins with a literal, which makes the search quick.
 _WINDOWS = [
     re.compile(pattern)
@@ -58,7 +57,7 @@ def files_near_windows(project: Project) -> set[SourceFile]:
 
 
 def _functions(file: SourceFile) -> list[tuple[int, bytes]]:
-    return [(0, b""), *((match.start(), match[1]) for match in _DEFINITION.finditer(file.data))]
+    return [(0, b""), *((match.start(), match[1]) for match in DEFINITION.finditer(file.data))]
 
 
 def _cuts(file: SourceFile, of_any_list: bool) -> list[int]:

@@ -16,11 +16,12 @@ from pytest_prefixguard.lint.index.finder import ANYHOW, WORD_BYTES, Finder, Usa
 from pytest_prefixguard.lint.index.ledger import Ledger
 from pytest_prefixguard.lint.index.outline import Scope
 
+DEFINITION = re.compile(rb"def +([^\s(\[]+)")
+
 _MOST_MEGABYTES = 16
 _CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
 _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
 _SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: \+?= |\.(?:append|extend)\()")
-_DEFINITION = re.compile(rb"def +([^\s(\[]+)")
 
 
 class SourceFile:
@@ -54,7 +55,7 @@ class SourceFile:
 
     @cached_property
     def functions(self) -> set[bytes]:
-        return set(_DEFINITION.findall(self.data))
+        return set(DEFINITION.findall(self.data))
 
     @cached_property
     def attributes_set(self) -> set[bytes]:
