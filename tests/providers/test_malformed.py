@@ -1,5 +1,6 @@
 """Whatever a body holds, it gives a request that every check can use, or a `PromptError`."""
 
+import json
 from functools import reduce
 
 import pytest
