@@ -51,8 +51,9 @@ def changes_of_bases(root):
     for name in ("agent/agent", "team/team", "models/message", "tools/function", "tools/toolkit"):
         path = root / "agno" / f"{name}.py"
         header = rf"(?m)^(class {path.stem.title()})(?:\((.*)\))?:"
-        code, count = re.subn(header, r"\1(Mixin, \2):", path.read_text(encoding="utf-8"))
+        code, count = re.subn(header, r"\1(Timer, \2):", path.read_text(encoding="utf-8"))
         assert count == 1
+        code = code.replace("\nfrom agno", "\nfrom agno.utils.timer import Timer\nfrom agno", 1)
         path.write_text(code, encoding="utf-8")
         yield path
 

@@ -167,6 +167,23 @@ def test_a_template_from_a_yaml_file_is_known_after_an_edit_to_its_builder(proje
     assert project.write({"agent.py": agent.replace("NAME", "OTHER")}).sources() == []
 
 
+def test_a_class_that_gains_and_loses_a_base(project):
+    agent = """
+        import time, typing
+        class Clock:
+            def stamp(self): return time.ctime()
+        class Other:
+            def render(self): return time.ctime()
+        class Parts(BASE):
+            def render(self): ...
+        def build_system_prompt(parts: Parts):
+            return parts.stamp() + parts.render()
+    """
+    for base, lines in [("Foreign", []), ("Clock", [4]), ("typing.Protocol", [4, 6]), ("", [])]:
+        project.write({"agent.py": agent.replace("BASE", base)})
+        assert project.sources() == [("PG001", "agent.py", line) for line in lines]
+
+
 UNREADABLE = {
     "a statement": "def old():\n    return `1`\n",
     "a bracket": "def old():\n    return (\n",

@@ -18,18 +18,18 @@ MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database'
 
 @fact
 def base_nodes(flow: Flow, cls: Scope) -> list[cst.BaseExpression]:
-    tree = flow.syntax.tree(cls) if cls.keyword == "class" and "(" in cls.code else None
+    tree = flow.syntax.tree(cls) if cls.keyword == "class" and "(" in cls.header else None
     return [base.value for base in tree.bases] if isinstance(tree, cst.ClassDef) else []
 
 
 @question
 def _named_as_bases(flow: Flow, cls: Scope) -> Hits:
-    return At(flow, cls).trace_all(base_nodes(flow, cls), w.IDENTITY)
+    hits = At(flow, cls).trace_all(base_nodes(flow, cls), w.IDENTITY)
+    return {hit: () for hit in hits if isinstance(hit, Defined) and hit.kind == "class"}
 
 
 def bases(flow: Flow, cls: Scope) -> list[Scope]:
-    hits = _named_as_bases(flow, cls)
-    return [hit.scope for hit in hits if isinstance(hit, Defined) and hit.kind == "class"]
+    return [hit.scope for hit in _named_as_bases(flow, cls) if isinstance(hit, Defined)]
 
 
 @fact
@@ -84,7 +84,7 @@ def methods(flow: Flow, cls: Scope, name: str, overrides: bool) -> list[Scope]:
     definers = flow.project.words.definers(name)
     if not overrides or not definers:
         return found
-    if "Protocol" in cls.code:
+    if cls.is_protocol:
         others = flow.project.words.definitions(name) if definers <= MOST_OVERRIDES else []
     else:
         others = [method for below in descendants(flow, cls) for method in own_methods(below, name)]

@@ -233,6 +233,17 @@ class Scope(Statement):
         self._note("size")
         return min(len(self._lines), _LARGE) if self.is_open else len(self._lines)
 
+    @property
+    def header(self) -> str:
+        """Of a class, whose bases no other look shows."""
+        self._note("header")
+        return self.text
+
+    @property
+    def is_protocol(self) -> bool:
+        self._note("is_protocol")
+        return "Protocol" in self.code
+
     def beginnings(self, pattern: str) -> list[str]:
         """What the pattern's first group matches at the start of its simple statements."""
         self._note("beginnings", pattern)

@@ -181,8 +181,10 @@ class Notation:
     ) -> tuple[Any, ...]:
         if node is None or isinstance(node, Spot):
             return node or ()
-        # A place in a template may move while its statement stays.
-        if isinstance(node, Place) or not (spot := self._syntax.spot_of(statement, node)):
+        # A place in a template, or among a class's bases, may move while its anchor stays.
+        if isinstance(node, Place) or statement.keyword == "class":
+            raise NotWrittenError
+        if not (spot := self._syntax.spot_of(statement, node)):
             raise NotWrittenError
         return spot
 

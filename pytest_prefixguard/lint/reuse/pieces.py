@@ -20,7 +20,7 @@ def digest(text: str) -> str:
 
 
 class Pieces:
-    """Names a definition by its header, so it keeps its name when its body changes."""
+    """A definition keeps its name when its body changes, and a class when its bases do."""
 
     def __init__(self) -> None:
         self._names: dict[Statement, str] = {}
@@ -35,7 +35,12 @@ class Pieces:
             first, last = _parts(piece)
             file = piece.file
             line, column = file.position(first.start)
-            text = file.text[first.start : last.end] if isinstance(last, Scope) else _whole(piece)
+            if not isinstance(last, Scope):
+                text = _whole(piece)
+            elif last.keyword == "class":
+                text = f"{file.text[first.start : last.start]}class {last.name}"
+            else:
+                text = file.text[first.start : last.end]
             name = self._names[piece] = digest(f"{self.name(piece.scope)} {column} {text}")
             self.lines.setdefault(file.name, {})[name] = line
         return self._names[piece]
