@@ -17,7 +17,7 @@ class _Anchor(NamedTuple):
     offset: int
     piece: str
     distance: int  # from the head of its piece
-    whole: str  # the piece's digest; a header needs none, since it names its piece
+    whole: str  # the piece's digest; none for the piece itself, which outlasts its body
 
 
 class Anchors:

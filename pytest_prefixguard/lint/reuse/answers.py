@@ -11,8 +11,6 @@ from pytest_prefixguard.lint.flow.engine import QUESTIONS, Answer, Calls, Flow, 
 from pytest_prefixguard.lint.index.ledger import Basis
 from pytest_prefixguard.lint.reuse.notation import Notation, NotWrittenError
 
-_WITHOUT_CALLER = " ()"  # ends the key of an answer that peeked, and saw no call
-
 
 class Answers:
     def __init__(
@@ -33,7 +31,7 @@ class Answers:
         try:
             text = self._notation.key(key)
             if peeked := text not in self._rows:
-                text = f"{text} ({self._notation.key(calls)})"
+                text += self._ending(calls)
             row = self._rows.get(text)
             if row is None or row[0] in self._stale:
                 return None
@@ -43,17 +41,22 @@ class Answers:
         self._recalled.add(id(answer))
         return answer
 
+    def _ending(self, calls: Calls) -> str:
+        """What follows the key of an answer that peeked."""
+        return f" ({self._notation.key(calls)})"
+
     def confirm(self, basis: Basis) -> Basis | None:
         """If `basis` is that of one question, which has its old answer still: its new basis."""
         flow, text = self._flow, self._checkpoints.get(basis, "")
         if text not in self._rows or self._rows[text][0] != basis:
             return None
-        key = self._notation.key_of(text.removesuffix(_WITHOUT_CALLER))
+        question = text.removesuffix(self._ending(()))
+        key = self._notation.key_of(question)
         if key is None:
             return None
         with flow.fused():
             QUESTIONS[key[0]](flow, *key[1:])
-        answer = flow.answers.get((key, ()) if text.endswith(_WITHOUT_CALLER) else key)
+        answer = flow.answers.get(key if question == text else (key, ()))
         with suppress(NotWrittenError):
             if answer and self._notation.hits(answer.hits) == self._rows[text][1]:
                 return answer.basis
@@ -69,7 +72,7 @@ class Answers:
                 continue
             key, calls = full if answer.peeked else (full, ())
             try:
-                text = notation.key(key) + (f" ({notation.key(calls)})" if answer.peeked else "")
+                text = notation.key(key) + (self._ending(calls) if answer.peeked else "")
                 if id(answer.hits) not in written:
                     written[id(answer.hits)] = notation.hits(answer.hits)
             except NotWrittenError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.lint.index.ledger import Basis, Look
@@ -30,7 +29,6 @@ class Looks:
         self.pieces = Pieces()
         self._project = project
         self._parts = {"words": project.words, "resources": project.resources, "modules": project}
-        self._subjects = cache(self._subjects_in)
 
     def taken(self, looks: Mapping[Look, Basis]) -> dict[str, list[Sight]]:
         """What each look shows, by file."""
@@ -61,7 +59,7 @@ class Looks:
             name: at for name, at in self.pieces.lines.get(path, {}).items() if name in subjects
         }
 
-    def _subjects_in(self, path: str) -> dict[str, Any]:
+    def _subjects(self, path: str) -> dict[str, Any]:
         if path == EVERYWHERE:
             return self._parts
         file = self._project.by_name.get(path)
