@@ -1,6 +1,6 @@
 """aiohttp.
 
-Requests are seen above `_request`, which cassettes and mocks replace. A sealed one is given a
+Requests are seen above `_request`, which cassettes and mocks replace. A blocked one is given a
 connection that lives in memory, so that aiohttp builds the response itself.
 """
 
@@ -10,10 +10,10 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
+from pytest_prefixguard.capture.network_block import blocked, plan_for, sending
 from pytest_prefixguard.capture.patches import Patcher, Patches
 from pytest_prefixguard.capture.routing import active, needs_body
-from pytest_prefixguard.capture.sealing import plan_for, sealed, sending
-from pytest_prefixguard.capture.taps import TappedReader
+from pytest_prefixguard.capture.tee import TeeReader
 from pytest_prefixguard.capture.wire import Answer
 
 
@@ -37,9 +37,9 @@ def _wrap_request(client: ModuleType, verb: str | None, request: Any) -> Any:
         with sending(plan, address):
             real = partial(inspect.unwrap(type(session)._request), session)
             response = await (real if plan.skip_mocks else session._request)(method, url, **options)
-        if plan.tap:
-            plan.tap.open(response.status, response)
-            response.content = TappedReader(response.content, plan.tap)
+        if plan.tee:
+            plan.tee.open(response.status, response)
+            response.content = TeeReader(response.content, plan.tee)
         return response
 
     @wraps(request)
@@ -61,8 +61,8 @@ def _body(session: Any, options: dict[str, Any]) -> object:
 
 def _wrap_connect(base: Any, connect: Any) -> Any:
     @wraps(connect)
-    async def connect_unless_sealed(connector: Any, *args: Any, **kwargs: Any) -> Any:
-        if plan := sealed.get():
+    async def connect_unless_blocked(connector: Any, *args: Any, **kwargs: Any) -> Any:
+        if plan := blocked.get():
             assert plan.instead_of_socket
             answer, connector = plan.instead_of_socket(), base(force_close=True)
 
@@ -72,7 +72,7 @@ def _wrap_connect(base: Any, connect: Any) -> Any:
             connector._create_connection = in_memory
         return await connect(connector, *args, **kwargs)
 
-    return connect_unless_sealed
+    return connect_unless_blocked
 
 
 class _Transport(asyncio.Transport):

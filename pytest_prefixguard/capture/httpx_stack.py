@@ -10,9 +10,9 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
+from pytest_prefixguard.capture.network_block import plan_for, sending, unless_blocked
 from pytest_prefixguard.capture.patches import Patcher, Patches
 from pytest_prefixguard.capture.routing import Route, active, needs_body
-from pytest_prefixguard.capture.sealing import plan_for, sending, unless_sealed
 
 # These transports open sockets without httpcore, so they are never tried.
 _OWN_SOCKETS = re.compile(r"aiohttp|curl|reqwest", re.IGNORECASE)
@@ -25,8 +25,8 @@ def _patch_clients(httpx: ModuleType, patches: Patches) -> None:
 
 
 def _patch_pools(httpcore: ModuleType, patches: Patches) -> None:
-    patches.wrap(httpcore._sync.connection_pool.PoolRequest, "__init__", unless_sealed)
-    patches.wrap(httpcore._async.connection_pool.AsyncPoolRequest, "__init__", unless_sealed)
+    patches.wrap(httpcore._sync.connection_pool.PoolRequest, "__init__", unless_blocked)
+    patches.wrap(httpcore._async.connection_pool.AsyncPoolRequest, "__init__", unless_blocked)
 
 
 PATCHERS: dict[str, Patcher] = {
@@ -46,8 +46,8 @@ def _wrap_sync(httpx: ModuleType, send: Any) -> Any:
         plan = plan_for(request.method, request.url, body)
         if _may_try(plan, client, request):
             with sending(plan, request.url):
-                return _tapped(plan, send(client, request))
-        return _tapped(plan, _response(httpx, plan, request))
+                return _with_tee(plan, send(client, request))
+        return _with_tee(plan, _response(httpx, plan, request))
 
     return send_captured
 
@@ -61,8 +61,8 @@ def _wrap_async(httpx: ModuleType, send: Any) -> Any:
         plan = plan_for(request.method, request.url, body)
         if _may_try(plan, client, request):
             with sending(plan, request.url):
-                return _tapped(plan, await send(client, request))
-        return _tapped(plan, _response(httpx, plan, request))
+                return _with_tee(plan, await send(client, request))
+        return _with_tee(plan, _response(httpx, plan, request))
 
     return send_captured
 
@@ -76,14 +76,14 @@ def _may_try(plan: Route, client: Any, request: Any) -> bool:
     )
 
 
-def _tapped(plan: Route, response: Any) -> Any:
-    if tap := plan.tap:
-        tap.open(response.status_code, response)
+def _with_tee(plan: Route, response: Any) -> Any:
+    if tee := plan.tee:
+        tee.open(response.status_code, response)
         if hasattr(response, "_content"):
-            tap.close(response.content)
+            tee.close(response.content)
         else:
-            tap.on_iterator(response, "iter_bytes")
-            tap.on_iterator(response, "aiter_bytes")
+            tee.on_iterator(response, "iter_bytes")
+            tee.on_iterator(response, "aiter_bytes")
     return response
 
 

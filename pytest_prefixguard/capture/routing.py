@@ -13,7 +13,7 @@ import orjson
 
 from pytest_prefixguard.capture import wire
 from pytest_prefixguard.capture.fake_provider import FakeProvider
-from pytest_prefixguard.capture.taps import Tap
+from pytest_prefixguard.capture.tee import Tee
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers import Request, provider_at, read_request
@@ -72,7 +72,7 @@ class Route(NamedTuple):
     instead_of_socket: Callable[[], Answer] | None = None
     """If set, the request may not reach a socket, and this answers if it would."""
     skip_mocks: bool = False
-    tap: Tap | None = None
+    tee: Tee | None = None
     """If set, it is to be given the response."""
 
 
@@ -93,7 +93,7 @@ def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool =
     """Record a request, unless an outer client has `seen` it, and say who answers."""
     listeners: list[Callable[[int, bytes], None]] = []
     plan = _route(method, host, path, body, None if seen else listeners)
-    return plan._replace(tap=Tap(listeners)) if listeners else plan
+    return plan._replace(tee=Tee(listeners)) if listeners else plan
 
 
 def _route(

@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
+from pytest_prefixguard.capture.network_block import bytes_of, plan_for, sending, unless_blocked
 from pytest_prefixguard.capture.patches import Patcher, Patches
 from pytest_prefixguard.capture.routing import Route, active, route
-from pytest_prefixguard.capture.sealing import bytes_of, plan_for, sending, unless_sealed
 from pytest_prefixguard.capture.wire import Answer
 
 _OPERATIONS = {
@@ -25,8 +25,8 @@ _sent: ContextVar[list[object] | None] = ContextVar("sent", default=None)
 def _patch_connections(connection: ModuleType, patches: Patches) -> None:
     # A cassette stands in for these classes, and uses the real ones only to record.
     real = connection._HTTPConnection
-    patches.wrap(real, "putrequest", unless_sealed)
-    patches.wrap(connection.connection, "create_connection", unless_sealed)
+    patches.wrap(real, "putrequest", unless_blocked)
+    patches.wrap(connection.connection, "create_connection", unless_blocked)
 
 
 def _patch_requests(sessions: ModuleType, patches: Patches) -> None:
@@ -68,20 +68,20 @@ def _wrap_send(respond: Any, send: Any) -> Any:
         plan = plan_for(request.method, request.url, request.body)
         if not plan.skip_mocks:
             with sending(plan, request.url):
-                return _tapped(plan, send(session, request, **options))
+                return _with_tee(plan, send(session, request, **options))
         assert plan.instead_of_socket
-        return _tapped(plan, respond(request, plan.instead_of_socket()))
+        return _with_tee(plan, respond(request, plan.instead_of_socket()))
 
     return send_captured
 
 
-def _tapped(plan: Route, response: Any) -> Any:
-    if tap := plan.tap:
-        tap.open(response.status_code, response.raw or response)
+def _with_tee(plan: Route, response: Any) -> Any:
+    if tee := plan.tee:
+        tee.open(response.status_code, response.raw or response)
         if isinstance(response._content, bytes):
-            tap.close(response._content)
+            tee.close(response._content)
         else:
-            tap.on_reader(response.raw)
+            tee.on_reader(response.raw)
     return response
 
 
@@ -102,8 +102,8 @@ def _wrap_api_call(call: Any) -> Any:
             path = f"/model/{quote(arguments['modelId'], safe='')}/{_OPERATIONS[operation]}"
             body = arguments.get("body") or json.dumps(arguments, default=repr)
             plan = route("POST", "a stub", path, bytes_of(body))
-            if plan.tap:
-                plan.tap.close(json.dumps(response, default=repr).encode())
+            if plan.tee:
+                plan.tee.close(json.dumps(response, default=repr).encode())
         return response
 
     return call_captured

@@ -1,7 +1,7 @@
 """How every HTTP stack keeps a request off the network, while the user's mocks still see it.
 
-A stack sends the request as usual, but sealed. Below all mocks, where it would take a connection,
-a sealed request raises, and the fake provider answers in its place.
+A stack sends the request as usual, but blocked. Below all mocks, where it would take a connection,
+a blocked request raises, and the fake provider answers in its place.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pytest_prefixguard.capture.routing import Route, needs_body, route
 from pytest_prefixguard.prefix.block import encode
 
-sealed: ContextVar[Route | None] = ContextVar("sealed", default=None)
+blocked: ContextVar[Route | None] = ContextVar("blocked", default=None)
 _in_flight: ContextVar[str | None] = ContextVar("in_flight", default=None)
 
 
@@ -46,25 +46,25 @@ def bytes_of(body: Any) -> bytes:
 
 @contextmanager
 def sending(plan: Route, url: object) -> Iterator[None]:
-    """Ends quietly, with no response, if a sealed request reaches a connection."""
-    seal = sealed.set(plan if plan.instead_of_socket else None)
+    """Ends quietly, with no response, if a blocked request reaches a connection."""
+    block = blocked.set(plan if plan.instead_of_socket else None)
     in_flight = _in_flight.set(urlsplit(str(url)).path)
     try:
         with suppress(_ReachedSocket):
             yield
     except BaseException:
-        if plan.tap:
-            plan.tap.fail()
+        if plan.tee:
+            plan.tee.fail()
         raise
     finally:
         _in_flight.reset(in_flight)
-        sealed.reset(seal)
+        blocked.reset(block)
 
 
-def unless_sealed(function: Any) -> Any:
+def unless_blocked(function: Any) -> Any:
     @wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        if sealed.get():
+        if blocked.get():
             raise _ReachedSocket
         return function(*args, **kwargs)
 

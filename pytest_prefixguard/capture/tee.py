@@ -8,7 +8,7 @@ from typing import Any
 _NO_RESPONSE = 599
 
 
-class Tap:
+class Tee:
     """Tells its listeners once: when the body ends, or when its reader gives up."""
 
     def __init__(self, listeners: list[Callable[[int, bytes], None]]) -> None:
@@ -36,13 +36,13 @@ class Tap:
         self._pieces.clear()
 
     def on_iterator(self, holder: Any, method: str) -> None:
-        """Tap a method that yields the body."""
+        """Tee a method that yields the body."""
         original = getattr(holder, method)
         copy = self.copy_async if inspect.isasyncgenfunction(original) else self._copy
         setattr(holder, method, lambda *args, **kwargs: copy(original(*args, **kwargs)))
 
     def on_reader(self, raw: Any) -> None:
-        """Tap urllib3's response, which gives a chunked body past `read`, and any other by it."""
+        """Tee urllib3's response, which gives a chunked body past `read`, and any other by it."""
         read = raw.read
 
         def read_and_copy(*args: Any, **kwargs: Any) -> Any:
@@ -72,24 +72,24 @@ class Tap:
             self.close()
 
 
-class TappedReader:
+class TeeReader:
     """Stands in for aiohttp's `StreamReader`."""
 
-    def __init__(self, reader: Any, tap: Tap) -> None:
-        self._reader, self._tap = reader, tap
+    def __init__(self, reader: Any, tee: Tee) -> None:
+        self._reader, self._tee = reader, tee
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._tap.copy_async(aiter(self._reader))
+        return self._tee.copy_async(aiter(self._reader))
 
     def __getattr__(self, name: str) -> Any:
         original = getattr(self._reader, name)
 
         async def read(*args: Any, **kwargs: Any) -> Any:
-            self._tap.feed(piece := await original(*args, **kwargs))
+            self._tee.feed(piece := await original(*args, **kwargs))
             if self._reader.at_eof():
-                self._tap.close()
+                self._tee.close()
             return piece
 
         if name.startswith("iter_"):
-            return lambda *args: self._tap.copy_async(original(*args))
+            return lambda *args: self._tee.copy_async(original(*args))
         return read if inspect.iscoroutinefunction(original) else original
