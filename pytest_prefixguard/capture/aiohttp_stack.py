@@ -38,7 +38,7 @@ def _wrap_request(client: ModuleType, verb: str | None, request: Any) -> Any:
             real = partial(inspect.unwrap(type(session)._request), session)
             response = await (real if plan.skip_mocks else session._request)(method, url, **options)
         if plan.tee:
-            plan.tee.open(response.status, response)
+            plan.tee.open(response.status, response.headers.get("content-type", ""), response)
             response.content = TeeReader(response.content, plan.tee)
         return response
 

@@ -78,7 +78,7 @@ def _may_try(plan: Route, client: Any, request: Any) -> bool:
 
 def _with_tee(plan: Route, response: Any) -> Any:
     if tee := plan.tee:
-        tee.open(response.status_code, response)
+        tee.open(response.status_code, response.headers.get("content-type", ""), response)
         if hasattr(response, "_content"):
             tee.close(response.content)
         else:

@@ -55,7 +55,7 @@ class Recording:
     exclusive: bool = False
     provider: FakeProvider = field(default_factory=FakeProvider)
     on_request: Callable[[], None] | None = None
-    listener: Callable[[Request], Callable[[int, bytes], None]] | None = None
+    listener: Callable[[Request], Callable[[Answer], None]] | None = None
     """Takes each request in place of `requests`, and gives a function that takes its response."""
     requests: list[Request] = field(default_factory=list, init=False, repr=False)
     unreadable: list[str] = field(default_factory=list, init=False)
@@ -91,7 +91,7 @@ def needs_body(method: str, path: str) -> bool:
 
 def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
     """Record a request, unless an outer client has `seen` it, and say who answers."""
-    listeners: list[Callable[[int, bytes], None]] = []
+    listeners: list[Callable[[Answer], None]] = []
     plan = _route(method, host, path, body, None if seen else listeners)
     return plan._replace(tee=Tee(listeners)) if listeners else plan
 
@@ -101,7 +101,7 @@ def _route(
     host: str,
     path: str,
     body: bytes | None,
-    listeners: list[Callable[[int, bytes], None]] | None,
+    listeners: list[Callable[[Answer], None]] | None,
 ) -> Route:
     request, unreadable = None, ""
     counter = next((_COUNTERS[end] for end in _COUNTERS if path.endswith(end)), None)
@@ -143,7 +143,7 @@ def _why_unreadable(error: Exception) -> str:
 
 def _record(
     request: Request | None, unreadable: str, summary: str
-) -> Iterator[Callable[[int, bytes], None]]:
+) -> Iterator[Callable[[Answer], None]]:
     for recording in reversed(active):
         if recording.listener:
             yield from [recording.listener(request)] if request else []

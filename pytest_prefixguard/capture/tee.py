@@ -5,19 +5,21 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+from pytest_prefixguard.capture.wire import Answer
+
 _NO_RESPONSE = 599
 
 
 class Tee:
     """Tells its listeners once: when the body ends, or when its reader gives up."""
 
-    def __init__(self, listeners: list[Callable[[int, bytes], None]]) -> None:
+    def __init__(self, listeners: list[Callable[[Answer], None]]) -> None:
         self._listeners = listeners
         self._pieces: list[bytes] = []
-        self._status = 0
+        self._status, self._content_type = 0, ""
 
-    def open(self, status: int, response: object) -> None:
-        self._status = status
+    def open(self, status: int, content_type: str, response: object) -> None:
+        self._status, self._content_type = status, content_type
         weakref.finalize(response, self.close)
 
     def fail(self) -> None:
@@ -31,8 +33,9 @@ class Tee:
 
     def close(self, body: bytes | None = None) -> None:
         listeners, self._listeners = self._listeners, []
+        body = b"".join(self._pieces) if body is None else body
         for listener in listeners:
-            listener(self._status, b"".join(self._pieces) if body is None else body)
+            listener(Answer(self._status, self._content_type, body))
         self._pieces.clear()
 
     def on_iterator(self, holder: Any, method: str) -> None:

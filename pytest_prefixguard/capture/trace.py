@@ -11,6 +11,7 @@ from functools import partial
 import orjson
 
 from pytest_prefixguard.capture.recorder import Capture
+from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import without_text
 from pytest_prefixguard.providers.responses import events_of, id_of, usage_of
@@ -43,20 +44,20 @@ class _Trace:
         with self._quietly():
             self._append(b"")
 
-    def begin(self, request: Request) -> Callable[[int, bytes], None]:
+    def begin(self, request: Request) -> Callable[[Answer], None]:
         self._pending[ticket := object()] = (os.getpid(), time.time(), request)
         return partial(self._finish, ticket)
 
     def flush(self) -> None:
         """Requests whose responses were never read to the end."""
         for ticket in list(self._pending):
-            self._finish(ticket, 0, b"")
+            self._finish(ticket, Answer(0, "", b""))
 
-    def _finish(self, ticket: object, status: int, body: bytes) -> None:
+    def _finish(self, ticket: object, answer: Answer) -> None:
         with self._quietly(), suppress(KeyError):
             process, timestamp, request = self._pending.pop(ticket)
             if process == os.getpid():  # a fork inherits what its parent still awaits
-                self._append(_line(request, timestamp, status, body, self._content))
+                self._append(_line(request, timestamp, answer, self._content))
 
     def _append(self, line: bytes) -> None:
         """One write to a file that is opened for appending, which no other writer can split."""
@@ -79,8 +80,8 @@ class _Trace:
                 _log.warning("prefixguard cannot record to %s: %s", self._path, error)
 
 
-def _line(request: Request, timestamp: float, status: int, body: bytes, content: bool) -> bytes:
-    events = events_of(body)
+def _line(request: Request, timestamp: float, answer: Answer, content: bool) -> bytes:
+    events = events_of(answer.body)
     usage = usage_of(events)
     line = {
         "version": VERSION,
@@ -88,7 +89,7 @@ def _line(request: Request, timestamp: float, status: int, body: bytes, content:
         "timestamp": timestamp,
         "api": request.api,
         "model": request.model,
-        "status": status,
+        "status": answer.status,
         "usage": usage and usage._asdict(),
         "response_id": id_of(events),
         "continues": request.continues,

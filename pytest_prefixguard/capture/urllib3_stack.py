@@ -77,7 +77,9 @@ def _wrap_send(respond: Any, send: Any) -> Any:
 
 def _with_tee(plan: Route, response: Any) -> Any:
     if tee := plan.tee:
-        tee.open(response.status_code, response.raw or response)
+        tee.open(
+            response.status_code, response.headers.get("content-type", ""), response.raw or response
+        )
         if isinstance(response._content, bytes):
             tee.close(response._content)
         else:
