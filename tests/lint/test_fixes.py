@@ -42,6 +42,9 @@ def fix(project, body, *flags):
         "found = set(items); found.add(1); return ', '.join(«found»)",
         "return str(«os.listdir('/opt/skills')»)",
         "return ''.join(p.read_text() for p in «Path('/opt/skills').glob('*.md')»)",
+        "top = Path(__file__).parent / 'a'; return str([p for p in «top.resolve().iterdir()»])",
+        "return(«os.listdir('/opt/skills')»)",
+        "return ', '.join((«TAGS»))",
     ],
 )
 def test_what_is_sorted(project, body):
@@ -63,6 +66,10 @@ def test_what_is_sorted(project, body):
         "sorted = 1; return ', '.join(TAGS)",
         "return str([e for e in os.scandir('/opt/skills')])",
         "return f'{datetime.now()}'",
+        "return ''.join(p.read_text() for p in items.iterdir())",
+        "return ''.join(zip((p.name for p in Path('/opt/skills').rglob('*')), items))",
+        "[sorted := n for n in items]; return ', '.join(TAGS)",
+        "alias = names.SHARED; alias.add(None); return str(list(SHARED))",
     ],
 )
 def test_what_is_left_alone(project, body):
@@ -76,6 +83,7 @@ def test_what_is_left_alone(project, body):
         ("f'{datetime.now():%H:%M}'", "f'{datetime.now():%Y-%m-%d}'"),
         ("datetime.now().isoformat()", "datetime.now().date().isoformat()"),
         ("datetime.now().strftime('%c')", "datetime.now().strftime('%Y-%m-%d')"),
+        ("(f'At {datetime.now()}' ' sharp')", "(f'At {datetime.now().date()}' ' sharp')"),
         ("time.strftime('%c')", "time.strftime('%Y-%m-%d')"),
         (
             "str(datetime.now())",
@@ -86,6 +94,53 @@ def test_what_is_left_alone(project, body):
 def test_clocks_are_rounded_on_request(project, before, after):
     assert fix(project, f"return {before}", "--unsafe-fixes") == module(f"return {after}")
     assert project.findings() == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "now = «»; return f'At {now}'",
+        "text = 'At '; text += «»; return text.strip()",
+        "parts = ['At']; parts.append(«»); return ' '.join(parts)",
+        "form = 'At {now}'; return form.format(now=«»)",
+        "items.messages.create(system=[{'type': 'text', 'text': 'At ' + «»}])",
+        "def now(): return «»\n    return 'At %s' % now()",
+    ],
+)
+def test_a_clock_is_followed_to_the_prompt(project, body):
+    before, after = (body.replace("«»", f"time.strftime('{f}')") for f in ("%c", "%Y-%m-%d"))
+    assert fix(project, before, "--unsafe-fixes") == module(after)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "now = datetime.now(); print(now); return f'At {now}'",
+        "now = datetime.now(); print(locals()); return f'At {now}'",
+        "items.at = datetime.now(); return f'At {items.at}'",
+        "now = time.strftime('%c'); items.append(now); return f'At {now}'",
+        "return time.strftime('%H:%M').split(':')[1] + ' past'",
+        "return time.strftime('You book ferries. It is %H:%M.')",
+    ],
+)
+def test_a_clock_with_another_use_is_left_alone(project, body):
+    assert fix(project, body, "--unsafe-fixes") == module(body)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.py": "from b import *\nSYSTEM_PROMPT = ''.join({'a', 'b'})\n", "b.py": "sorted = 1"},
+        {"a.py": "SYSTEM_PROMPT = ''.join({'a', 'b'})\nbreak\n"},  # it does not compile
+        {
+            "a.py": "import time\nAT = time.strftime('%H')\nSYSTEM_PROMPT = f'At {AT}'\n",
+            "b.py": "import a\nprint(int(a.AT))\n",
+        },
+    ],
+)
+def test_whole_files_that_are_left_alone(project, files):
+    assert project.write(files).run("--fix", "--unsafe-fixes").exit_code == 1
+    assert (project.root / "a.py").read_text() == files["a.py"]
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,11 @@ import libcst as cst
 from libcst import matchers as m
 
 from pytest_prefixguard.lint.findings import Finding
+from pytest_prefixguard.lint.fixes import consumers
 from pytest_prefixguard.lint.fixes.trees import Edit, Tree, Trees
 from pytest_prefixguard.lint.fixes.unordered import LISTS, Prover
 
-_PLAIN = m.Arg(star="", keyword=None)
-_JOIN = m.Call(m.Attribute(m.SimpleString(), m.Name("join")), [_PLAIN])
-_LIST = m.Call(m.Name("list"), [_PLAIN])
+_LIST = m.Call(m.Name("list"), consumers.ONE_ARGUMENT)
 
 
 def edits(finding: Finding, trees: Trees) -> Iterator[Edit]:
@@ -26,27 +25,50 @@ def edits(finding: Finding, trees: Trees) -> Iterator[Edit]:
 
 
 def _edit(node: cst.CSTNode, tree: Tree, prover: Prover) -> Edit | None:
-    parent = tree.parents.get(node)
-    if isinstance(node, cst.Call) and m.matches(node, _LIST):
-        found = prover.of(node, tree)
-        if found and found.sortable:
-            return Edit(tree, node.func, lambda _: cst.Name("sorted"))
     if not isinstance(node, cst.BaseExpression):
         return None
-    # What is joined is all text, or the join would raise as well.
-    is_joined = isinstance(parent, cst.Arg) and m.matches(tree.parents[parent], _JOIN)
-    is_looped = isinstance(parent, cst.For | cst.CompFor) and parent.iter is node
+    if isinstance(node, cst.ListComp | cst.GeneratorExp) and _sorted_loop(
+        node.for_in.iter, tree, prover
+    ):
+        return None  # its own loop is sorted instead
+    if isinstance(node, cst.Call) and m.matches(node, _LIST):
+        found = prover.of(node, tree)
+        if found and found.sortable and not found.may_be_paired:
+            return Edit(tree, node.func, lambda name: name.with_changes(value="sorted"))
+    if consumers.is_joined(node, tree):
+        found = prover.of(node, tree)
+        if found and (found.is_set or not found.may_be_paired):
+            return Edit(tree, node, _sorted)
     may_list = tree.file.has_word("listdir") or tree.file.has_word("glob")
     is_list = may_list and isinstance(node, cst.Call) and tree.imported_as(node.func) in LISTS
-    found = prover.of(node, tree) if is_joined or is_looped or is_list else None
-    if not found or not (is_joined or found.sortable):
+    if is_list and prover.of(node, tree):  # it is a list before and after, whatever uses it
+        return Edit(tree, node, _sorted)
+    return _sorted_loop(node, tree, prover)
+
+
+def _sorted_loop(items: cst.BaseExpression, tree: Tree, prover: Prover) -> Edit | None:
+    loop = consumers.loop_over(items, tree)
+    found = prover.of(items, tree) if loop else None
+    if not loop or not found or not found.sortable or found.runs_code:
         return None
-    if isinstance(node, cst.ListComp | cst.GeneratorExp):
-        inner = prover.of(node.for_in.iter, tree)
-        if inner and inner.sortable:  # the loop itself is sorted instead
-            return None
-    return Edit(tree, node, _sorted)
+    if found.is_lazy and not consumers.reads_all_at_once(loop, tree):
+        return None
+    if found.may_be_paired and not (
+        isinstance(loop, cst.CompFor)
+        and consumers.is_joined(consumers.comprehension_of(loop, tree), tree)
+    ):
+        return None
+    return Edit(tree, loop, _over_sorted_items)
+
+
+def _over_sorted_items(loop: cst.For | cst.CompFor) -> cst.CSTNode:
+    gap = cst.SimpleWhitespace(" ") if loop.whitespace_after_in.empty else loop.whitespace_after_in
+    return loop.with_changes(iter=_sorted(loop.iter), whitespace_after_in=gap)
 
 
 def _sorted(node: cst.BaseExpression) -> cst.Call:
-    return cst.Call(cst.Name("sorted"), [cst.Arg(node)])
+    """Brackets stay outside, because they may be all that parts it from a keyword."""
+    if isinstance(node, cst.GeneratorExp):
+        return cst.Call(cst.Name("sorted"), [cst.Arg(node)])
+    bare = cst.Arg(node.with_changes(lpar=(), rpar=()))
+    return cst.Call(cst.Name("sorted"), [bare], lpar=node.lpar, rpar=node.rpar)
