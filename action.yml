@@ -34,7 +34,5 @@ runs:
         paths=($PATHS)
         lint=("$RUNNER_TEMP/prefixguard/bin/prefixguard" lint --fail-on "$FAIL_ON")
         if [ -n "$BASELINE" ]; then lint+=(--baseline "$BASELINE"); fi
-        if [ -n "$SARIF" ]; then
-          "${lint[@]}" --output-format=sarif -- "${paths[@]}" > "$SARIF" || [ $? = 1 ]
-        fi
+        if [ -n "$SARIF" ]; then lint+=(--write-sarif "$SARIF"); fi
         "${lint[@]}" --output-format=github -- "${paths[@]}"

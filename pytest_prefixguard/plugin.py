@@ -80,6 +80,10 @@ def pytest_configure(config: pytest.Config) -> None:
         "change with the clock, git, the process or the like",
     )
     config.pluginmanager.register(_Summary(config))
+    if config.option.prefixguard_report:
+        from pytest_prefixguard.guard.ci_reports import check_report_path
+
+        check_report_path(config)
     from pytest_prefixguard.config import find_pyproject
 
     pyproject = find_pyproject(config.rootpath)

@@ -2,17 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from pytest_prefixguard.cli._output import output_option
+from pytest_prefixguard.outputs import PAGE
 
 if TYPE_CHECKING:
     from pytest_prefixguard.logs.entry import Entry, Reading
     from pytest_prefixguard.logs.wording import Table
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 _APIS = ["anthropic", "openai-chat", "openai-responses", "gemini", "bedrock"]
 
@@ -29,9 +29,7 @@ price = click.option(
     metavar="MODEL=IN,OUT[,READ[,WRITE]]",
     help="Dollars for a million tokens, in place of the published price.",
 )
-html = click.option(
-    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts."
-)
+html = output_option("--html", PAGE, "Also write a page with charts.")
 
 
 def start_reading(api: str | None) -> "Reading":
@@ -54,11 +52,6 @@ def entries(files: Sequence[str], reading: "Reading") -> Iterator["Entry"]:
     with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Reading", total=size or None)
         yield from read_logs(files, reading, lambda count: progress.advance(task, count))
-
-
-def refuse_overwriting(html: Path | None, files: Sequence[str]) -> None:
-    if html and html.exists() and any(os.path.exists(f) and html.samefile(f) for f in files):
-        raise click.UsageError(f"--html would overwrite the log {html}")
 
 
 def show_json(document: dict[str, Any]) -> None:

@@ -43,7 +43,6 @@ def analyze(
     from pytest_prefixguard.logs.patterns import patterns_in
     from pytest_prefixguard.logs.tool_audit import ToolAudit
 
-    _logs.refuse_overwriting(html, files)
     reading, audit, known = _logs.start_reading(api), ToolAudit(), Prices(prices)
     analysis = Analyst(known, audit if html else None).read(_logs.entries(files, reading))
     if not analysis.rows:

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import click
 
+from pytest_prefixguard.cli._output import output_option
 from pytest_prefixguard.lint import formats
+from pytest_prefixguard.outputs import BASELINE, SARIF
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -24,7 +26,8 @@ def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 )
 @click.option("--force-exclude", is_flag=True, help="Leave excluded files out even when named.")
 @click.option("--baseline", type=_FILE, help="Report only findings that this file does not list.")
-@click.option("--write-baseline", type=_FILE, help="List today's findings there, and exit 0.")
+@output_option("--write-baseline", BASELINE, "List today's findings there, and exit 0.")
+@output_option("--write-sarif", SARIF, "Also write the findings there, as SARIF.")
 @click.option(
     "--fail-on",
     type=click.Choice(["warning", "error"]),
@@ -34,7 +37,7 @@ def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 )
 @click.option("--fix", is_flag=True, help="Sort sets and listings, where that is safe.")
 @click.option("--diff", is_flag=True, help="Show what --fix would change, and write nothing.")
-@click.option("--unsafe-fixes", is_flag=True, help="Also round clocks to the day.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also round clocks that only a prompt shows.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 def lint(
     paths: tuple[Path, ...],
@@ -42,6 +45,7 @@ def lint(
     force_exclude: bool,
     baseline: Path | None,
     write_baseline: Path | None,
+    write_sarif: Path | None,
     fail_on: str,
     fix: bool,
     diff: bool,
@@ -61,6 +65,8 @@ def lint(
         raise click.UsageError("--unsafe-fixes needs --fix or --diff")
     if diff and write_baseline:
         raise click.UsageError("--diff writes nothing, so it cannot go with --write-baseline")
+    if write_sarif and (diff or write_baseline):
+        raise click.UsageError("--write-sarif cannot go with --diff or --write-baseline")
     known = Baseline(baseline) if baseline else None
     target = Baseline(write_baseline, must_exist=False) if write_baseline else None
     paths = paths or (Path(),)
@@ -85,6 +91,10 @@ def lint(
             what = f"{entry.code} in {entry.path} ({entry.scope or 'module'})"
             click.echo(formats.plain(f"{baseline}: {what} no longer matches a finding"), err=True)
         findings = known.new_among(findings)
+    if write_sarif:
+        from pytest_prefixguard.lint.formats.sarif import document
+
+        SARIF.write(write_sarif, f"{document(findings)}\n".encode())
     import_module(f"{formats.__name__}.{output_format}").write(findings)
     raise SystemExit(int(any(f.severity in (fail_on, "error") for f in findings)))
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from pytest_prefixguard.cli import _logs
+from pytest_prefixguard.cli._output import Command
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.cost import editing as editing_model
 from pytest_prefixguard.cost import ephemeral as ephemeral_model
@@ -16,10 +17,10 @@ _PRICING = {"input_price": 3.0, "output_price": 15.0, "cache_discount": 10.0}
 _SYNTHETIC = {"turns": 100, "system_tokens": 10_000, "tool_result_tokens": 3000}
 
 
-def _numbers(defaults: Mapping[str, float]) -> Callable[[_logs.Command], _logs.Command]:
+def _numbers(defaults: Mapping[str, float]) -> Callable[[Command], Command]:
     """A flag for each of the defaults."""
 
-    def decorate(command: _logs.Command) -> _logs.Command:
+    def decorate(command: Command) -> Command:
         for name, default in reversed(list(defaults.items())):
             kind: Any = click.IntRange(1, _MOST_TURNS) if name in _COUNTS else click.IntRange(0)
             if isinstance(default, float):
@@ -94,7 +95,6 @@ def editing(
     from pytest_prefixguard.logs import wording
     from pytest_prefixguard.logs.talks import talks_in
 
-    _logs.refuse_overwriting(html, [log] if log else [])
     price, talks = _price(options), [editing_model.synthetic(*map(options.pop, _SYNTHETIC))]
     if log and not (talks := talks_in(_logs.entries([log], _logs.start_reading(api)))):
         raise ConfigError(f"{log} has no request bodies to replay")

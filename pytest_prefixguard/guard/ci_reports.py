@@ -13,9 +13,9 @@ from typing import Any
 
 import pytest
 
-from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.cost.prices import Prices
 from pytest_prefixguard.github import annotation
+from pytest_prefixguard.outputs import REPORT
 
 VERSION = 1
 _FIELDS = ("outcome", "model", "tokens", "digest", "mutations", "cause", "problem", "tokens_lost")
@@ -25,12 +25,20 @@ Check = dict[str, Any]
 Notes = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
+def check_report_path(config: pytest.Config) -> None:
+    """Stop before any test runs if the report would replace a file of the user's."""
+    try:
+        REPORT.check(config.invocation_params.dir / config.option.prefixguard_report)
+    except OSError as error:
+        pytest.exit(f"--prefixguard-report: {error}", returncode=2)
+
+
 def publish(notes: Notes, config: pytest.Config) -> list[str]:
     """Write the files that were asked for, and give the lines for the terminal."""
     checks = _checks(notes, config.rootpath)
     if name := config.option.prefixguard_report:
         document = json.dumps({"version": VERSION, "checks": checks}, indent=2)
-        write_atomically(config.invocation_params.dir / name, document.encode() + b"\n")
+        REPORT.write(config.invocation_params.dir / name, document.encode() + b"\n")
     if checks and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(name, "a", encoding="utf-8", errors="replace") as summary:
             summary.write(_job_summary(checks))

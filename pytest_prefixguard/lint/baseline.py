@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.identity import Identity, identities
+from pytest_prefixguard.outputs import BASELINE
 
 VERSION = 1
 
@@ -32,7 +32,7 @@ class Baseline:
         kept = [entry for entry in self._match(findings)[1] if not self._is_covered(entry, covers)]
         entries = sorted([*kept, *identities(findings, self._path.parent)])
         document = {"version": VERSION, "findings": [entry._asdict() for entry in entries]}
-        write_atomically(self._path, json.dumps(document, indent=2).encode() + b"\n")
+        BASELINE.write(self._path, json.dumps(document, indent=2).encode() + b"\n")
 
     def _is_covered(self, entry: Identity, covers: Covers) -> bool:
         return covers(

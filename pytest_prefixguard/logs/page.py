@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.logs.analysis import Row
+from pytest_prefixguard.outputs import PAGE
 
 _READ, _WRITTEN, _UNCACHED, _COLLAPSE = "#2a78b5", "#e8a33d", "#9aa3ad", "#c5302c"
 _MOST_BARS = 2000
@@ -32,9 +33,9 @@ def write_page(path: Path, title: str, charts: Mapping[str, go.Figure], **conten
     template = environment.get_template("page.html")
     page = template.render(title=title, charts=drawn, library=Markup(get_plotlyjs()), **content)
     try:
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+        PAGE.write(path, page.encode(errors="backslashreplace"))
     except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+        raise ConfigError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def _figure(x_title: str, y_title: str) -> go.Figure:

@@ -15,6 +15,10 @@ from pytest_prefixguard.lint.rules.rule import Rule
 
 
 def write(findings: Sequence[Finding]) -> None:
+    print(document(findings))
+
+
+def document(findings: Sequence[Finding]) -> str:
     driver = {
         "name": "prefixguard",
         "version": version("pytest-prefixguard"),
@@ -26,7 +30,7 @@ def write(findings: Sequence[Finding]) -> None:
         "results": list(map(_result, findings, fingerprints(findings))),
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    print(json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2))
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
 def _rule(rule: Rule) -> dict[str, object]:
