@@ -50,6 +50,8 @@ def main(ctx: click.Context) -> None:
 def run() -> None:
     """The installed script."""
     gc.set_threshold(100_000)  # little here is garbage, and less of it is in cycles
+    if sys.argv[1:2] == ["lint"]:
+        gc.disable()  # the linter frees next to nothing, so a collection would only cost time
     try:
         main()
     finally:

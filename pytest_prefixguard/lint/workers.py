@@ -17,7 +17,7 @@ _T = TypeVar("_T")
 
 
 def deeply(work: Callable[[], _T]) -> _T:
-    """Run `work` with room to recurse as far as a flow is long."""
+    """Run `work` with room to recurse as far as a flow is long, then undo every setting."""
     limit, collects = sys.getrecursionlimit(), gc.isenabled()
     stack = threading.stack_size(256 << 20)
     sys.setrecursionlimit(400_000)
@@ -40,7 +40,6 @@ def deeply(work: Callable[[], _T]) -> _T:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
         if collects:
-            gc.freeze()  # or the next collection would walk over all that was built
             gc.enable()
 
 
