@@ -1,4 +1,7 @@
-"""Fail the tests when an LLM agent breaks its prompt cache."""
+"""Fail the tests when an LLM agent breaks its prompt cache.
+
+PYTEST_DONT_REWRITE: a subprocess imports this as it starts, and a pytest there would warn of that.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

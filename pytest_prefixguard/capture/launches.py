@@ -116,7 +116,9 @@ def _popen(original: Any, process: Any, *args: Any, **kwargs: Any) -> None:
         command = options["args"] = list(command)
     given = _described(
         [command] if is_text else command,
-        *map(options.get, ("env", "executable", "cwd")),
+        options.get("env"),
+        options.get("executable"),
+        options.get("cwd"),
         shell=bool(options.get("shell")),
     )
     launch = _prepared(given)

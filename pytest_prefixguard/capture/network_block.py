@@ -11,9 +11,11 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_prefixguard.capture.routing import Route, needs_body, route
+from pytest_prefixguard.capture.calls import Call
+from pytest_prefixguard.capture.routing import Route, decide, needs_body, route_call
 from pytest_prefixguard.prefix.block import encode
 
+_LARGEST_REQUEST = 100 * 2**20  # a larger file is an upload, and no provider would take it
 blocked: ContextVar[Route | None] = ContextVar("blocked", default=None)
 _in_flight: ContextVar[str | None] = ContextVar("in_flight", default=None)
 
@@ -24,20 +26,28 @@ class _ReachedSocket(BaseException):
 
 def plan_for(method: str, url: object, body: object) -> Route:
     """Record a request, and say who answers."""
-    parts = urlsplit(str(url))
+    call = Call.to(method, str(url))
+    if needs_body(method, call.path):
+        call = call._replace(body=bytes_of(body))
     # A transport that hands the request to another client has not sent a second one.
-    seen = _in_flight.get() == parts.path
-    wanted = bytes_of(body) if needs_body(method, parts.path) else None
-    return route(method, parts.hostname or "", parts.path, wanted, seen=seen)
+    return route_call(call, seen=_in_flight.get() == call.path)
+
+
+def refuse_if_blocked(call: Call) -> None:
+    """Record a call that we have no way to answer, and raise if it may not reach a socket."""
+    if _in_flight.get() is None and decide(call, seen=False)[0].instead_of_socket:
+        raise ConnectionRefusedError(
+            f"prefixguard: a call to {call.host} was kept off the network; mock it in the test"
+        )
 
 
 def bytes_of(body: Any) -> bytes:
     """Empty for a form, and for a stream that could not be read a second time."""
     if hasattr(body, "read"):
-        with suppress(AttributeError, OSError, ValueError):
+        with suppress(AttributeError, OSError, TypeError, ValueError):
             file, start = body, body.tell()
             file.seek(start)
-            body = file.read()
+            body = file.read(_LARGEST_REQUEST)
             file.seek(start)
     if isinstance(body, str):
         return encode(body)

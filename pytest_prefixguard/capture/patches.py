@@ -1,12 +1,14 @@
 """Patches libraries that are loaded now or later, without loading any, and undoes it all."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 Patcher = Callable[[ModuleType, "Patches"], None]
+_INHERITED = object()
 
 
 class Patches:
@@ -16,6 +18,14 @@ class Patches:
         self._patchers = patchers
         self._replaced: dict[tuple[type | ModuleType, str], tuple[Any, Any]] = {}
 
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        try:
+            self.apply()
+            yield
+        finally:
+            self.undo()
+
     def apply(self) -> None:
         sys.meta_path.insert(0, self)
         for name in self._patchers:
@@ -23,18 +33,22 @@ class Patches:
                 self._patch(name, module)
 
     def undo(self) -> None:
-        if self in sys.meta_path:
+        if self in (sys.meta_path or ()):  # it is None while Python shuts down
             sys.meta_path.remove(self)
         for (owner, name), (original, wrapper) in self._replaced.items():
             # A later patch of someone else's stays; ours, beneath it, then passes calls through.
-            if vars(owner).get(name) is wrapper:
+            if vars(owner).get(name) is not wrapper:
+                continue
+            if original is _INHERITED:
+                delattr(owner, name)
+            else:
                 setattr(owner, name, original)
         self._replaced.clear()
 
     def wrap(self, owner: type | ModuleType, name: str, make_wrapper: Callable[[Any], Any]) -> None:
         if (owner, name) not in self._replaced:
-            original = getattr(owner, name)
-            wrapper = make_wrapper(original)
+            original = vars(owner).get(name, _INHERITED)
+            wrapper = make_wrapper(getattr(owner, name))
             setattr(owner, name, wrapper)
             self._replaced[owner, name] = original, wrapper
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_PLACEHOLDER = "prefixguard-placeholder"
+PLACEHOLDER = "prefixguard-placeholder"
 # What to set, unless one of the others is.
 _KEYS = {
     "ANTHROPIC_API_KEY": ("ANTHROPIC_AUTH_TOKEN",),
@@ -18,8 +18,8 @@ _CLOUD_KEYS = {
     "ANTHROPIC_FOUNDRY_API_KEY": ("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
 }
 _AWS = {
-    "AWS_ACCESS_KEY_ID": _PLACEHOLDER,
-    "AWS_SECRET_ACCESS_KEY": _PLACEHOLDER,
+    "AWS_ACCESS_KEY_ID": PLACEHOLDER,
+    "AWS_SECRET_ACCESS_KEY": PLACEHOLDER,
     "AWS_DEFAULT_REGION": "us-east-1",
 }
 _AWS_LOGINS = (
@@ -35,9 +35,9 @@ _AWS_LOGINS = (
 def placeholder_keys() -> Iterator[None]:
     """Only where the user has none, since a client may keep what it was given."""
     wanted = {
-        key: _PLACEHOLDER for key, rivals in _KEYS.items() if os.environ.keys().isdisjoint(rivals)
+        key: PLACEHOLDER for key, rivals in _KEYS.items() if os.environ.keys().isdisjoint(rivals)
     }
-    wanted |= {key: _PLACEHOLDER for key, signs in _CLOUD_KEYS.items() if os.environ.keys() & signs}
+    wanted |= {key: PLACEHOLDER for key, signs in _CLOUD_KEYS.items() if os.environ.keys() & signs}
     if os.environ.keys().isdisjoint(_AWS_LOGINS) and not Path("~/.aws").expanduser().exists():
         wanted |= _AWS
     added = {key: value for key, value in wanted.items() if key not in os.environ}

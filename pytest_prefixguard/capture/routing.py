@@ -1,40 +1,23 @@
 """Who sees a request and who answers it, whatever HTTP stack it came through."""
 
-import ipaddress
 import os
-import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
-import orjson
-
-from pytest_prefixguard.capture import wire
+from pytest_prefixguard.capture import calls, wire
+from pytest_prefixguard.capture.calls import Call, Reading, is_readable_path, is_this_machine
 from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.capture.replay import RecordedResponse, Replay, ResponseLog
 from pytest_prefixguard.capture.tee import Tee
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
-from pytest_prefixguard.providers import Request, provider_at, read_request
-from pytest_prefixguard.providers.responses import uncompressed
+from pytest_prefixguard.providers import Request
 
-# Calls that have no prefix to check, but that a proxy on this machine could be billed for.
-_BILLED = re.compile(
-    r"/(?:embeddings|completions|rerank|responses/compact|messages/batches|api/(?:chat|generate)"
-    r"|images/(?:generations|edits|variations)|audio/(?:speech|transcriptions|translations)"
-    r"|v1/(?:batches|videos|complete|threads/.*runs)|v1(?:alpha|beta1?)/(?:.+/)?interactions"
-    r"|cachedContents|async-invoke|model/.+/invoke[\w-]*)/?$"
-    r"|:(?:embedContent|batchEmbedContents|batchGenerateContent|\w*[pP]redict\w*)$"
-)
-# The end of each path that counts tokens: the field for the count, and the rest of its reply.
-_COUNTERS: dict[str, tuple[str, dict[str, str]]] = {
-    "/messages/count_tokens": ("input_tokens", {}),
-    "/count-tokens:rawPredict": ("input_tokens", {}),
-    "/responses/input_tokens": ("input_tokens", {"object": "response.input_tokens"}),
-    "/count-tokens": ("inputTokens", {}),
-    ":countTokens": ("totalTokens", {}),
-}
+Listener = Callable[[Answer], None]
 
 
 class Mode(IntEnum):
@@ -44,26 +27,9 @@ class Mode(IntEnum):
     """Nothing changes: the user's mock, cassette, server or provider answers."""
     OFFLINE = 1
     """In-process mocks answer. A model request that would reach a socket, even on loopback, goes
-    to the fake provider instead. Other requests may reach this machine and no other."""
+    to the replay or the fake provider instead. Other requests may reach this machine only."""
     FAKE = 2
     """The fake provider answers every model request. Others get an in-process mock or an error."""
-
-
-@dataclass(eq=False)
-class Recording:
-    mode: Mode = Mode.OBSERVE
-    exclusive: bool = False
-    provider: FakeProvider = field(default_factory=FakeProvider)
-    on_request: Callable[[], None] | None = None
-    listener: Callable[[Request], Callable[[Answer], None]] | None = None
-    """Takes each request in place of `requests`, and gives a function that takes its response."""
-    requests: list[Request] = field(default_factory=list, init=False, repr=False)
-    unreadable: list[str] = field(default_factory=list, init=False)
-    others: list[str] = field(default_factory=list, init=False)
-
-    def sent_nothing(self) -> str:
-        others = ", ".join(dict.fromkeys(self.others))
-        return "sent no model request" + (f" (only {others})" if others else "")
 
 
 class Route(NamedTuple):
@@ -76,6 +42,50 @@ class Route(NamedTuple):
     """If set, it is to be given the response."""
 
 
+Decision = tuple[Route, list[Listener]]
+
+
+@dataclass(eq=False)
+class Recording:
+    mode: Mode = Mode.OBSERVE
+    exclusive: bool = False
+    provider: FakeProvider = field(default_factory=FakeProvider)
+    on_request: Callable[[], None] | None = None
+    listener: Callable[[Request], Listener] | None = None
+    """Takes each request in place of `requests`, and gives a function that takes its response."""
+    keeps_responses: bool = False
+    """Fill `responses`, for each request that OFFLINE mode would keep off the network."""
+    replay: Sequence[RecordedResponse] = field(default=(), repr=False)
+    """In OFFLINE mode these answer in place of a socket, ahead of the fake provider."""
+    subprocesses: bool = False
+    """Route the requests of subprocesses as those of this process."""
+    allow_hosts: Collection[str] = ()
+    """Hosts that may be reached in any mode, though not with a model request or a billed call."""
+    requests: list[Request] = field(default_factory=list, init=False, repr=False)
+    unreadable: list[str] = field(default_factory=list, init=False)
+    others: list[str] = field(default_factory=list, init=False)
+    response_log: ResponseLog = field(default_factory=ResponseLog, init=False, repr=False)
+
+    @property
+    def responses(self) -> list[RecordedResponse]:
+        return self.response_log.responses
+
+    @cached_property
+    def replayer(self) -> Replay:
+        return Replay(self.replay)
+
+    def sent_nothing(self) -> str:
+        others = ", ".join(dict.fromkeys(self.others))
+        return "sent no model request" + (f" (only {others})" if others else "")
+
+
+@dataclass(eq=False)
+class ParentCaptures(Recording):
+    """In a subprocess, this is the outermost capture. It stands for those of the parent."""
+
+    ask: Callable[[Call, bool], Decision] = field(kw_only=True)
+
+
 active: list[Recording] = []
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child must not be born with another thread's hold on it
@@ -85,83 +95,91 @@ if hasattr(os, "register_at_fork"):  # a child must not be born with another thr
 
 
 def needs_body(method: str, path: str) -> bool:
-    """Other bodies are left unread: one may be a large upload."""
-    return method == "POST" and (provider_at(path) is not None or path.endswith(tuple(_COUNTERS)))
+    """A model request may go to any path. A listener wants only those that can be read."""
+    if method != "POST":
+        return False
+    return is_readable_path(path) or any(not each.listener for each in active)
 
 
 def route(method: str, host: str, path: str, body: bytes | None, *, seen: bool = False) -> Route:
+    return route_call(Call(method, host, path, body), seen=seen)
+
+
+def route_call(call: Call, *, seen: bool = False) -> Route:
     """Record a request, unless an outer client has `seen` it, and say who answers."""
-    listeners: list[Callable[[Answer], None]] = []
-    plan = _route(method, host, path, body, None if seen else listeners)
+    plan, listeners = decide(call, seen)
     return plan._replace(tee=Tee(listeners)) if listeners else plan
 
 
-def _route(
-    method: str,
-    host: str,
-    path: str,
-    body: bytes | None,
-    listeners: list[Callable[[Answer], None]] | None,
-) -> Route:
-    request, unreadable = None, ""
-    counter = next((_COUNTERS[end] for end in _COUNTERS if path.endswith(end)), None)
-    if body is not None and counter is None:
-        try:
-            request = read_request(orjson.loads(uncompressed(body)), path)
-        except Exception as error:  # whatever the body is, the call itself must go on
-            # Chat and mail services have a /messages too, and take forms there.
-            if not path.endswith("/messages") or path.endswith("/v1/messages"):
-                unreadable = _why_unreadable(error)
+def decide(call: Call, seen: bool) -> Decision:
     with lock:
-        if not active:
-            return Route()
-        mode = max(recording.mode for recording in active)
-        if listeners is not None:
-            listeners += _record(request, unreadable, f"{method} {host}")
+        own = [each for each in active if not isinstance(each, ParentCaptures)]
+        parent = next((each for each in active if isinstance(each, ParentCaptures)), None)
+    plan, listeners = decide_among(own, call, seen)
+    if parent is None:
+        return plan, listeners
+    parents_plan, parents_listeners = parent.ask(call, seen or any(r.exclusive for r in own))
+    return plan if plan.instead_of_socket else parents_plan, listeners + parents_listeners
+
+
+def decide_among(recordings: list[Recording], call: Call, seen: bool) -> Decision:
+    if not recordings:
+        return Route(), []
+    reading = calls.read(call)
+    with lock:
+        listeners = [] if seen else list(_record(recordings, call, reading))
+        return _plan(recordings, call, reading, seen), listeners
+
+
+def allows(recordings: list[Recording], host: str) -> bool:
+    return any(host == name.lower() for each in recordings for name in each.allow_hosts)
+
+
+def _plan(recordings: list[Recording], call: Call, reading: Reading, seen: bool) -> Route:
+    mode = max(recording.mode for recording in recordings)
+    is_open = allows(recordings, call.host) or (mode is Mode.OFFLINE and is_this_machine(call.host))
+    if mode is Mode.OBSERVE or (is_open and not _is_for_provider(reading)):
+        return Route()
+    replayer = next((each.replayer for each in reversed(recordings) if each.replay), None)
+    if mode is Mode.OFFLINE and replayer:
+        answer = replayer.repeat(call, reading) if seen else replayer.take(call, reading)
+        if answer is not None:
+            return Route(lambda: answer)
+    if (request := reading.request) is not None:
         provider = next(
-            (each for each in reversed(active) if not each.listener), active[-1]
+            (r for r in reversed(recordings) if not r.listener), recordings[-1]
         ).provider
-    if mode is Mode.OBSERVE:
-        return Route()
-    if request is not None:
-        return Route(lambda: provider.answer(request, path), mode is Mode.FAKE)
-    if counter is not None and body is not None:
-        name, rest = counter
-        return Route(lambda: wire.plain({name: len(body) // BYTES_PER_TOKEN, **rest}))
-    may_bill = unreadable or (method == "POST" and _BILLED.search(path))
-    if mode is Mode.OFFLINE and _is_this_machine(host) and not may_bill:
-        return Route()
-    what = unreadable or "the fake provider has no answer for it"
-    reason = f"a {method} to {host} was kept off the network, and {what}; mock it in the test"
-    return Route(lambda: wire.refusal(reason))
+        # An unknown path may be the application's own endpoint, which a test client must reach.
+        path = call.path if is_readable_path(call.path) else ""
+        return Route(lambda: provider.answer(request, path), mode is Mode.FAKE and bool(path))
+    if reading.counter is not None:
+        name, rest = reading.counter
+        return Route(lambda: wire.plain({name: len(call.body or b"") // BYTES_PER_TOKEN, **rest}))
+    what = reading.unreadable or "the fake provider has no answer for it"
+    reason = f"a {call.method} to {call.host} was kept off the network, and {what}"
+    return Route(lambda: wire.refusal(f"{reason}; mock it in the test"))
 
 
-def _why_unreadable(error: Exception) -> str:
-    is_syntax = isinstance(error, orjson.JSONDecodeError)
-    return f"the body is not JSON ({error})" if is_syntax else str(error) or repr(error)
+def _is_for_provider(reading: Reading) -> bool:
+    return reading.is_for_model or reading.is_billed or reading.counter is not None
 
 
-def _record(
-    request: Request | None, unreadable: str, summary: str
-) -> Iterator[Callable[[Answer], None]]:
-    for recording in reversed(active):
+def _record(recordings: list[Recording], call: Call, reading: Reading) -> Iterator[Listener]:
+    request, summary = reading.request, f"{call.method} {call.host}"
+    for recording in reversed(recordings):
         if recording.listener:
             yield from [recording.listener(request)] if request else []
         elif request is not None:
             recording.requests.append(request)
             if recording.on_request:
                 recording.on_request()
-        elif unreadable:
-            recording.unreadable.append(f"{summary}: {unreadable}")
+        elif reading.unreadable:
+            recording.unreadable.append(f"{summary}: {reading.unreadable}")
         else:
             recording.others.append(summary)
+        if recording.keeps_responses and (
+            _is_for_provider(reading) or not is_this_machine(call.host)
+        ):
+            yield recording.response_log.expect(call, reading)
         if recording.exclusive:
             break
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

@@ -57,15 +57,19 @@ def who(response):
     return "refused" if "prefixguard" in response.text else response.text
 
 
+def body_for(url):
+    return BODY if url.endswith(PATH) else {"item": 1}
+
+
 def post(stack, url, transport=None, **content):
     with stack.Client(transport=transport, verify=False) as client:
-        return who(client.post(url, **(content or {"json": BODY})))
+        return who(client.post(url, **(content or {"json": body_for(url)})))
 
 
 def post_async(stack, url, transport=None):
     async def send():
         async with stack.AsyncClient(transport=transport, verify=False) as client:
-            return who(await client.post(url, json=BODY))
+            return who(await client.post(url, json=body_for(url)))
 
     return asyncio.run(send())
 
@@ -99,7 +103,7 @@ def test_loopback_server(server, stack, send, mode, path, answerer):
 @both_stacks
 def test_a_kept_alive_connection_carries_no_model_request(server, stack):
     with stack.Client(base_url=server.url) as client, Capture(Mode.OFFLINE):
-        answers = [who(client.post(path, json=BODY)) for path in ("/a", PATH, "/b")]
+        answers = [who(client.post(path, json=body_for(path))) for path in ("/a", PATH, "/b")]
     assert (answers, server.paths) == (["server", "fake", "server"], ["/a", "/b"])
 
 

@@ -1,0 +1,33 @@
+"""Python runs this as it starts, because prefixguard put this folder first on PYTHONPATH.
+
+Any version of Python may run it, with or without prefixguard installed, and it must stay silent.
+"""
+
+import os
+import sys
+
+
+def _start() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
+    this_module = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")  # the one that this file hides
+    except ImportError as error:
+        if getattr(error, "name", None) != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this_module)
+        _start_prefixguard()
+
+
+def _start_prefixguard() -> None:
+    try:
+        from pytest_prefixguard.capture.subprocesses.entry import start
+    except Exception:
+        return
+    start()
+
+
+if __name__ == "sitecustomize":
+    _start()
