@@ -1,18 +1,26 @@
 """httpx and httpx2, which have the same insides.
 
 Requests are seen in the client, above every transport and mock. They are stopped where httpcore
-queues them for a connection, below every mock and before any socket, new or kept alive.
+queues them for a connection, below every mock and before any socket, new or kept alive. Responses
+are copied from the stream that the client gives each of them, which every way of reading uses.
 """
 
 import re
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial, wraps
+from itertools import chain, repeat
 from types import ModuleType
 from typing import Any
 
-from pytest_prefixguard.capture.network_block import plan_for, sending, unless_blocked
+from pytest_prefixguard.capture.network_block import unless_blocked
+from pytest_prefixguard.capture.outgoing import Outgoing, is_body_needed
 from pytest_prefixguard.capture.patches import Patcher, Patches
-from pytest_prefixguard.capture.routing import Route, active, needs_body
+from pytest_prefixguard.capture.routing import active
+from pytest_prefixguard.capture.tee import Tee, closes_tee, copies_pieces, tee_of
+from pytest_prefixguard.capture.upload import Upload
+from pytest_prefixguard.capture.wire import Answer
 
 # These transports open sockets without httpcore, so they are never tried.
 _OWN_SOCKETS = re.compile(r"aiohttp|curl|reqwest", re.IGNORECASE)
@@ -22,6 +30,10 @@ def _patch_clients(httpx: ModuleType, patches: Patches) -> None:
     if hasattr(httpx, "Client"):
         patches.wrap(httpx.Client, "_send_single_request", partial(_wrap_sync, httpx))
         patches.wrap(httpx.AsyncClient, "_send_single_request", partial(_wrap_async, httpx))
+        patches.wrap(httpx._client.BoundSyncStream, "__iter__", copies_pieces)
+        patches.wrap(httpx._client.BoundSyncStream, "close", closes_tee)
+        patches.wrap(httpx._client.BoundAsyncStream, "__aiter__", _copies_async_pieces)
+        patches.wrap(httpx._client.BoundAsyncStream, "aclose", closes_tee)
 
 
 def _patch_pools(httpcore: ModuleType, patches: Patches) -> None:
@@ -40,14 +52,18 @@ PATCHERS: dict[str, Patcher] = {
 def _wrap_sync(httpx: ModuleType, send: Any) -> Any:
     @wraps(send)
     def send_captured(client: Any, request: Any) -> Any:
-        if not active:
+        if not active or not isinstance(request.stream, httpx.SyncByteStream):
             return send(client, request)
-        body = request.read() if needs_body(request.method, request.url.path) else None
-        plan = plan_for(request.method, request.url, body)
-        if _may_try(plan, client, request):
-            with sending(plan, request.url):
-                return _with_tee(plan, send(client, request))
-        return _with_tee(plan, _response(httpx, plan, request))
+        body, stream = _body_of(httpx, request), request.stream
+        if isinstance(body, Upload):
+            stream = httpx._content.IteratorByteStream(_Resendable(body.copy(stream), stream))
+        outgoing, response = Outgoing(request.method, request.url, body), None
+        if _may_try(outgoing, client):
+            with outgoing.sending(), _sent_from(stream, request):
+                response = send(client, request)
+        if response is None:
+            return _response(httpx, outgoing.answer(), request)
+        return outgoing.copy_response(_attach, response)
 
     return send_captured
 
@@ -55,44 +71,107 @@ def _wrap_sync(httpx: ModuleType, send: Any) -> Any:
 def _wrap_async(httpx: ModuleType, send: Any) -> Any:
     @wraps(send)
     async def send_captured(client: Any, request: Any) -> Any:
-        if not active:
+        if not active or not isinstance(request.stream, httpx.AsyncByteStream):
             return await send(client, request)
-        body = await request.aread() if needs_body(request.method, request.url.path) else None
-        plan = plan_for(request.method, request.url, body)
-        if _may_try(plan, client, request):
-            with sending(plan, request.url):
-                return _with_tee(plan, await send(client, request))
-        return _with_tee(plan, _response(httpx, plan, request))
+        body, stream = _body_of(httpx, request), request.stream
+        if isinstance(body, Upload):
+            copy = await body.copy_async(stream)
+            stream = httpx._content.AsyncIteratorByteStream(_Resendable(copy, stream))
+        outgoing, response = Outgoing(request.method, request.url, body), None
+        if _may_try(outgoing, client):
+            with outgoing.sending(), _sent_from(stream, request):
+                response = await send(client, request)
+        if response is None:
+            return _response(httpx, outgoing.answer(), request)
+        return outgoing.copy_response(_attach, response)
 
     return send_captured
 
 
-def _may_try(plan: Route, client: Any, request: Any) -> bool:
+def _body_of(httpx: ModuleType, request: Any) -> bytes | Upload | None:
+    if isinstance(request.stream, httpx.ByteStream):
+        return b"".join(request.stream)
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        return None
+    return Upload() if is_body_needed(request.method, request.url) else None
+
+
+class _Resendable:
+    """Gives the copy first. A transport that tries again reads the application's own stream."""
+
+    def __init__(self, copy: Any, original: Any) -> None:
+        self._streams = chain([copy], repeat(original))
+
+    def __iter__(self) -> Any:
+        return iter(next(self._streams))
+
+    def __aiter__(self) -> Any:
+        return aiter(next(self._streams))
+
+
+@contextmanager
+def _sent_from(stream: object, request: Any) -> Iterator[None]:
+    original, request.stream = request.stream, stream
+    try:
+        yield
+    finally:
+        if request.stream is stream:  # a transport that reads the body puts its own there
+            request.stream = original
+
+
+def _may_try(outgoing: Outgoing, client: Any) -> bool:
+    plan = outgoing.plan_so_far
     if plan.instead_of_socket is None:
         return True
-    transport = type(client._transport_for_url(request.url))
+    transport = type(client._transport_for_url(outgoing.url))
     return not plan.skip_mocks and not any(
         _OWN_SOCKETS.search(base.__name__) for base in transport.__mro__
     )
 
 
-def _with_tee(plan: Route, response: Any) -> Any:
-    if tee := plan.tee:
-        tee.open(response.status_code, response.headers.get("content-type", ""), response)
-        if hasattr(response, "_content"):
-            tee.close(response.content)
-        else:
-            tee.on_iterator(response, "iter_bytes")
-            tee.on_iterator(response, "aiter_bytes")
-    return response
+def _attach(tee: Tee, response: Any) -> None:
+    is_read = hasattr(response, "_content")
+    tee.begin(response.status_code, response.headers, is_decoded=is_read)
+    if is_read:
+        tee.close(response.content)
+    else:
+        tee.watch(response.stream)
 
 
-def _response(httpx: ModuleType, plan: Route, request: Any) -> Any:
-    assert plan.instead_of_socket is not None
-    status, content_type, body = plan.instead_of_socket()
-    headers = {"content-type": content_type, "content-length": str(len(body))}
+def _copies_async_pieces(method: Any) -> Any:
+    @wraps(method)
+    def iterate(stream: Any) -> Any:
+        return _AsyncCopy(method(stream), tee) if (tee := tee_of(stream)) else method(stream)
+
+    return iterate
+
+
+class _AsyncCopy(AsyncGenerator[bytes, None]):
+    """A class, since the event loop would close a second generator in a task of its own."""
+
+    def __init__(self, pieces: AsyncGenerator[bytes, None], tee: Tee) -> None:
+        self._pieces, self._tee = pieces, tee
+
+    async def asend(self, value: None) -> bytes:
+        try:
+            piece = await self._pieces.asend(value)
+        except BaseException:  # the end of the body, or an error that has ended the generator
+            self._tee.close()
+            raise
+        self._tee.feed(piece)
+        return piece
+
+    async def athrow(self, *error: Any) -> bytes:
+        return await self._pieces.athrow(*error)
+
+    async def aclose(self) -> None:
+        await self._pieces.aclose()
+
+
+def _response(httpx: ModuleType, answer: Answer, request: Any) -> Any:
+    headers = {"content-type": answer.content_type, "content-length": str(len(answer.body))}
     # Left unread, as a real one is, so that a proxy can pass it on with `iter_raw`.
-    stream = httpx.ByteStream(body)
-    response = httpx.Response(status, headers=headers, stream=stream, request=request)
+    stream = httpx.ByteStream(answer.body)
+    response = httpx.Response(answer.status, headers=headers, stream=stream, request=request)
     response.elapsed = timedelta()
     return response

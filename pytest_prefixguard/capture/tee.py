@@ -1,98 +1,146 @@
-"""Copy a response's bytes as its reader takes them, so that a stream stays a stream."""
+"""Copies a response's body while the application reads it, and leaves the response as it is.
 
-import inspect
+Nothing is put on a response or in its place. The stacks patch the classes that bodies are read
+through, and those patches look the tee up in a table here.
+"""
+
+import logging
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import wraps
 from typing import Any
 
+from pytest_prefixguard.capture.body_encoding import decoded
 from pytest_prefixguard.capture.wire import Answer
 
 _NO_RESPONSE = 599
+_log = logging.getLogger("pytest_prefixguard")
+# By `id`, since a source need not be hashable or allow weak references.
+_tee_by_source: dict[int, "Tee"] = {}
 
 
 class Tee:
-    """Tells its listeners once: when the body ends, or when its reader gives up."""
+    """Tells its listeners once: when the body ends, or when the response is closed or dropped."""
 
     def __init__(self, listeners: list[Callable[[Answer], None]]) -> None:
         self._listeners = listeners
         self._pieces: list[bytes] = []
-        self._status, self._content_type = 0, ""
+        self._status, self._content_type, self._content_encoding = 0, "", ""
+        self._source_id = 0
+        self._when_dropped: weakref.finalize[[], object] | None = None
+        self.is_reading = False
+        """Set during a read, so that the reads which it makes itself are not copied too."""
 
-    def open(self, status: int, content_type: str, response: object) -> None:
-        self._status, self._content_type = status, content_type
-        weakref.finalize(response, self.close)
+    def begin(self, status: int, headers: Any, *, is_decoded: bool = False) -> None:
+        """`is_decoded` says that the pieces to come have their `Content-Encoding` undone."""
+        self._status, self._content_type = status, headers.get("content-type", "")
+        self._content_encoding = "" if is_decoded else headers.get("content-encoding", "")
+
+    def watch(self, source: object, owner: object = None) -> None:
+        """Take what is read from `source`, for as long as it lives, or its `owner` does."""
+        if earlier := tee_of(source):  # a redirect's response also answers the first request
+            earlier._listeners += self._listeners
+            return
+        self._when_dropped = weakref.finalize(source if owner is None else owner, self.close)
+        self._source_id = id(source)
+        _tee_by_source[self._source_id] = self
+
+    def feed(self, piece: bytes | bytearray | memoryview | str | None) -> None:
+        if piece and self._listeners:
+            self._pieces.append(piece.encode() if isinstance(piece, str) else bytes(piece))
+
+    def close(self, last_piece: bytes | None = None) -> None:
+        self.feed(last_piece)
+        pieces, self._pieces = self._pieces, []
+        body = decoded(b"".join(pieces), self._content_encoding)
+        self.tell(Answer(self._status, self._content_type, body))
 
     def fail(self) -> None:
-        self._status = _NO_RESPONSE
-        self.close()
+        self.tell(Answer(_NO_RESPONSE, "", b""))
 
-    def feed(self, piece: object) -> None:
-        piece = piece[0] if isinstance(piece, tuple) else piece  # aiohttp marks its chunks
-        if self._listeners and isinstance(piece, bytes | str):
-            self._pieces.append(piece.encode() if isinstance(piece, str) else piece)
-
-    def close(self, body: bytes | None = None) -> None:
+    def tell(self, answer: Answer) -> None:
+        """Give the listeners a whole answer, and forget the response."""
         listeners, self._listeners = self._listeners, []
-        body = b"".join(self._pieces) if body is None else body
+        if self._when_dropped:
+            self._when_dropped.detach()
+        if _tee_by_source.get(self._source_id) is self:
+            _tee_by_source.pop(self._source_id, None)
         for listener in listeners:
-            listener(Answer(self._status, self._content_type, body))
-        self._pieces.clear()
+            try:
+                listener(answer)
+            except Exception:  # it would surface in the application's own read
+                _log.exception("prefixguard could not keep a response")
 
-    def on_iterator(self, holder: Any, method: str) -> None:
-        """Tee a method that yields the body."""
-        original = getattr(holder, method)
-        copy = self.copy_async if inspect.isasyncgenfunction(original) else self._copy
-        setattr(holder, method, lambda *args, **kwargs: copy(original(*args, **kwargs)))
 
-    def on_reader(self, raw: Any) -> None:
-        """Tee urllib3's response, which gives a chunked body past `read`, and any other by it."""
-        read = raw.read
+def tee_of(source: object) -> Tee | None:
+    return _tee_by_source.get(id(source))
 
-        def read_and_copy(*args: Any, **kwargs: Any) -> Any:
-            self.feed(piece := read(*args, **kwargs))
-            if not piece or getattr(raw, "length_remaining", None) == 0:
-                self.close()
-            return piece
 
-        raw.read = read_and_copy
-        if hasattr(raw, "read_chunked"):
-            self.on_iterator(raw, "read_chunked")
+def close_open_tees() -> None:
+    """Tell the listeners what was read so far. For when the last capture has ended."""
+    for tee in _tee_by_source.copy().values():
+        tee.close()
 
-    def _copy(self, pieces: Iterator[Any]) -> Iterator[Any]:
+
+def closes_tee(method: Any) -> Any:
+    """Wrap a method after which a source gives no more."""
+
+    @wraps(method)
+    def close_tee_too(source: Any, *args: Any, **kwargs: Any) -> Any:
+        if (tee := tee_of(source)) and not tee.is_reading:
+            tee.close()
+        return method(source, *args, **kwargs)
+
+    return close_tee_too
+
+
+def copies_reads(
+    is_finished: Callable[[Any], bool], method: Any, *, into_buffer: bool = False
+) -> Any:
+    """Wrap a method that returns a piece of the body, or that fills a buffer with it."""
+
+    @wraps(method)
+    def read_and_copy(source: Any, *args: Any, **kwargs: Any) -> Any:
+        tee = tee_of(source)
+        if tee is None or tee.is_reading:
+            return method(source, *args, **kwargs)
+        tee.is_reading = True
         try:
-            for piece in pieces:
-                self.feed(piece)
-                yield piece
+            result = method(source, *args, **kwargs)
+        except Exception as error:
+            if isinstance(partial := getattr(error, "partial", None), bytes):  # IncompleteRead
+                tee.feed(partial)
+            raise
+        else:
+            if into_buffer:
+                [buffer] = (*args, *kwargs.values())
+                tee.feed(memoryview(buffer).cast("B")[:result])
+            else:
+                tee.feed(result)
+            return result
         finally:
-            self.close()
+            tee.is_reading = False
+            if is_finished(source):
+                tee.close()
 
-    async def copy_async(self, pieces: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        try:
-            async for piece in pieces:
-                self.feed(piece)
-                yield piece
-        finally:
-            self.close()
+    return read_and_copy
 
 
-class TeeReader:
-    """Stands in for aiohttp's `StreamReader`."""
+def copies_pieces(method: Any) -> Any:
+    """Wrap a method that returns a generator of the body's pieces."""
 
-    def __init__(self, reader: Any, tee: Tee) -> None:
-        self._reader, self._tee = reader, tee
+    @wraps(method)
+    def iterate(source: Any, *args: Any, **kwargs: Any) -> Any:
+        pieces = method(source, *args, **kwargs)
+        return _copied(pieces, tee) if (tee := tee_of(source)) else pieces
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._tee.copy_async(aiter(self._reader))
+    return iterate
 
-    def __getattr__(self, name: str) -> Any:
-        original = getattr(self._reader, name)
 
-        async def read(*args: Any, **kwargs: Any) -> Any:
-            self._tee.feed(piece := await original(*args, **kwargs))
-            if self._reader.at_eof():
-                self._tee.close()
-            return piece
-
-        if name.startswith("iter_"):
-            return lambda *args: self._tee.copy_async(original(*args))
-        return read if inspect.iscoroutinefunction(original) else original
+def _copied(pieces: Any, tee: Tee) -> Iterator[Any]:
+    with closing(pieces):
+        for piece in pieces:
+            tee.feed(piece)
+            yield piece
+    tee.close()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +12,8 @@ from functools import partial
 import orjson
 
 from pytest_prefixguard.capture.recorder import Capture
+from pytest_prefixguard.capture.routing import active
+from pytest_prefixguard.capture.tee import close_open_tees
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import without_text
@@ -18,6 +21,8 @@ from pytest_prefixguard.providers.responses import events_of, id_of, usage_of
 from pytest_prefixguard.providers.tool_use import calls_in, definitions_in
 
 VERSION = 1
+_LINE_START = b'{"version":%d,"recorder":"prefixguard"' % VERSION
+_ANY_LINE_START = re.compile(rb'\{"version": ?\d+, ?"recorder": ?"prefixguard"')
 _log = logging.getLogger("pytest_prefixguard")
 
 
@@ -26,13 +31,16 @@ def record(path: str | os.PathLike[str], *, content: bool = False) -> Iterator[N
     """Append a line to `path` for each model request that this process sends, from any thread.
 
     A line has digests, sizes, usage and the names of tools and their arguments. With `content` it
-    has the prompt's text too. It never has a header, a URL or a key.
+    has the prompt's text too. It never has a header, a URL or a key. A file that exists and is
+    not a trace is left alone, with a logged warning.
     """
     trace = _Trace(os.path.abspath(path), content)
     try:
         with Capture(listener=trace.begin):
             yield
     finally:
+        if not active:
+            close_open_tees()
         trace.flush()
 
 
@@ -49,7 +57,7 @@ class _Trace:
         return partial(self._finish, ticket)
 
     def flush(self) -> None:
-        """Requests whose responses were never read to the end."""
+        """Write the requests that are still waiting for their responses."""
         for ticket in list(self._pending):
             self._finish(ticket, Answer(0, "", b""))
 
@@ -64,7 +72,10 @@ class _Trace:
         flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
         with open(os.open(self._path, flags, 0o600), "r+b", buffering=0) as file:
             status = os.fstat(file.fileno())
-            if not line and stat.S_ISREG(status.st_mode):
+            is_file = stat.S_ISREG(status.st_mode)
+            if is_file and not _starts_a_trace(file.read(64)):
+                raise ValueError("the file exists and is not a trace")
+            if is_file and not line:
                 os.chmod(self._path, 0o600)
                 file.seek(max(status.st_size - 1, 0))
                 line = b"" if file.read(1) in (b"", b"\n") else b"\n"  # after a crash
@@ -78,6 +89,13 @@ class _Trace:
             if not self._has_warned:
                 self._has_warned = True
                 _log.warning("prefixguard cannot record to %s: %s", self._path, error)
+
+
+def _starts_a_trace(head: bytes) -> bool:
+    """An empty file does too, and so does a first line that a crash has cut short."""
+    first_line = head.partition(b"\n")[0]
+    is_cut_short = bool(first_line[1:]) and _LINE_START.startswith(first_line)
+    return not head or is_cut_short or bool(_ANY_LINE_START.match(head))
 
 
 def _line(request: Request, timestamp: float, answer: Answer, content: bool) -> bytes:
@@ -100,7 +118,7 @@ def _line(request: Request, timestamp: float, answer: Answer, content: bool) -> 
         "blocks": request.prompt.blocks
         if content
         else list(map(without_text, request.prompt.blocks)),
-        "tools": definitions_in(request),
-        "calls": calls_in(request),
+        "tools": definitions_in(request, cached=False),
+        "calls": calls_in(request, cached=False),
     }
     return orjson.dumps(line, default=tuple, option=orjson.OPT_APPEND_NEWLINE)

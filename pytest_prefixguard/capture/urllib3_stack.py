@@ -1,6 +1,11 @@
-"""requests and botocore, which both send through urllib3."""
+"""urllib3, and requests and botocore, which send through it.
+
+A request is seen in the highest of these that it passes, which is above that library's mocks.
+"""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial, wraps
 from io import BytesIO
@@ -8,9 +13,13 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from pytest_prefixguard.capture.network_block import bytes_of, plan_for, sending, unless_blocked
+from pytest_prefixguard.capture.network_block import bytes_of, unless_blocked
+from pytest_prefixguard.capture.outgoing import Outgoing, is_body_needed, is_unseen, url_of
 from pytest_prefixguard.capture.patches import Patcher, Patches
-from pytest_prefixguard.capture.routing import Route, active, route
+from pytest_prefixguard.capture.routing import active, route
+from pytest_prefixguard.capture.tee import Tee, closes_tee, copies_pieces, copies_reads
+from pytest_prefixguard.capture.upload import Upload
+from pytest_prefixguard.capture.vcr_stack import attach_recorded
 from pytest_prefixguard.capture.wire import Answer
 
 _OPERATIONS = {
@@ -19,14 +28,26 @@ _OPERATIONS = {
     "InvokeModel": "invoke",
     "InvokeModelWithResponseStream": "invoke-with-response-stream",
 }
+_BLOCK_SIZE = 16384
 _sent: ContextVar[list[object] | None] = ContextVar("sent", default=None)
 
 
 def _patch_connections(connection: ModuleType, patches: Patches) -> None:
-    # A cassette stands in for these classes, and uses the real ones only to record.
-    real = connection._HTTPConnection
-    patches.wrap(real, "putrequest", unless_blocked)
+    # For HTTPS, urllib3 connects before it gives the request to http.client.
     patches.wrap(connection.connection, "create_connection", unless_blocked)
+
+
+def _patch_pools(pools: ModuleType, patches: Patches) -> None:
+    patches.wrap(pools.HTTPConnectionPool, "urlopen", _wrap_urlopen)
+
+
+def _patch_responses(responses: ModuleType, patches: Patches) -> None:
+    # Every way of reading a body gets its bytes from one of the first two. The third finds its end.
+    response = responses.HTTPResponse
+    for name in ("_fp_read", "_handle_chunk", "_update_chunk_length"):
+        if hasattr(response, name):
+            patches.wrap(response, name, partial(copies_reads, _is_finished))
+    patches.wrap(response, "close", closes_tee)
 
 
 def _patch_requests(sessions: ModuleType, patches: Patches) -> None:
@@ -34,6 +55,10 @@ def _patch_requests(sessions: ModuleType, patches: Patches) -> None:
         return sessions.HTTPAdapter().build_response(request, _raw(answer))
 
     patches.wrap(sessions.Session, "send", partial(_wrap_send, respond))
+
+
+def _patch_requests_responses(models: ModuleType, patches: Patches) -> None:
+    patches.wrap(models.Response, "iter_content", copies_pieces)
 
 
 def _patch_botocore(httpsession: ModuleType, patches: Patches) -> None:
@@ -52,43 +77,122 @@ def _patch_clients(client: ModuleType, patches: Patches) -> None:
 
 PATCHERS: dict[str, Patcher] = {
     "urllib3.connection": _patch_connections,
+    "urllib3.connectionpool": _patch_pools,
+    "urllib3.response": _patch_responses,
     "requests.sessions": _patch_requests,
+    "requests.models": _patch_requests_responses,
     "botocore.httpsession": _patch_botocore,
     "botocore.client": _patch_clients,
 }
 
 
+def _as_method(original: Any) -> Any:
+    """A Mock that a test has put in place of a method is called without `self`."""
+    if hasattr(type(original), "__get__"):
+        return original
+    return lambda _, *args, **kwargs: original(*args, **kwargs)
+
+
+def _wrap_urlopen(urlopen: Any) -> Any:
+    urlopen = _as_method(urlopen)
+
+    @wraps(urlopen)
+    def urlopen_captured(
+        pool: Any, method: str, url: str, body: Any = None, *args: Any, **options: Any
+    ) -> Any:
+        address = url_of(pool.host, url)
+        if not is_unseen(address):
+            return urlopen(pool, method, url, body, *args, **options)
+        outgoing, body = _outgoing(method, address, body)
+        response = None
+        if not outgoing.plan_so_far.skip_mocks:
+            with outgoing.sending():
+                response = urlopen(pool, method, url, body, *args, **options)
+        if response is None:
+            return _raw(outgoing.answer(), preload=options.get("preload_content", True))
+        return outgoing.copy_response(_attach_raw, response)
+
+    return urlopen_captured
+
+
 def _wrap_send(respond: Any, send: Any) -> Any:
+    send = _as_method(send)
+
     @wraps(send)
     def send_captured(session: Any, request: Any, **options: Any) -> Any:
-        if not active:
+        if not active or not hasattr(request, "body"):  # requests rejects an unprepared one
             return send(session, request, **options)
         if (sent := _sent.get()) is not None:
             sent.append(request)
-        plan = plan_for(request.method, request.url, request.body)
-        if not plan.skip_mocks:
-            with sending(plan, request.url):
-                return _with_tee(plan, send(session, request, **options))
-        assert plan.instead_of_socket
-        return _with_tee(plan, respond(request, plan.instead_of_socket()))
+        original, response = request.body, None
+        outgoing, request.body = _outgoing(request.method, request.url, original)
+        copy = request.body
+        try:
+            if not outgoing.plan_so_far.skip_mocks:
+                with outgoing.sending():
+                    response = send(session, request, **options)
+        finally:
+            if request.body is copy:
+                request.body = original
+        if response is None:
+            return respond(request, outgoing.answer())
+        return outgoing.copy_response(_attach, response)
 
     return send_captured
 
 
-def _with_tee(plan: Route, response: Any) -> Any:
-    if tee := plan.tee:
-        tee.open(
-            response.status_code, response.headers.get("content-type", ""), response.raw or response
-        )
-        if isinstance(response._content, bytes):
-            tee.close(response._content)
-        else:
-            tee.on_reader(response.raw)
-    return response
+def _outgoing(method: str, url: str, body: Any) -> tuple[Outgoing, Any]:
+    """Also return the body to send, since one that can be read only once is sent as a copy."""
+    if not is_body_needed(method, url):
+        return Outgoing(method, url, body), body
+    if isinstance(body, list | tuple):
+        return Outgoing(method, url, b"".join(map(bytes_of, body))), body
+    is_file = hasattr(body, "read")
+    if _can_rewind(body) or not (is_file or isinstance(body, Iterator)):
+        return Outgoing(method, url, body), body
+    upload = Upload()
+    pieces = iter(lambda: body.read(_BLOCK_SIZE) or None, None) if is_file else body
+    return Outgoing(method, url, upload), upload.copy(pieces)
+
+
+def _can_rewind(body: Any) -> bool:
+    with suppress(AttributeError, OSError, ValueError):
+        body.seek(body.tell())
+        return True
+    return False
+
+
+def _attach(tee: Tee, response: Any) -> None:
+    """For a response of requests or botocore."""
+    if isinstance(response._content, bytes):
+        tee.begin(response.status_code, response.headers, is_decoded=True)
+        tee.close(response._content)
+    elif hasattr(response.raw, "stream"):
+        _attach_raw(tee, response.raw)
+    else:  # an adapter of the application's own has made it from a plain file
+        tee.begin(response.status_code, response.headers, is_decoded=True)
+        tee.watch(response)
+
+
+def _attach_raw(tee: Tee, raw: Any) -> None:
+    if hasattr(raw, "recorded_response"):
+        return attach_recorded(tee, raw)
+    is_read = raw._body is not None or raw.isclosed()
+    tee.begin(raw.status, raw.headers, is_decoded=is_read and raw.decode_content)
+    return tee.close(raw._body) if is_read else tee.watch(raw)
+
+
+def _is_finished(raw: Any) -> bool:
+    file = raw._fp
+    if isinstance(file, BytesIO) and not file.closed:  # as a mock makes it
+        return file.tell() == len(file.getvalue())
+    return raw.chunk_left == 0 or bool(raw.isclosed()) or getattr(file, "length", None) == 0
 
 
 def _wrap_api_call(call: Any) -> Any:
     """botocore's Stubber answers before there is an HTTP request to see."""
+
+    call = _as_method(call)
 
     @wraps(call)
     def call_captured(client: Any, operation: str, arguments: Any) -> Any:
@@ -101,18 +205,21 @@ def _wrap_api_call(call: Any) -> Any:
         finally:
             _sent.reset(token)
         if not sent:
-            path = f"/model/{quote(arguments['modelId'], safe='')}/{_OPERATIONS[operation]}"
+            model = quote(str(arguments.get("modelId")), safe="")
             body = arguments.get("body") or json.dumps(arguments, default=repr)
-            plan = route("POST", "a stub", path, bytes_of(body))
+            plan = route(
+                "POST", "a stub", f"/model/{model}/{_OPERATIONS[operation]}", bytes_of(body)
+            )
             if plan.tee:
-                plan.tee.close(json.dumps(response, default=repr).encode())
+                stubbed = json.dumps(response, default=repr).encode()
+                plan.tee.tell(Answer(200, "application/json", stubbed))
         return response
 
     return call_captured
 
 
-def _raw(answer: Answer) -> Any:
+def _raw(answer: Answer, *, preload: bool = False) -> Any:
     from urllib3 import HTTPResponse
 
     headers = {"content-type": answer.content_type, "content-length": str(len(answer.body))}
-    return HTTPResponse(BytesIO(answer.body), headers, answer.status, preload_content=False)
+    return HTTPResponse(BytesIO(answer.body), headers, answer.status, preload_content=preload)

@@ -1,7 +1,7 @@
 """What each model's cache needs, as the providers publish it."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 MOST_BREAKPOINTS = 4
@@ -38,7 +38,7 @@ def default_effort(model: str) -> str:
     return "medium" if re.search(_MEDIUM_EFFORT, model) else "high"
 
 
-@cache
+@lru_cache(maxsize=256)
 def rules_for(api: str, model: str) -> CacheRules:
     name = model.lower()
     minimum = next((tokens for pattern, tokens in _MINIMUM_TOKENS if re.search(pattern, name)), 0)

@@ -42,9 +42,11 @@ class Call(NamedTuple):
     """Each one's name, and the type of its value."""
 
 
-def definitions_in(request: Request) -> list[Definition]:
+def definitions_in(request: Request, *, cached: bool = True) -> list[Definition]:
+    """The cache speeds up reading a log, but keeps the tools' text in memory."""
+    define = _definition if cached else _definition.__wrapped__
     tools = tools_of(request).items()
-    return [_definition(name, tool, tool in request.deferred) for name, tool in tools]
+    return [define(name, tool, tool in request.deferred) for name, tool in tools]
 
 
 @lru_cache(maxsize=1024)
@@ -54,11 +56,13 @@ def _definition(name: str, tool: Block, deferred: bool) -> Definition:
     return Definition(name, len(tool.text), parameters, deferred)
 
 
-def calls_in(request: Request) -> list[Call]:
+def calls_in(request: Request, *, cached: bool = True) -> list[Call]:
+    """The cache speeds up reading a log, but keeps the calls' text in memory."""
+    calls_of = _calls_of if cached else _calls_of.__wrapped__
     spoken = (
         block for block in request.prompt.blocks if block.role == "assistant" and block.is_json
     )
-    return [call for block in spoken for call in _calls_of(block)]
+    return [call for block in spoken for call in calls_of(block)]
 
 
 @lru_cache(maxsize=8192)

@@ -77,6 +77,14 @@ def by_aiohttp(url):
     return asyncio.run(post())
 
 
+def by_aiohttp_below_its_verbs(url):
+    async def post():
+        async with aiohttp.ClientSession() as session:
+            return await (await session._request("POST", url + PATH, json=BODY)).json()
+
+    return asyncio.run(post())
+
+
 def in_a_thread(url):
     replies = []
     thread = threading.Thread(target=lambda: replies.append(by_requests(url)))
@@ -92,7 +100,7 @@ def said(reply):
 STACKS = [by_requests, by_botocore, by_aiohttp]
 
 
-@pytest.mark.parametrize("send", [*STACKS, in_a_thread])
+@pytest.mark.parametrize("send", [*STACKS, by_aiohttp_below_its_verbs, in_a_thread])
 @pytest.mark.parametrize(
     ("mode", "text", "hits"),
     [
@@ -186,3 +194,13 @@ def test_a_body_in_a_file_is_seen_and_still_arrives(server, tmp_path):
     with Capture() as capture, path.open("rb") as file:
         assert said(requests.post(server.url + PATH, data=file, timeout=5).json()) == "Mine."
     assert len(capture.requests) == 1
+
+
+def test_a_botocore_stream_is_copied_as_it_is_read(server):
+    answers = []
+    body = json.dumps({"messages": [{"role": "user", "content": "Hi"}]})
+    with Capture(listener=lambda _: answers.append):
+        stream = bedrock(server.url).invoke_model(modelId="claude", body=body)["body"]
+        assert not answers
+        read = b"".join(stream.iter_chunks(9))
+        assert answers == [(200, "application/json", read)]

@@ -1,6 +1,8 @@
+import gc
 import json
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -72,3 +74,59 @@ def test_a_file_that_cannot_be_written_leaves_the_call_alone(tmp_path, body, cre
     with record(tmp_path / "missing" / "trace"):
         assert create(**body(0)).usage.cache_read_input_tokens == 7
     assert caplog.text.count("cannot record") == 1
+
+
+@pytest.mark.parametrize("text", ["notes without a line break", '{"version":1}\n', "\n"])
+def test_a_file_that_is_not_a_trace_is_left_alone(tmp_path, body, create, caplog, text):
+    (path := tmp_path / "notes").write_text(text)
+    path.chmod(0o644)
+    with record(path):
+        create(**body(0))
+    assert (path.read_text(), path.stat().st_mode & 0o777) == (text, 0o644)
+    assert caplog.text.count("is not a trace") == 1
+
+
+def test_a_trace_that_a_crash_cut_short_is_continued(tmp_path, body, create):
+    (path := tmp_path / "trace").write_text('{"version":1,"rec')
+    for turn in range(2):
+        with record(path):
+            create(**body(turn))
+    assert [json.loads(line)["status"] for line in path.read_text().splitlines()[1:]] == [200, 200]
+
+
+def test_finished_requests_hold_no_memory(tmp_path):
+    def send(number):
+        text = f"{number}" + "x" * 50_000
+        call = {"type": "tool_use", "id": "call", "name": "write", "input": {"text": text}}
+        tools = [{"name": "write", "description": text, "input_schema": {}}]
+        messages = [{"role": "assistant", "content": [call]}]
+        client.post(URL, json={"model": "claude", "tools": tools, "messages": messages})
+
+    client = client_of(lambda: httpx2.Response(200, content=iter([b"y" * 50_000])))
+    with record(tmp_path / "trace"):
+        send(0)
+        tracemalloc.start()
+        try:
+            for number in range(1, 40):
+                send(number)
+            gc.collect()
+            kept, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert kept < 200_000
+    assert len((tmp_path / "trace").read_text().splitlines()) == 40
+
+
+def test_a_fork_does_not_write_its_parents_request(tmp_path, body):
+    script = f"""
+import os, httpx2
+from pytest_prefixguard import record
+transport = httpx2.MockTransport(lambda _: httpx2.Response(200, content=iter([b"{{}}"])))
+client = httpx2.Client(transport=transport)
+with record({str(tmp_path / "trace")!r}), client.stream("POST", {URL!r}, json={body(0)!r}) as r:
+    if os.fork():
+        os.wait()
+    r.read()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert len((tmp_path / "trace").read_text().splitlines()) == 1
