@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pytest_prefixguard.guard.fixture import PrefixGuard
     from pytest_prefixguard.prefix import Prefix
     from pytest_prefixguard.providers import Reply
-    from pytest_prefixguard.trials.talk import Conversation
+    from pytest_prefixguard.trials.conversation import Conversation
 
 __all__ = [
     "Conversation",
@@ -26,7 +26,7 @@ __all__ = [
 
 # Every pytest run imports this package, so its names load on first use.
 _HOMES = {
-    "Conversation": "trials.talk",
+    "Conversation": "trials.conversation",
     "record": "capture.trace",
     "Reply": "providers",
     "Prefix": "prefix",

@@ -9,6 +9,7 @@ PLUGIN_KEYS = frozenset(
     {
         *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
         *("restarts", "timeout", "allow_hosts", "clear_at_least", "max_input_tokens", "max_tokens"),
+        "writable",
     }
 )
 LINT_KEYS = frozenset(

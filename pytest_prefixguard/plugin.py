@@ -27,6 +27,7 @@ _FLAGS = {
     "max-tokens": ("TOKENS", "fail where a prefix is larger than this"),
     "timeout": ("SECONDS", "how long one mutated run may take (default: 60)"),
     "allow-hosts": ("HOSTS", "other machines that mutated runs may reach, comma-separated"),
+    "writable": ("PATH", "let mutated runs write there for real; may be repeated"),
 }
 _SWITCHES = {
     "all": "guard every test that sends a model request, marked or not",
@@ -108,7 +109,8 @@ def pytest_configure_node(node: Any) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
     if guarded := [item for item in session.items if _is_guarded(item)]:
-        _session(session.config).run_trials(session, guarded)
+        with _session(session.config).running(session, guarded):
+            return (yield)
     return (yield)
 
 

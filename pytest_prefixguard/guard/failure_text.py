@@ -1,9 +1,10 @@
 """What a failed check says."""
 
 import linecache
+import re
 import shlex
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,8 @@ from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
 from pytest_prefixguard.prefix.excerpt import CONTEXT, LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.trials.comparing import shared_ends
 from pytest_prefixguard.trials.pytest_internals import key_of
-from pytest_prefixguard.trials.records import Finding, Lapse, Origin, Verdict
-from pytest_prefixguard.trials.source_blame import rule_for
+from pytest_prefixguard.trials.results import Finding, Lapse, Origin, Verdict
+from pytest_prefixguard.trials.parent.source_blame import rule_for
 
 _MARGIN = 10
 _PROSE_WIDTH = 78
@@ -33,8 +34,9 @@ _Row = tuple[str, list[str]]
 
 
 class FailureText:
-    def __init__(self, item: pytest.Item) -> None:
+    def __init__(self, item: pytest.Item, forbidden: Sequence[re.Pattern[str]]) -> None:
         self._item = item
+        self._forbidden = forbidden
 
     def failure(self, verdict: Verdict, tried: int) -> AssertionError:
         lapse = verdict.lapse
@@ -85,11 +87,13 @@ class FailureText:
             rows += [("lost", [lost])] if fault.tokens_lost else []
         return PrefixChanged(self._text(headline, [*rows, ("fix", _wrapped(_fix(finding)))]))
 
-    def forbidden(self, pattern: str, found: Found) -> PrefixChanged:
-        start = max(0, found.line_text.find(found.matched) - CONTEXT)
-        where = [f"{found.block}, line {found.line}", f"  {excerpt(found.line_text, start)}"]
-        headline = f"{found.block} contains forbidden text: {found.matched[:LINE_WIDTH]!r}"
-        return PrefixChanged(self._text(headline, [("forbid", [pattern]), ("block", where)]))
+    def forbidden(self, number: int, found: Found) -> PrefixChanged:
+        """The text may be a key, so only its place and its length are told."""
+        column = found.line_text.find(found.matched.partition("\n")[0]) + 1
+        where = f"{found.block}, line {found.line}, column {column}"
+        which = f"pattern {number} of {len(self._forbidden)}"  # a pattern may be the key itself
+        headline = f"{found.block} contains forbidden text ({len(found.matched)} characters)"
+        return PrefixChanged(self._text(headline, [("forbid", [which]), ("block", [where])]))
 
     def too_large(self, prefix: Prefix, budget: int) -> PrefixChanged:
         largest = sorted(prefix.blocks, key=lambda block: -block.tokens)[:_MOST_ORIGINS]
@@ -105,7 +109,10 @@ class FailureText:
             for heading, content in [*rows, ("rerun", [f"pytest {shlex.quote(test)}"])]
             for number, line in enumerate(content)
         ]
-        return "\n".join([headline, "", *lines])
+        text = "\n".join([headline, "", *lines])
+        for pattern in self._forbidden:
+            text = pattern.sub(lambda match: "<forbidden>" * bool(match[0]), text)
+        return text
 
     def _origins(self, findings: Iterable[Finding]) -> list[str]:
         origins: dict[Place, Origin] = {}

@@ -10,12 +10,12 @@ import pytest
 
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.invoking import inside_a_loop, outside_a_loop
-from pytest_prefixguard.mutations.git.interception import interceptor
-from pytest_prefixguard.mutations.git.repository import REPOSITORY_VARIABLES, Repository
+from pytest_prefixguard.mutations.git.state import git_state
+from pytest_prefixguard.sandbox.git import REPOSITORY_VARIABLES, Repository
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, to_request
 from pytest_prefixguard.trials.samples import finish
-from pytest_prefixguard.trials.talk import Conversation
+from pytest_prefixguard.trials.conversation import Conversation
 
 if TYPE_CHECKING:
     from pytest_prefixguard.guard.guarded_test import GuardedTest
@@ -57,7 +57,7 @@ class PrefixGuard:
         explore: int = 0,
         **options: Any,
     ) -> Conversation:
-        """Talk to an agent through the fake provider; each request must extend the one before.
+        """LiveConversation to an agent through the fake provider; each request must extend the one before.
 
         `make_agent()` returns `send(text)`, which runs one user turn. Either may be async. The
         fake provider calls only the tools that `call` names, on each turn. `explore=N` has
@@ -97,7 +97,7 @@ class PrefixGuard:
     def workspace(self) -> Path:
         """A scratch git repository with one commit, which the git mutations change in place."""
         __tracebackhide__ = True
-        git = interceptor.router.git if interceptor.router else shutil.which("git")
+        git = git_state.executable or shutil.which("git")
         if git is None:
             raise PrefixUnchecked("the workspace needs git, which was not found on PATH")
         # In a commit hook these would send the agent's git to the user's repository.
@@ -108,5 +108,6 @@ class PrefixGuard:
         folder = self._request.getfixturevalue("tmp_path_factory").mktemp("workspace")
         repository = Repository(git, folder / "workspace")
         repository.create()
-        interceptor.adopt(repository)
+        git_state.adopt(repository.path)
+        self._test.workspace = repository.path
         return repository.path

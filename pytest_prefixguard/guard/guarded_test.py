@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -24,13 +25,13 @@ from pytest_prefixguard.guard.rendering import (
 )
 from pytest_prefixguard.guard.summary import remarks
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.examiner import CHILD, WATCH, Check, Examiner, Inputs, Talking, Watch
-from pytest_prefixguard.trials.judging import audited, lapse_among
+from pytest_prefixguard.trials.check import CHILD, WATCH, Check, Examiner, Inputs, ConversationCheck, Watch
+from pytest_prefixguard.trials.append_only import audited, lapse_among
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.records import Verdict
-from pytest_prefixguard.trials.search import simplest
-from pytest_prefixguard.trials.source_blame import with_history_blame
-from pytest_prefixguard.trials.talk import Conversation, Invoke, Plan
+from pytest_prefixguard.trials.results import Verdict
+from pytest_prefixguard.trials.shrink import simplest
+from pytest_prefixguard.trials.parent.source_blame import with_history_blame
+from pytest_prefixguard.trials.conversation import Conversation, Invoke, Plan
 
 _OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
 
@@ -39,6 +40,7 @@ class GuardedTest:
     def __init__(self, item: pytest.Item, options: Options, examiner: Examiner, path: str) -> None:
         self.notes: list[dict[str, Any]] = []
         """For the summary: plain data on each check, which xdist can carry."""
+        self.workspace: Path | None = None
         self._item = item
         self._examiner = examiner
         self._search_path = path
@@ -58,8 +60,14 @@ class GuardedTest:
         self._is_surveyed = item.config.option.prefixguard_all and not (is_marked or asks)
         if is_marked or self._is_surveyed:
             mode = Mode.FAKE if options.fake else Mode.OBSERVE
-            self._capture = Capture(mode, provider=FakeProvider(options.replies)).__enter__()
-            self.watch.sent = self._capture.requests
+            has_children = not self._is_off and CHILD not in item.config.stash
+            self._capture = Capture(
+                mode,
+                provider=FakeProvider(options.replies),
+                keeps_responses=has_children and not options.fake,
+                subprocesses=True,
+            ).__enter__()
+            self.watch.sent, self.watch.capture = self._capture.requests, self._capture
 
     def close(self) -> None:
         if self._capture:
@@ -67,6 +75,11 @@ class GuardedTest:
 
     def fixture(self, request: pytest.FixtureRequest) -> PrefixGuard:
         return PrefixGuard(self, request)
+
+    def _temporary_folders(self) -> dict[str, Path]:
+        fixtures = getattr(self._item, "funcargs", None) or {}
+        folders = {"tmp_path": fixtures.get("tmp_path"), "workspace": self.workspace}
+        return {name: folder for name, folder in folders.items() if folder}
 
     def before_call(self) -> None:
         __tracebackhide__ = True
@@ -81,9 +94,17 @@ class GuardedTest:
         options = settings.updated(self.watch.options, given, "assert_stable")
 
         def render_with(*value: object) -> Awaitable[tuple[Prefix, ...]]:
-            return rendered(partial(render, *value), invoke, options)
+            return rendered(partial(render, *value), invoke, options, lambda: sent.append(True))
 
-        check = Check(self._checks, options, source_of(render), render_with)
+        sent: list[bool] = []
+        check = Check(
+            self._checks,
+            options,
+            source_of(render),
+            render_with,
+            got_fake_replies=lambda: bool(sent),
+            temporary_folders=self._temporary_folders,
+        )
         if strategy is not None:
             arguments.strategy(strategy)
             plain = partial(render_with, simplest(strategy))
@@ -109,9 +130,9 @@ class GuardedTest:
         turns = arguments.whole_number("turns", turns, _OPENING_TURNS)
         explore = arguments.whole_number("explore", explore, 0)
         plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options)
-        talk: Talking = Talking(plan, lambda: talked(talk, _OPENING_TURNS))
+        talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, _OPENING_TURNS))
         check = Check(
-            self._checks, options, source_of(make_agent), partial(talked, talk, turns), talk=talk
+            self._checks, options, source_of(make_agent), partial(talked, talk, turns), talk=talk, temporary_folders=self._temporary_folders
         )
         self._checks += 1
         note = self._begin(options)
@@ -125,10 +146,19 @@ class GuardedTest:
         assert held
         return held
 
+    def needs_children(self) -> bool:
+        """Whether the verdict on what the test sent and observed has to come from them."""
+        is_unreadable = self._capture and self._capture.unreadable
+        return bool(self.watch.heads()) and not is_unreadable
+
+    def stop_watching(self) -> None:
+        """What fixtures send as they are torn down is not judged."""
+        self.watch.sent = list(self.watch.sent)
+
     def after_call(self) -> None:
         """Judge what the test sent and observed. In a survey, only a change fails."""
         __tracebackhide__ = True
-        if self._is_surveyed and not self.watch.sent:
+        if self._is_surveyed and not self.watch.sent and not (self._capture and self._capture.unreadable):
             return
         try:
             self._judge_whole_test()
@@ -167,7 +197,7 @@ class GuardedTest:
             return "the test's requests have no tools and no system prompt"
         return (
             f"the test {self._capture.sent_nothing()} and observed none. Requests are seen in "
-            "httpx, requests, botocore and aiohttp; if the test mocks the SDK itself or uses "
+            "httpx, requests, botocore, aiohttp and urllib; if the test mocks the SDK or uses "
             "another library, hand the request to prefixguard.observe()"
         )
 
@@ -193,15 +223,15 @@ class GuardedTest:
         self, note: dict[str, Any], options: Options, prefixes: Sequence[Prefix], verdict: Verdict
     ) -> None:
         __tracebackhide__ = True
-        text = FailureText(self._item)
+        text = FailureText(self._item, options.forbid)
         note.update(notes.of_prefix(prefixes[0]), untouched=list(verdict.untouched))
         # Where no line is to blame, reports point at the test.
         at_test = {"origin": [str(self._item.path), (self._item.location[1] or 0) + 1]}
-        for pattern in options.forbid:
+        for number, pattern in enumerate(options.forbid, 1):
             if found := next(filter(None, (prefix.find(pattern) for prefix in prefixes)), None):
                 problem = f"{found.block} contains forbidden text"
                 note.update(at_test, outcome="changed", mutations=["forbid"], problem=problem)
-                raise text.forbidden(pattern.pattern, found)
+                raise text.forbidden(number, found)
         if verdict.failed:
             error = text.failure(verdict, len(options.active))
             if not isinstance(error, PrefixUnchecked):

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from pytest_prefixguard.trials.talk import Invoke
+from pytest_prefixguard.trials.conversation import Invoke
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.block import Section
-from pytest_prefixguard.trials.records import Verdict
+from pytest_prefixguard.trials.results import Verdict
 
 
 def of_prefix(prefix: Prefix) -> dict[str, Any]:

@@ -13,17 +13,18 @@ from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request, to_request
-from pytest_prefixguard.trials.examiner import Talking
+from pytest_prefixguard.sandbox.paths import as_original
+from pytest_prefixguard.trials.check import ConversationCheck, opening_prefix
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.talk import Invoke, NoConversation, converse
+from pytest_prefixguard.trials.conversation import Invoke, NoConversation, converse
 
 
 async def rendered(
-    render: Callable[[], object], invoke: Invoke, options: Options
+    render: Callable[[], object], invoke: Invoke, options: Options, on_request: Callable[[], None]
 ) -> tuple[Prefix, ...]:
     """Sent requests go before the returned value, which is then likely the SDK's reply."""
     __tracebackhide__ = True
-    with Capture(Mode.FAKE, True, FakeProvider(options.replies)) as capture:
+    with Capture(Mode.FAKE, True, FakeProvider(options.replies), on_request, subprocesses=True) as capture:
         value = await invoke(render)
     refuse_unreadable(capture)
     try:
@@ -54,7 +55,7 @@ def refuse_unreadable(capture: Capture) -> None:
         raise PrefixUnchecked(f"a model request could not be read: {capture.unreadable[0]}")
 
 
-async def talked(talk: Talking, turns: int) -> tuple[Prefix, ...]:
+async def talked(talk: ConversationCheck, turns: int) -> tuple[Prefix, ...]:
     """Hold a conversation, and give its first prefix; with none, just its model."""
     __tracebackhide__ = True
     try:
@@ -63,11 +64,7 @@ async def talked(talk: Talking, turns: int) -> tuple[Prefix, ...]:
         raise PrefixUnchecked(f"no conversation to check: {error}") from None
     if turns == talk.plan.turns:
         talk.conversation = conversation
-    first = conversation.requests[0]
-    try:
-        return (stable_prefix(first),)
-    except PromptError:
-        return (head(first),)
+    return (opening_prefix(conversation),)
 
 
 def source_of(function: Any) -> Place | None:
@@ -77,6 +74,6 @@ def source_of(function: Any) -> Place | None:
         function = getattr(function, "__wrapped__", type(function).__call__)
     if inspect.isclass(function):
         with suppress(OSError, TypeError):
-            return Place(inspect.getfile(function), inspect.getsourcelines(function)[1], "")
+            return Place(as_original(inspect.getfile(function)), inspect.getsourcelines(function)[1], "")
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return Place(code.co_filename, code.co_firstlineno, code.co_name) if code else None
+    return Place.of(code, code.co_firstlineno) if code else None

@@ -39,7 +39,7 @@ def _from_flag(key: str, values: list[str]) -> Any:
         return dict(value.partition("=")[::2] for value in values)
     if key in ("mutations", "extra_mutations", "allow_hosts"):
         return [name.strip() for value in values for name in value.split(",")]
-    if key in ("mask", "forbid"):
+    if key in ("mask", "forbid", "writable"):
         return values
     if key in ("restarts", "timeout", "clear_at_least", "max_input_tokens", "max_tokens"):
         with suppress(ValueError):  # validation says what is wrong with the text

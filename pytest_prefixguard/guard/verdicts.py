@@ -1,114 +1,140 @@
-"""The examiner of the user's own process, which mutates nothing and looks verdicts up."""
+"""The examiner of the user's own process, which mutates nothing and asks children for verdicts."""
 
 import os
-import pickle
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 import pytest
 
-from pytest_prefixguard.atomic import write_atomically
+from pytest_prefixguard.guard.children import Children
+from pytest_prefixguard.guard.settings import marker_options
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.examiner import Check
-from pytest_prefixguard.trials.judging import lapse_in
+from pytest_prefixguard.prefix.excerpt import excerpt
+from pytest_prefixguard.trials.append_only import lapse_in
+from pytest_prefixguard.trials.check import WATCH, Check
 from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.parent.coordinator import TestResult
+from pytest_prefixguard.trials.protocol import WHOLE_TEST, FirstRun, Job, TestKey
 from pytest_prefixguard.trials.pytest_internals import key_of
-from pytest_prefixguard.trials.records import WHOLE_TEST, Setup, TestKey, Verdict, Verdicts
-from pytest_prefixguard.trials.restarts import plan_for
-from pytest_prefixguard.trials.rounds import Outcome, Round, tomorrow
+from pytest_prefixguard.trials.results import Verdict
+from pytest_prefixguard.trials.unreached import first_unreached
 
 
 class VerdictBook:
-    def __init__(
-        self,
-        config: pytest.Config,
-        options: Options,
-        environ: Mapping[str, str],
-        path: Sequence[str],
-    ) -> None:
-        self._config = config
-        self._options = options
-        self._environ = environ
-        self._path = path
-        self._outcomes: dict[TestKey, Outcome] = {}
+    def __init__(self, children: Children, options: Options, *, is_off: bool) -> None:
+        self.results: dict[TestKey, TestResult] = {}
+        self._children, self._options, self._is_off = children, options, is_off
+        self._whole_tests: dict[pytest.Item, TestResult] = {}
+        self._writable: dict[TestKey, tuple[str, ...]] = {}
 
-    def fill(self, items: Sequence[pytest.Item], shared: str | None) -> None:
-        """Under xdist the first worker to get here runs the children, while the others wait."""
+    def run_checks(self, items: Sequence[pytest.Item]) -> None:
+        """Ahead of the tests' own runs, since a check gives its verdict inside the test."""
         # The order of the source, whatever order the parent will take.
-        ordered = sorted(items, key=lambda item: (item.path, item.location[1] or 0, key_of(item)))
-        tests = list(dict.fromkeys(map(key_of, ordered)))
-        if shared is None or not os.path.isdir(shared):  # a worker may be on another machine
-            self._outcomes = self._run(tests, {})
-            return
-        from filelock import FileLock
+        ordered = sorted(items, key=lambda item: (item.path, item.location[1] or 0))
+        for writable, group in self._by_writable(ordered).items():
+            tests = list(dict.fromkeys(map(key_of, group)))
+            self.results |= self._children.run(Job(tests, whole_tests=False), writable)
 
-        book = Path(shared, "verdicts")
-        with FileLock(Path(shared, "lock")):
-            if book.exists():
-                self._outcomes = pickle.loads(book.read_bytes())
-                return
-            self._outcomes = self._run(tests, {})
-            with suppress(OSError):  # on a full disk, each worker finds out for itself
-                write_atomically(book, pickle.dumps(self._outcomes))
+    def run_whole_tests(self, items: Sequence[pytest.Item]) -> None:
+        """After the tests' own runs, whose responses the children replay."""
+        for writable, group in self._by_writable(items).items():
+            keys = {key_of(item): item for item in group}
+            known = {key: self.results[key].verdicts for key in keys if key in self.results}
+            responses = {key: item.stash[WATCH].responses for key, item in keys.items()}
+            results = self._children.run(Job(list(keys), True, known, responses), writable)
+            self._whole_tests |= {item: results[key_of(item)] for item in group}
 
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
-        __tracebackhide__ = True
-        return await check.render(), self._look_up(key_of(item), check.index)
-
-    def whole_test(self, item: pytest.Item) -> Verdict:
-        return self._look_up(key_of(item), WHOLE_TEST)
-
-    def _look_up(self, test: TestKey, index: int) -> Verdict:
-        outcome = self._outcomes.get(test)
-        # The children missed a test that asks for the fixture as it runs. They also stop short
-        # in one that expects a failure which only comparing them could show.
-        if outcome is None or (index not in outcome.verdicts and _may_get_further(outcome)):
-            known = {test: outcome.verdicts} if outcome else {}
-            outcome = self._outcomes[test] = self._run([test], known)[test]
-        if index in outcome.verdicts:
-            return outcome.verdicts[index]
-        if outcome.is_lost:
-            return Verdict(problem=outcome.error)
-        return Verdict(
-            problem="the test did not get to this check in a child process, where mutations run: "
-            f"{outcome.error or 'it took another path'}"
-        )
-
-    def _run(self, tests: list[TestKey], known: Verdicts) -> dict[TestKey, Outcome]:
-        config = self._config
-        args = [os.fspath(arg) for arg in config.invocation_params.args]
-        for plugin in config.invocation_params.plugins or ():
-            if isinstance(plugin, str):
-                args = ["-p", plugin, *args]
-        # These take effect before a child's hooks can change them.
-        overrides = ["--debug={root}/debug"] if config.option.debug else []
-        if config.pluginmanager.has_plugin("cacheprovider"):
-            overrides += ["-o", "cache_dir={root}/cache"]
-        setup = Setup(
-            args=["--no-cov", *args] if hasattr(config.option, "no_cov") else args,
-            folder=config.invocation_params.dir,
-            project=config.rootpath,
-            day=tomorrow(),
-            overrides=overrides,
-            allow_hosts=self._options.allow_hosts,
-        )
-        children = Round(setup, self._environ, self._path, self._options.timeout)
-        return children.run(tests, known, plan_for(self._options))
-
-
-class Unmutated:
-    """With `--prefixguard-off`: only what one run in the usual world can show."""
+    def _by_writable(
+        self, items: Sequence[pytest.Item]
+    ) -> dict[tuple[str, ...], list[pytest.Item]]:
+        groups = defaultdict(list)
+        for item in items:
+            try:
+                writable = marker_options(self._options, item).writable
+            except pytest.UsageError:  # the test's own run reports it
+                writable = ()
+            groups[self._writable.setdefault(key_of(item), writable)].append(item)
+        return groups
 
     async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
         __tracebackhide__ = True
-        prefixes, options = await check.render(), check.options
-        held = check.talk.conversation if check.talk else None
-        return prefixes, Verdict(lapse=lapse_in(held, options) if held else None)
+        if self._is_off and not check.talk:
+            return await check.render(), Verdict()
+        result = self._result_with(item, check)
+        verdict = result.verdicts.get(check.index) or _missing(result)
+        first_run = result.first_runs.get(check.index)
+        if first_run is None or (first_run.side_effect and not first_run.prefixes):
+            return (Prefix(),), verdict
+        if first_run.side_effect:
+            _adopt(item, check, first_run)
+        prefixes = first_run.prefixes or await check.render()
+        if self._is_off and check.talk and check.talk.conversation:
+            verdict = Verdict(lapse=lapse_in(check.talk.conversation, check.options))
+        return prefixes, verdict
+
+    def _result_with(self, item: pytest.Item, check: Check) -> TestResult:
+        """The children may have missed the check, for a reason that another try can mend."""
+        test, responses = key_of(item), item.stash[WATCH].responses
+        result = self.results.get(test)
+        if result is None or (
+            check.index not in result.verdicts
+            and not result.is_lost
+            and (
+                # They stop short in a test that expects a failure which only restarts show.
+                any(verdict.failed for verdict in result.verdicts.values())
+                or check.options.writable != self._writable.get(test, ())
+                or responses
+            )
+        ):
+            self._writable[test] = check.options.writable
+            known = {test: result.verdicts} if result else {}
+            job = Job([test], whole_tests=False, known=known, responses={test: responses})
+            result = self.results[test] = self._children.run(job, check.options.writable)[test]
+        return result
 
     def whole_test(self, item: pytest.Item) -> Verdict:
-        return Verdict()
+        if self._is_off:
+            return Verdict()
+        if item not in self._whole_tests:
+            self.run_whole_tests([item])
+        result, watch = self._whole_tests.pop(item), item.stash[WATCH]
+        verdict = result.verdicts.get(WHOLE_TEST) or _missing(result)
+        options = watch.options
+        own = [head.without(options.allow).masked(options.mask) for head in watch.heads()]
+        if verdict.failed or (unreached := first_unreached(own, result.heads)) is None:
+            return verdict
+        opening = excerpt(unreached.masked(options.forbid).text.partition("\n")[0])
+        return replace(
+            verdict,
+            problem=f"the test's own run sent a prefix that no mutated run sent ({opening}): "
+            f"{result.error or 'in a child process, the test took another path'}",
+        )
 
 
-def _may_get_further(outcome: Outcome) -> bool:
-    return not outcome.is_lost and any(verdict.failed for verdict in outcome.verdicts.values())
+def _missing(result: TestResult) -> Verdict:
+    if result.is_lost:
+        return Verdict(problem=result.error)
+    return Verdict(
+        problem="the test did not get to this check in a child process, where mutations run: "
+        f"{result.error or 'it took another path'}"
+    )
+
+
+def _adopt(item: pytest.Item, check: Check, first_run: FirstRun) -> None:
+    """Take over what the child's run left for the test, without running the agent here."""
+    if check.talk:
+        check.talk.conversation = first_run.conversation
+    folders = check.temporary_folders()
+    for (name, relative), content in first_run.files.items():
+        if name in folders:
+            path = folders[name] / relative
+            path.unlink(missing_ok=True)
+            if content is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+    note = (
+        f"The agent {first_run.side_effect} while a fake provider answers, so it ran only in a "
+        "copy of the project. Its files under tmp_path were brought back; its objects were not."
+    )
+    item.add_report_section("call", "prefixguard", note + os.linesep)

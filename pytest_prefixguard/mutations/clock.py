@@ -1,6 +1,7 @@
 """`clock`: minutes and the hour move within one day. Also the child's clock itself."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.mutations.patching import when_imported, wrap_function, wrap_method
+from pytest_prefixguard.sandbox.patching import when_imported, wrap_function, wrap_method
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # An hour cannot end without a midnight in some zone. From 01:07 to 02:20 UTC that is UTC-2 alone,
@@ -44,12 +45,16 @@ class Clock:
         self._passed += self._last_step
         self.moment, self._set_at, self.still_for = moment, _real_ns(), still_for
 
+    def skip_timers(self, seconds: float) -> None:
+        """Move the monotonic clocks alone, as if a wait had lasted that long."""
+        self._passed += math.ceil(seconds)
+
     def fresh_day(self) -> int:
         """A coming UTC midnight, far enough ahead that a cache kept for a day has expired."""
         return (self.moment // DAY + 2) * DAY
 
     @contextmanager
-    def moving_freezes(self, since: int) -> Iterator[None]:
+    def moving_freezes(self, since: int | None) -> Iterator[None]:
         """Add the time that has passed since that moment to any clock that a test froze."""
         previous, self._frozen_since = self._frozen_since, since
         try:

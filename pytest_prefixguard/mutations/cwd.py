@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.mutations.patching import wrap_function
+from pytest_prefixguard.sandbox.patching import wrap_function
 
 _left: list[str] = []
 

@@ -6,13 +6,14 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from pytest_prefixguard.mutations.clock import clock
-from pytest_prefixguard.mutations.commands import Launch, Shim, before_each_launch
+from pytest_prefixguard.capture.launches import Launch
+from pytest_prefixguard.mutations.shim import Shim
 
 _SCRIPT = """\
-#!/bin/sh
 for word; do
     case $word in -[dfjrsv]*|-u[dfjrsv]*|--date*|--file*|--ref*|--set*) exec {real} "$@";; esac
 done
@@ -21,17 +22,15 @@ exec {real} {option}"$now" "$@"
 """
 
 
-def install(root: Path, project: Path) -> None:
+def install(scratch: Path) -> Callable[[Launch], None]:
+    """Returns what is to be done before each launch."""
     real = shutil.which("date")
     if real is None or os.name == "nt":
-        return
-    folder = root / "date"
-    folder.mkdir()
+        return lambda launch: None
+    folder = scratch / "date"
     now, option = folder / "now", "-d @" if sys.platform == "linux" else "-r "
-    script = _SCRIPT.format(real=shlex.quote(real), now=shlex.quote(str(now)), option=option)
-    (folder / "date").write_bytes(os.fsencode(script))
-    (folder / "date").chmod(0o700)
-    shim = Shim("date", real, folder, (root, project))
+    shim = Shim("date", real, folder, (scratch,))
+    shim.write(_SCRIPT.format(real=shlex.quote(real), now=shlex.quote(str(now)), option=option))
     shim.put_on_path()
 
     def publish(moment: float) -> None:
@@ -46,4 +45,4 @@ def install(root: Path, project: Path) -> None:
         shim.interpose(launch)
 
     now.write_bytes(b"%d\n" % clock.moment)
-    before_each_launch(prepare)
+    return prepare

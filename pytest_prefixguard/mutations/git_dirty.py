@@ -1,7 +1,7 @@
 """`git-dirty`: a tracked file is edited and a new one appears."""
 
-from pytest_prefixguard.mutations.git.interception import git_mutation
+from pytest_prefixguard.mutations.git.state import git_mutation
 
 MUTATION = git_mutation(
-    "git-dirty", "when the git working tree gets dirty", default=True, restarts=(1, 3)
+    "git-dirty", "when the git working tree gets dirty", default=True, from_birth=True
 )

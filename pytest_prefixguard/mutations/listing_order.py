@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.mutations.patching import calling_frame, wrap_function
+from pytest_prefixguard.sandbox.patching import calling_frame, wrap_function
 
 _reversed = False
 
@@ -62,6 +62,10 @@ def install() -> None:
         globber.scandir = os.scandir
 
 
+def is_reversed() -> bool:
+    return _reversed
+
+
 @contextmanager
 def _backwards() -> Iterator[None]:
     global _reversed
@@ -79,5 +83,5 @@ MUTATION = Mutation(
     apply=_backwards,
     reads=frozenset({"listing"}),
     default=True,
-    restarts=(2,),
+    from_birth=True,
 )

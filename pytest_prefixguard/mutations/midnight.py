@@ -19,5 +19,5 @@ MUTATION = Mutation(
     advice="state-in-system",
     apply=_next_day,
     reads=frozenset({"clock"}),
-    restarts=(1, 3),
+    from_birth=True,
 )

@@ -21,5 +21,5 @@ class Mutation:
     only_if_read: bool = False
     """It cannot matter to code that made none of its reads."""
     needs_git: bool = False
-    restarts: tuple[int, ...] = ()
-    """Which of each four fresh processes start under it."""
+    from_birth: bool = False
+    """Every other process of `restart` runs under it from before its first import."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.mutations.patching import calling_frame, wrap_function
+from pytest_prefixguard.sandbox.patching import calling_frame, wrap_function
 
 # These take a new pid for a fork, and would drop their locks, pools and data.
 _NEED_THE_TRUTH = sys.stdlib_module_names | {"filelock", "coverage", "sqlalchemy", "redis"}
@@ -63,5 +63,5 @@ MUTATION = Mutation(
     apply=lambda: pretending(getpid=_PARENT, getppid=_real_getpid()),
     reads=frozenset({"pid"}),
     default=True,
-    restarts=(1,),
+    from_birth=True,
 )

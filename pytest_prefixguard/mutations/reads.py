@@ -6,8 +6,10 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Literal, NamedTuple
+
+from pytest_prefixguard.sandbox.paths import as_original
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
@@ -20,6 +22,11 @@ class Place(NamedTuple):
     line: int
     function: str
 
+    @classmethod
+    def of(cls, code: CodeType, line: int) -> "Place":
+        """With the user's own path, even where the code runs in a copy."""
+        return cls(as_original(code.co_filename), line, code.co_name)
+
 
 class Read(NamedTuple):
     kind: str
@@ -27,11 +34,14 @@ class Read(NamedTuple):
     """The project's own frames, innermost first. Never empty."""
     library: Place | None = None
     """Where an installed library read on the project's behalf."""
+    items: tuple[str, ...] = ()
+    """Of a set, what it holds."""
 
 
 Owner = Literal["project", "library", "runner", "plumbing"]
 
-_logs: list[dict[Read, None]] = []
+_logs: list[tuple[dict[Read, None], Callable[[Read], object]]] = []
+_collectors: list[Callable[[], None]] = []
 _spared: list[Callable[[Read], bool]] = []
 
 
@@ -57,32 +67,50 @@ def read_at(kind: str, frame: FrameType | None) -> Read | None:
         if whose == "runner":
             break
         if whose == "project":
-            stack.append(Place(code.co_filename, frame.f_lineno, code.co_name))
+            stack.append(Place.of(code, frame.f_lineno))
         elif whose == "library" and not stack and not library:
-            library = Place(code.co_filename, frame.f_lineno, code.co_name)
+            library = Place.of(code, frame.f_lineno)
         frame = frame.f_back
     return Read(kind, tuple(stack), library) if stack else None
 
 
-def note(kind: str) -> bool:
+def note(kind: str, items: tuple[str, ...] = ()) -> bool:
     """Record the caller's read, and say whether it is to see the mutated world."""
     read = read_at(kind, sys._getframe(1)) if _logs else None
     if read is None:
         return True
-    for log in _logs:
-        log[read] = None
+    read = read._replace(items=items) if items else read
+    return record(read)
+
+
+def record(read: Read) -> bool:
+    for log, on_new in _logs:
+        if read not in log:
+            log[read] = None
+            on_new(read)
     return not any(spares(read) for spares in _spared)
 
 
+def also_collect(collect: Callable[[], None]) -> None:
+    """`collect` is to `record` the reads that other processes have made since it last ran."""
+    _collectors.append(collect)
+
+
+def collect_others() -> None:
+    for collect in _collectors:
+        collect()
+
+
 @contextmanager
-def recording() -> Iterator[dict[Read, None]]:
+def recording(on_new: Callable[[Read], object] = lambda read: None) -> Iterator[dict[Read, None]]:
     """The distinct reads made in any thread, in the order in which they first happen."""
     log: dict[Read, None] = {}
-    _logs.append(log)
+    _logs.append((log, on_new))
     try:
         yield log
     finally:
-        _logs[:] = [other for other in _logs if other is not log]
+        collect_others()
+        _logs[:] = [other for other in _logs if other[0] is not log]
 
 
 @contextmanager

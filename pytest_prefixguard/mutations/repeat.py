@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.mutations.patching import wrap_function
+from pytest_prefixguard.sandbox.patching import wrap_function
 
 # `secrets` draws through `_urandom`.
 _DRAWS = "random choice choices sample shuffle randint randrange uniform getrandbits _urandom"

@@ -29,5 +29,5 @@ MUTATION = Mutation(
     apply=_another_zone,
     reads=frozenset({"clock"}),
     alone=True,
-    restarts=(3,) if hasattr(time, "tzset") else (),
+    from_birth=hasattr(time, "tzset"),
 )

@@ -1,5 +1,5 @@
-"""The child processes in which guarded tests run under mutations.
+"""Runs guarded tests under mutations, in child processes.
 
-One child changes the world around each render (`trial`). Others are each born into a different
-world and render once (`restarts`). The parent starts them (`rounds`) and keeps only verdicts.
+`parent/` runs in the user's pytest process, `child/` in the children, and `protocol` is what they
+send each other. The other modules are used on both sides.
 """

@@ -7,7 +7,7 @@ from itertools import takewhile
 from operator import eq
 
 from pytest_prefixguard.prefix import Difference, Prefix, first_difference
-from pytest_prefixguard.trials.records import Sample, Span
+from pytest_prefixguard.trials.results import Sample, Span
 
 _WORD = re.compile(r"[\w:.+-]+|\s+|.")
 _END_OF_LINE = 10**9
@@ -29,7 +29,9 @@ def differs(a: Sample, b: Sample) -> bool:
 
 
 def raises_anew(a: Sample, b: Sample) -> bool:
-    return bool(b.error) and not (a.error and b.prefixes)
+    """An error does not matter if `a` has one too, unless it keeps a prefix from being sent."""
+    is_excused = b.prefixes and ((a.error and not a.is_assertion) or b.is_assertion)
+    return bool(b.error) and (not is_excused or set(b.prefixes) < set(a.prefixes))
 
 
 def difference(a: Sample, b: Sample, ignoring: Sequence[Span] = ()) -> Difference | None:

@@ -1,5 +1,6 @@
 """The options of a check, and how each layer of them is validated and laid over the last."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,11 +18,11 @@ from pytest_prefixguard.providers import Reply
 CHECK_KEYS = frozenset(
     {
         *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
-        *("restarts", "clear_at_least", "max_input_tokens", "max_tokens", "replies"),
+        *("restarts", "clear_at_least", "max_input_tokens", "max_tokens", "replies", "writable"),
     }
 )
 _CAUSES = (*CAUSES, markers.CAUSE)
-_ACCUMULATING = ("extra_mutations", "mask", "forbid")
+_ACCUMULATING = ("extra_mutations", "mask", "forbid", "writable")
 _WITH_REASONS = ("skip", "allow")
 
 
@@ -42,6 +43,7 @@ class Options:
     fake: bool = False
     timeout: float = 60
     allow_hosts: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
 
     @property
     def active(self) -> list[Mutation]:
@@ -154,6 +156,9 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "replies": _only("a list of strings and Reply objects, or a function", _is_script),
     "fake": _only("True or False", lambda v: isinstance(v, bool)),
     "timeout": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),
+    "writable": lambda paths: tuple(
+        map(os.fspath, map(_only("a path", lambda v: isinstance(v, str | os.PathLike)), _many(paths)))
+    ),
     "allow_hosts": lambda hosts: tuple(
         map(_only("a host", lambda v: type(v) is str), _many(hosts))
     ),

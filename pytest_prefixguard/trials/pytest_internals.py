@@ -1,12 +1,16 @@
 """The few places where we depend on pytest's private parts."""
 
+import os
 from contextlib import suppress
 from typing import Any, cast
 
 import pytest
 from _pytest.runner import runtestprotocol
+from xxhash import xxh3_64_hexdigest
 
-from pytest_prefixguard.trials.records import TestKey
+from pytest_prefixguard.prefix.block import encode
+from pytest_prefixguard.trials.protocol import TestKey
+from pytest_prefixguard.sandbox.paths import as_original
 
 
 def key_of(item: pytest.Item) -> TestKey:
@@ -14,8 +18,17 @@ def key_of(item: pytest.Item) -> TestKey:
     parents = item.listchain()[:-1]
     inside_file = [node.name for node in parents if node.parent and node.parent.path == item.path]
     function = "::".join([*inside_file, getattr(item, "originalname", item.name)])
-    indices = getattr(getattr(item, "callspec", None), "indices", {})
-    return TestKey(str(item.path), function, item.name, tuple(indices.values()))
+    callspec = getattr(item, "callspec", None)
+    positions = tuple(callspec.indices.values()) if callspec else ()
+    values = repr(callspec.params) if callspec and _is_plain(callspec.params) else ""
+    path = as_original(os.path.realpath(item.path.parent)) + os.sep + item.path.name
+    return TestKey(path, function, item.name, positions, xxh3_64_hexdigest(encode(values)) * bool(values))
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | bytes | int | float | None)
 
 
 def run_unreported(item: pytest.Item) -> None:

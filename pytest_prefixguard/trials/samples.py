@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from pytest_prefixguard.mutations.reads import Place, Read, owner
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.sandbox.paths import Layout, as_original
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.records import Sample
+from pytest_prefixguard.trials.results import Sample
 
 T = TypeVar("T")
 
@@ -37,12 +38,12 @@ def describe(error: BaseException) -> str:
         chain.append(cause)
     ends = dict.fromkeys((error, chain[-1]))
     lines = (f"{type(e).__name__}: {' '.join(str(e).split())}".removesuffix(": ") for e in ends)
-    return ", from ".join(line[:_LONGEST_ERROR] for line in lines)
+    return ", from ".join(as_original(line)[:_LONGEST_ERROR] for line in lines)
 
 
 def failed_sample(error: BaseException, prefixes: tuple[Prefix, ...] = ()) -> Sample:
     places = [
-        Place(frame.f_code.co_filename, line, frame.f_code.co_name)
+        Place.of(frame.f_code, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if owner(frame.f_code.co_filename) == "project"
     ]
@@ -54,7 +55,7 @@ def failed_sample(error: BaseException, prefixes: tuple[Prefix, ...] = ()) -> Sa
 class Normaliser:
     """Hides what the harness makes vary. The random name of a `tempfile` stays: it is a fault."""
 
-    root: Path
+    layout: Layout
     test_name: str
 
     def __call__(self, prefixes: Iterable[Prefix], options: Options) -> tuple[Prefix, ...]:
@@ -62,10 +63,10 @@ class Normaliser:
 
     def one(self, prefix: Prefix, options: Options) -> Prefix:
         prefix = prefix.without(options.allow)
-        if self.root.name in prefix.text:
-            spellings = (str(self.root), self.root.as_posix(), os.path.realpath(self.root))
-            literals = dict.fromkeys((*spellings, self.root.name), _TEMPORARY)
-            prefix = prefix.masked([_NUMBERED_FOLDER], literals)
+        scratch = Path(self.layout.scratch)
+        if scratch.parent.name in prefix.text:
+            literals = dict.fromkeys((str(scratch), scratch.as_posix()), _TEMPORARY)
+            prefix = prefix.masked([_NUMBERED_FOLDER], literals | {self.layout.copy: ""})
         tmp_path_stem = re.sub(r"\W", "_", self.test_name)[:30]
         if tmp_path_stem in prefix.text:
             prefix = prefix.masked([rf"(?<={tmp_path_stem})\d+"])

@@ -1,1 +1,1 @@
-"""Real git, run against repositories that we may change. The shim imports little but these."""
+"""Real changes to the repositories in a child's scratch folder, and a git that is slow or gone."""

@@ -1,103 +1,121 @@
-"""Change a repository's state in place, in a way that can be undone to the byte."""
+"""Change a repository's state in place, and undo that afterwards."""
 
-import pickle
+import os
+import stat
 from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from pytest_prefixguard.mutations.git.repository import Repository
+from pytest_prefixguard.sandbox.git import Repository
 
 _FOLDERS_EDITED = 100
+_EDITED, _NEW = "prefixguard_edited", "prefixguard_new"
 
 
-class _Journal:
-    """The changes in force, and what each file held before them."""
+class Changes:
+    """The changes that are in force in one repository."""
 
-    def __init__(self, repository: Repository, changes: list[str]) -> None:
+    def __init__(self, repository: Repository, mutations: Collection[str]) -> None:
         self.repository = repository
-        self.changes = changes
-        self._before: dict[Path, bytes | None] = {}
+        self.names = [name for name in _CHANGES if name in mutations]
+        self._undo = ExitStack()
 
-    def keep(self, path: Path) -> None:
-        self._before.setdefault(path, path.read_bytes() if path.exists() else None)
-
-    def write(self, path: Path, content: bytes) -> None:
-        self.keep(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+    def apply(self) -> None:
+        for name in self.names:
+            _CHANGES[name](self)
 
     def undo(self) -> None:
-        for path, content in self._before.items():
-            if content is None:
-                path.unlink(missing_ok=True)
-            elif path.parent.is_dir():
-                path.write_bytes(content)
-        self.repository.run("update-index", "-q", "--refresh", check=False)
+        if self.repository.git_dir.is_dir():  # the test may have removed it
+            self._undo.close()
+
+    def write(self, path: Path, content: bytes) -> None:
+        self.change(path, lambda: path.write_bytes(content))
+
+    def change(
+        self, path: Path, make: Callable[[], object], otherwise: Callable[[], object] | None = None
+    ) -> None:
+        """The file is put back only if nobody has changed it since, as by a commit."""
+        before = (path.read_bytes(), path.stat()) if path.exists() else None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make()
+        made = path.read_bytes()
+
+        def put_back() -> None:
+            if not path.exists() or path.read_bytes() != made:
+                if otherwise:
+                    otherwise()
+            elif before is None:
+                path.unlink()
+            else:
+                path.write_bytes(before[0])
+                os.utime(path, ns=(before[1].st_atime_ns, before[1].st_mtime_ns))
+
+        self._undo.callback(put_back)
+
+    def stage(self, *arguments: str) -> None:
+        run = self.repository.run
+        self.change(
+            self.repository.git_dir / "index",
+            lambda: run("add", *arguments),
+            lambda: run("update-index", "--force-remove", _EDITED, _NEW, check=False),
+        )
+
+    def flip_executable_bit(self, path: Path) -> None:
+        def flip() -> None:
+            with suppress(FileNotFoundError):
+                path.chmod(path.stat().st_mode ^ stat.S_IXUSR)
+
+        flip()
+        self._undo.callback(flip)
 
 
-def _branch(journal: _Journal) -> None:
-    repository = journal.repository
+def _branch(changes: Changes) -> None:
+    repository = changes.repository
     if head := repository.head():
-        journal.write(repository.git_dir / "refs/heads/prefixguard-topic", f"{head}\n".encode())
-    journal.write(repository.git_dir / "HEAD", b"ref: refs/heads/prefixguard-topic\n")
+        changes.write(repository.git_dir / "refs/heads/prefixguard-topic", f"{head}\n".encode())
+    changes.write(repository.git_dir / "HEAD", b"ref: refs/heads/prefixguard-topic\n")
 
 
-def _commit(journal: _Journal) -> None:
+def _commit(changes: Changes) -> None:
     """Commit whatever is pending, so that a tree that was dirty also turns clean."""
-    repository = journal.repository
+    repository = changes.repository
     head = repository.head()
-    repository.run("add", "--all", check=False)
+    if repository.run("status", "--porcelain"):
+        changes.stage("--all")
     parent = ("-p", head) if head else ()
     commit = repository.run("commit-tree", *parent, "-m", "Carry on", repository.run("write-tree"))
     ref = repository.run("symbolic-ref", "--quiet", "HEAD", check=False) or "HEAD"
-    journal.write(repository.git_dir / ref, f"{commit}\n".encode())
+    changes.write(repository.git_dir / ref, f"{commit}\n".encode())
 
 
-def _dirty(journal: _Journal) -> None:
-    """A test's own files may be read into its prompt, so there we edit only a file that we add."""
-    repository = journal.repository
-    added = repository.path / "prefixguard_edited"
-    journal.write(added, b"one\n")
-    editable = _editable(repository)
-    repository.run("add", "--force", added.name)
-    for path in {added, *editable}:
-        journal.write(path, path.read_bytes() + b"\nan edit\n")
-    journal.write(repository.path / "prefixguard_new", b"new\n")
+def _dirty(changes: Changes) -> None:
+    """The user's files may be read into the prompt, so only the text of our own is edited."""
+    repository = changes.repository
+    editable = repository.run("config", "--get", "prefixguard.editable", check=False)
+    if editable == ".":
+        for path in _one_file_in_each_folder(repository):
+            changes.flip_executable_bit(path)
+    elif editable and (path := repository.path / editable).exists():
+        changes.write(path, path.read_bytes() + b"\nan edit\n")
+    changes.write(repository.path / _EDITED, b"one\n")
+    changes.stage("--force", _EDITED)
+    changes.write(repository.path / _EDITED, b"one\n\nan edit\n")
+    changes.write(repository.path / _NEW, b"new\n")
 
 
-def _editable(repository: Repository) -> list[Path]:
-    patterns = repository.run("config", "--get-all", "prefixguard.editable", check=False).split()
-    names = repository.run("ls-files", "-z", *patterns).split("\0") if patterns else []
-    tracked = [repository.path / name for name in names]
-    # One file a folder, so that a status limited to a path sees an edit too.
-    by_folder = {path.parent: path for path in tracked if path.is_file() and not path.is_symlink()}
-    return sorted(by_folder.values(), key=lambda path: len(path.parts))[:_FOLDERS_EDITED]
+def _one_file_in_each_folder(repository: Repository) -> list[Path]:
+    """A status that is limited to a path must see a change too. Programs stay runnable."""
+    by_folder = {}
+    for line in repository.run("ls-files", "-z", "--stage").split("\0"):
+        if line.startswith("100644"):
+            name = line.partition("\t")[2]
+            by_folder[name.rpartition("/")[0]] = name
+    names = sorted(by_folder.values(), key=lambda name: name.count("/"))[:_FOLDERS_EDITED]
+    return [path for name in names if not (path := repository.path / name).is_symlink()]
 
 
-_CHANGES: dict[str, Callable[[_Journal], None]] = {
+_CHANGES: dict[str, Callable[[Changes], None]] = {
     "git-branch": _branch,
     "git-commit": _commit,
     "git-dirty": _dirty,
 }
-
-
-def bring_to(repository: Repository, state: Collection[str]) -> None:
-    """Leave the repository with just the changes that the mutations in `state` call for."""
-    wanted = [name for name in _CHANGES if name in state]
-    record = repository.git_dir / "prefixguard-journal"
-    if record.exists():
-        previous: _Journal = pickle.loads(record.read_bytes())
-        if previous.repository == repository:  # else it came along in a copy of the folder
-            if previous.changes == wanted:
-                return
-            previous.undo()
-        record.unlink()
-    is_real = all((repository.git_dir / name).exists() for name in ("HEAD", "objects", "refs"))
-    if not wanted or not is_real:  # a test may fake a `.git`
-        return
-    journal = _Journal(repository, wanted)
-    journal.keep(repository.git_dir / "index")
-    try:
-        for name in wanted:
-            _CHANGES[name](journal)
-    finally:
-        record.write_bytes(pickle.dumps(journal))

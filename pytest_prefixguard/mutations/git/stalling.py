@@ -1,39 +1,49 @@
 """Make a process seem to outlast whatever timeout its caller set, without waiting for it."""
 
 import asyncio
+import queue
 import signal
 import subprocess
+import sys
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import clock
-from pytest_prefixguard.mutations.patching import wrap_method
+from pytest_prefixguard.sandbox.patching import wrap_method
 
 _LOOP_STEPS = (0.5, 0.5, 1, 2, 4, 8, 16, 32)  # seconds; the nearest deadline fires first
 _TURNS_TO_CANCEL = 6
+_HOLD_SECONDS = 0.25
+_POLL_SECONDS = 0.005
+_real_time, _real_sleep = time.monotonic, time.sleep
 
 # Each stalled process, with the threads that were there before it.
 _stalled: WeakKeyDictionary[Any, set[threading.Thread]] = WeakKeyDictionary()
 _thread = threading.local()
+_held_threads: list[threading.Thread] = []
+_skipped_seconds = 0.0
 
 
-class _Errand:
-    """A function that runs in a pool's thread, and the processes that it stalls on."""
+class _Task:
+    """A function that an event loop runs in a thread, and the processes that it stalls on."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self.processes: list[subprocess.Popen[Any]] = []
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        _thread.errand = self
+        _thread.task = self
         try:
             return self._function(*args, **kwargs)
         finally:
-            _thread.errand = None
+            _thread.task = None
 
     def expire(self) -> bool:
         """Say, once, whether it waited for a process with no timeout of its own."""
@@ -41,13 +51,10 @@ class _Errand:
         return any(threads is not None for threads in waited)
 
 
-_errands: WeakKeyDictionary[Future[Any], _Errand] = WeakKeyDictionary()
-
-
 def stall(process: subprocess.Popen[Any]) -> None:
     _stalled[process] = set(threading.enumerate())
-    if errand := getattr(_thread, "errand", None):
-        errand.processes.append(process)
+    if task := getattr(_thread, "task", None):
+        task.processes.append(process)
 
 
 def _expire(process: subprocess.Popen[Any], timeout: float | None) -> bool:
@@ -61,6 +68,8 @@ def _expire(process: subprocess.Popen[Any], timeout: float | None) -> bool:
     watchdogs = [thread for thread in started_since if isinstance(thread, threading.Timer)]
     if watchdogs:
         del _stalled[process]
+    elif not getattr(_thread, "task", None):
+        _hold_thread(process)
     for watchdog in watchdogs:
         watchdog.cancel()
         watchdog.function(*watchdog.args, **watchdog.kwargs)
@@ -99,30 +108,66 @@ async def _await(original: Any, process: Any, *args: Any, **kwargs: Any) -> Any:
     return await original(process, *args, **kwargs)
 
 
-def _submit(original: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    future = original(pool, errand := _Errand(function), *args, **kwargs)
-    _errands[future] = errand
-    return future
+def _hold_thread(process: subprocess.Popen[Any]) -> None:
+    """The caller set no timeout, but another thread may be waiting for this one with a timeout."""
+    thread = threading.current_thread()
+    if thread is not threading.main_thread():
+        del _stalled[process]
+        _held_threads.append(thread)
+        _real_sleep(_HOLD_SECONDS)
+        _held_threads.remove(thread)
 
 
-def _result(original: Any, future: Future[Any], timeout: float | None = None) -> Any:
-    if timeout is not None and future in _errands:
-        future.exception(timeout)  # only its end shows whether it runs git
-        if _errands[future].expire():
-            raise TimeoutError
-    return original(future, timeout)
+def _wait_or_time_out(attempt: Callable[[float], bool], timeout: float) -> bool:
+    """Wait in short steps, and let the whole timeout pass as soon as git holds a thread."""
+    global _skipped_seconds
+    end = _real_time() + timeout
+    while not attempt(min(_POLL_SECONDS, max(end - _real_time(), 0))):
+        if _held_threads:
+            _skipped_seconds += timeout
+            clock.skip_timers(timeout)
+        if _held_threads or _real_time() >= end:
+            return False
+    return True
+
+
+def _is_projects_deadline(timeout: float | None) -> bool:
+    return timeout is not None and timeout > 0 and bool(reads.read_at("", sys._getframe()))
+
+
+def _condition_wait(original: Any, condition: Any, timeout: float | None = None) -> Any:
+    """Events, queues, futures and `concurrent.futures.wait` all wait here."""
+    if timeout is None or not _is_projects_deadline(timeout):
+        return original(condition, timeout)
+    # The waiter stays listed between the steps, so that no notification is missed.
+    condition._waiters.append(waiter := threading.Lock())
+    waiter.acquire()
+    saved = condition._release_save()
+    try:
+        return _wait_or_time_out(lambda step: waiter.acquire(True, step), timeout)
+    finally:
+        condition._acquire_restore(saved)
+        with suppress(ValueError):
+            condition._waiters.remove(waiter)
+
+
+def _join(original: Any, thread: threading.Thread, timeout: float | None = None) -> None:
+    if timeout is None or not _is_projects_deadline(timeout):
+        original(thread, timeout)
+    else:
+        _wait_or_time_out(lambda step: original(thread, step) or not thread.is_alive(), timeout)
 
 
 def _run_in_executor(original: Any, loop: Any, executor: Any, func: Any, *args: Any) -> Any:
     if not isinstance(executor, ThreadPoolExecutor | None):
         return original(loop, executor, func, *args)
-    running = original(loop, executor, errand := _Errand(func), *args)
+    running = original(loop, executor, task := _Task(func), *args)
 
     async def late() -> Any:
         try:
             return await running
         finally:
-            if not running.cancelled() and errand.expire():
+            if not running.cancelled() and task.expire():
                 await _outlast_deadlines()
 
     return loop.create_task(late())
@@ -136,6 +181,8 @@ def install(is_in_force: Callable[[], bool]) -> None:
     wrap_method(subprocess.Popen, "communicate", _communicate)
     wrap_method(asyncio.subprocess.Process, "wait", _await)
     wrap_method(asyncio.subprocess.Process, "communicate", _await)
-    wrap_method(Future, "result", _result)
-    wrap_method(ThreadPoolExecutor, "submit", partial(if_in_force, _submit))
+    wrap_method(threading.Condition, "wait", partial(if_in_force, _condition_wait))
+    wrap_method(threading.Thread, "join", partial(if_in_force, _join))
+    # These two took their clock before ours was installed.
+    vars(queue)["time"] = vars(threading)["_time"] = lambda: _real_time() + _skipped_seconds
     wrap_method(asyncio.BaseEventLoop, "run_in_executor", partial(if_in_force, _run_in_executor))

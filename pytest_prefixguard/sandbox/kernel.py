@@ -1,0 +1,65 @@
+"""Have the kernel refuse what an audit hook cannot see: native code and other programs."""
+
+import ctypes
+import json
+import os
+import shutil
+import struct
+import sys
+from collections.abc import Collection
+
+SWITCH = "PREFIXGUARD_KERNEL_SANDBOX"
+"""Set this variable to 0 to do without the kernel's help."""
+
+# Landlock's system calls and access rights, as <linux/landlock.h> numbers them.
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_RULE_PATH, _RULE_PORT = 1, 2
+_WRITE_FILE, _REFER, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
+_MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
+_CONNECT_TCP, _SIGNALS = 1 << 1, 1 << 1
+_NO_NEW_PRIVILEGES = 38
+_HTTPS = 443
+
+
+def _is_wanted() -> bool:
+    return os.environ.get(SWITCH) != "0"
+
+
+def restrict_this_process(writable: Collection[str], *, allows_https: bool) -> bool:
+    """On Linux, bind this thread and all that it starts. Returns whether the kernel helps."""
+    if sys.platform != "linux" or not _is_wanted():
+        return bool(command_prefix(writable))
+    libc = ctypes.CDLL(None)
+    version = libc.syscall(_CREATE_RULESET, None, 0, 1)
+    if version < 2:  # the first version forbids moving a file to another folder
+        return False
+    file_rights = _WRITE_FILE | (_TRUNCATE if version >= 3 else 0)
+    rights = file_rights | _MAKE_AND_REMOVE | _REFER
+    network = _CONNECT_TCP if version >= 4 and not allows_https else 0
+    handled = struct.pack("=QQQ", rights, network, _SIGNALS if version >= 6 else 0)
+    ruleset = libc.syscall(_CREATE_RULESET, handled, len(handled), 0)
+    if ruleset < 0:
+        return False
+    try:
+        for path in filter(os.path.exists, writable):
+            descriptor = os.open(path, os.O_PATH)
+            rule = struct.pack("=Qi", rights if os.path.isdir(path) else file_rights, descriptor)
+            libc.syscall(_ADD_RULE, ruleset, _RULE_PATH, rule, 0)
+            os.close(descriptor)
+        # Landlock knows ports but not hosts, and it lists only what is allowed.
+        for port in range(2**16) if network else ():
+            if port != _HTTPS:
+                libc.syscall(_ADD_RULE, ruleset, _RULE_PORT, struct.pack("=QQ", network, port), 0)
+        libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        return bool(libc.syscall(_RESTRICT_SELF, ruleset, 0) == 0)
+    finally:
+        os.close(ruleset)
+
+
+def command_prefix(writable: Collection[str]) -> list[str]:
+    """On macOS, the words that start a command under the same limits on writing."""
+    program = shutil.which("sandbox-exec") if sys.platform == "darwin" and _is_wanted() else None
+    if program is None or os.environ.get("APP_SANDBOX_CONTAINER_ID"):  # sandboxes do not nest
+        return []
+    paths = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in writable)
+    return [program, "-p", f"(version 1)(allow default)(deny file-write*)(allow file-write* {paths})"]

@@ -1,0 +1,1 @@
+"""In a child process: run guarded tests in a copy of the project, under mutations."""

@@ -1,0 +1,63 @@
+"""Watch the first render or conversation of a check, which the parent may not be able to repeat."""
+
+import os
+from pathlib import Path
+
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.sandbox.archive import State
+from pytest_prefixguard.trials.check import Check
+from pytest_prefixguard.trials.child.isolation import Isolation
+from pytest_prefixguard.trials.protocol import FirstRun
+
+
+class CheckFiles:
+    """Each render of a check starts from the files that the test had when it called the check."""
+
+    def __init__(self, isolation: Isolation, check: Check) -> None:
+        self.first_run = FirstRun()
+        self.first_prefixes: tuple[Prefix, ...] = ()
+        self._isolation, self._check = isolation, check
+        self._checkpoint = isolation.checkpoint()
+        self._temporary_before = self._temporary_files()
+        self._is_first = True
+        self._has_unseen_writes = False
+        isolation.side_effects.clear()
+
+    def undo(self) -> None:
+        self._isolation.restore(self._checkpoint, thoroughly=self._has_unseen_writes)
+
+    def after_run(self, prefixes: tuple[Prefix, ...] = (), error: BaseException | None = None) -> None:
+        """Only the first call counts."""
+        is_first, self._is_first = self._is_first, False
+        if is_first:
+            self.first_prefixes = prefixes
+        if not is_first or not self._check.got_fake_replies():
+            return
+        isolation = self._isolation
+        seen = list(isolation.side_effects)
+        self._has_unseen_writes = bool(isolation.restore(self._checkpoint, thoroughly=True))
+        effects = [*seen, *isolation.side_effects]
+        if error and isolation.advice_on_refusals(str(error)):
+            effects.append("may write outside the project")
+        if effects:
+            originals = {isolation.layout.copy: ""}
+            self.first_run.side_effect = effects[0]
+            self.first_run.prefixes = tuple(prefix.masked((), originals) for prefix in prefixes)
+            self.first_run.conversation = self._check.talk and self._check.talk.conversation
+            self._keep_temporary_files()
+
+    def _keep_temporary_files(self) -> None:
+        before, after = self._temporary_before, self._temporary_files()
+        folders = self._check.temporary_folders()
+        for key in {*before, *after}:
+            if before.get(key) != after.get(key):
+                path = folders[key[0]] / key[1]
+                self.first_run.files[key] = path.read_bytes() if path.is_file() else None
+
+    def _temporary_files(self) -> dict[tuple[str, str], State]:
+        return {
+            (name, os.path.relpath(path, folder)): State.of(str(path))
+            for name, folder in self._check.temporary_folders().items()
+            for parent, _, names in os.walk(folder)
+            for path in (Path(parent, each) for each in names)
+        }

@@ -1,0 +1,233 @@
+"""In the first child: judge each check under the mutations that one process can apply."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from pytest_prefixguard.cache.grouping import predecessors
+from pytest_prefixguard.capture import Capture, Mode
+from pytest_prefixguard.mutations import reads
+from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
+from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.trials import comparing
+from pytest_prefixguard.trials.append_only import audited, lapse_among
+from pytest_prefixguard.trials.check import WATCH, Check, ConversationCheck, Inputs, Render
+from pytest_prefixguard.trials.child.first_run import CheckFiles
+from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
+from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
+from pytest_prefixguard.trials.child.trial import REPEAT, RESTART, Trial
+from pytest_prefixguard.trials.child.turns import TurnsTrial
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
+from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, TestKey, plan_for
+from pytest_prefixguard.trials.results import Finding, Lapse, Sample, Verdict
+from pytest_prefixguard.trials.samples import failed_sample, finish
+from pytest_prefixguard.trials.shrink import smallest_failure
+
+_INPUTS_TRIED = 100
+_HEAD_CAUSES = ("model-changed", "params-changed", "tools-changed", "system-changed")
+
+
+class _MayBeLeftOver(Exception):
+    """A run differs from the first, perhaps only through what an earlier run left behind."""
+
+
+class MutationRunner(Runner):
+    """Changes the world around each render, and around each run of a marked test."""
+
+    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+        if check.index in self._known or self._job.whole_tests:
+            return await check.render(), self._known.get(check.index, Verdict())
+        files = CheckFiles(self.isolation, check)
+        self._record.first_runs[check.index] = files.first_run
+        try:
+            if item.config.option.prefixguard_off:
+                prefixes, record = await check.render(), CheckRecord()
+                files.after_run(prefixes)
+            elif check.talk:
+                prefixes, record = await self._judge_talk(item, check, check.talk, files)
+            else:
+                prefixes, record = await self._judge_render(item, check, check.render, files)
+        except BrokenMutation as error:
+            files.undo()
+            prefixes = await check.render()
+            record = CheckRecord(verdict=Verdict(problem=str(error)))
+        except OUTCOMES as error:
+            files.after_run(error=error)
+            raise
+        if check.inputs and not record.verdict.failed:
+            record.verdict = await self._judge_inputs(item, check, check.inputs) or record.verdict
+        self._record.checks[check.index], self._known[check.index] = record, record.verdict
+        return prefixes, record.verdict
+
+    async def _judge_render(
+        self, item: pytest.Item, check: Check, render: Render, files: CheckFiles
+    ) -> tuple[tuple[Prefix, ...], CheckRecord]:
+        rendered: list[tuple[Prefix, ...]] = []
+
+        async def take() -> Sample:
+            try:
+                prefixes, sample = await self._render(item, check, render)
+            except OUTCOMES as error:
+                if not rendered:
+                    raise
+                return failed_sample(error)
+            rendered[:] = rendered or [prefixes]
+            return sample
+
+        sampler = Sampler(take, files.undo)
+        first = await sampler.sample(sampler.next_morning())
+        files.after_run(rendered[0])
+        self._record.moments[check.index] = sampler.start
+        return rendered[0], await _judge(sampler, first, check.options, check.source)
+
+    async def _judge_talk(
+        self, item: pytest.Item, check: Check, talk: ConversationCheck, files: CheckFiles
+    ) -> tuple[tuple[Prefix, ...], CheckRecord]:
+        normaliser = self._normaliser(item)
+        normalise = partial(normaliser.one, options=check.options)
+        trial = TurnsTrial(talk, normalise, self._heartbeat, files)
+        verdict = await trial.judge()
+        lapse, across_turns = verdict.lapse, check.options.stable_across == "turns"
+        if across_turns:
+            files.undo()
+            prefixes, record = await talk.opening(), CheckRecord(check.source)
+        else:
+            prefixes, record = await self._judge_render(item, check, talk.opening, files)
+            if first := files.first_prefixes:  # of an agent that no earlier one has left files to
+                record.sample = Sample(normaliser(first, check.options))
+                self._record.moments[check.index] = trial.first_moment
+        moves_head = bool(lapse and lapse.fault.cause in _HEAD_CAUSES and lapse.mutation)
+        if not record.verdict.failed and (moves_head or (across_turns and not verdict.failed)):
+            record.verdict = await trial.judge_later_heads()
+        findings = record.verdict.findings or verdict.findings
+        record.verdict = replace(
+            record.verdict, findings=findings, lapse=lapse, example=verdict.example
+        )
+        clock.move_to(clock.moment)
+        return prefixes, record
+
+    async def _judge_inputs(
+        self, item: pytest.Item, check: Check, inputs: Inputs
+    ) -> Verdict | None:
+        """The clock stands, so that whatever differs is the value's doing."""
+        clock.move_to(clock.moment, still_for=DAY)
+        _, first = await self._render(item, check, check.render)
+
+        async def fails(value: object) -> Finding | None:
+            try:
+                _, sample = await self._render(item, check, partial(inputs.render, value))
+            except OUTCOMES as error:
+                sample = failed_sample(error)
+            if not comparing.differs(first, sample):
+                return None
+            difference, origins = comparing.difference(first, sample), origin_of_error(sample)
+            return Finding(
+                "inputs", "with the input", "input-in-prefix", difference, sample.error, origins
+            )
+
+        found = await smallest_failure(inputs.strategy, _INPUTS_TRIED, fails)
+        clock.move_to(clock.moment)
+        return found and Verdict((found[1],), example=(repr(found[0]),))
+
+    def _run_all(self, key: TestKey, item: pytest.Item) -> None:
+        if not self._job.whole_tests:
+            self._first_run(Sampler(partial(self._take, item)))
+            return
+        try:
+            self._judge_whole_test(item, from_scratch=False)
+        except _MayBeLeftOver:
+            self._record.error = ""
+            self._start_from_scratch(item)
+            self._judge_whole_test(item, from_scratch=True)
+
+    async def _take(self, item: pytest.Item) -> Sample:
+        return self._run_once(item)
+
+    def _first_run(self, sampler: Sampler) -> Sample:
+        self._record.moments[WHOLE_TEST] = moment = sampler.next_morning()
+        return finish(sampler.sample(moment))
+
+    def _start_from_scratch(self, item: pytest.Item) -> None:
+        self.isolation.restore(self._files_before, thoroughly=True)
+        self.tear_down(item.session, None)
+        self._keep_files()
+
+    def _judge_whole_test(self, item: pytest.Item, *, from_scratch: bool) -> None:
+        """Runs share their session fixtures, which is quick, until one differs from the first."""
+        samples: list[Sample] = []
+
+        async def take() -> Sample:
+            samples.append(sample := self._run_once(item))
+            is_suspect = not sample.prefixes or comparing.differs(samples[0], sample)
+            if is_suspect and not from_scratch and len(samples) + len(self.fixtures.alive) > 1:
+                self.isolation.restore(self._files_before)
+                unseen_writes = self.isolation.restore(self._files_before, thoroughly=True)
+                if self.fixtures.alive or unseen_writes:
+                    raise _MayBeLeftOver
+            return sample
+
+        def undo() -> None:
+            if from_scratch:
+                self._start_from_scratch(item)
+            else:
+                self.isolation.restore(self._files_before)
+
+        sampler = Sampler(take, undo)
+        first = self._first_run(sampler)
+        files_after = self.isolation.checkpoint()
+        if not first.prefixes:
+            self._record.error = self._record.error or first.error
+            return
+        watch = item.stash[WATCH]
+        if watch.options.stable_across == "turns" and watch.sent:
+            record = CheckRecord(watch.source, self._judge_requests(item), sample=first)
+        else:
+            record = finish(_judge(sampler, first, watch.options, watch.source))
+        self._record.checks[WHOLE_TEST] = record
+        self.isolation.restore(files_after)
+
+    def _judge_requests(self, item: pytest.Item) -> Verdict:
+        """A snapshot for each conversation is accepted, so change the world inside the test."""
+        options = item.stash[WATCH].options
+        for mutation in (m for m in options.active if m not in (REPEAT, RESTART)):
+            lapses = (self._lapse_under(item, mutation, window) for window in (0, 1))
+            if (lapse := next(lapses)) and next(lapses):
+                return Verdict(lapse=lapse)
+        return Verdict()
+
+    def _lapse_under(self, item: pytest.Item, mutation: Mutation, window: int) -> Lapse | None:
+        morning = clock.fresh_day() + WINDOWS[window]
+        clock.move_to(morning)
+        self.isolation.restore(self._files_before)
+        with ExitStack() as world, clock.moving_freezes(morning), reads.recording() as log:
+
+            def change_once() -> None:
+                if clock.moment == morning:
+                    clock.move_to(morning + STEP)
+                    world.enter_context(mutation.apply())
+
+            with Capture(Mode.OFFLINE, on_request=change_once):
+                self._run_once(item)
+        watch = item.stash[WATCH]
+        normalise = partial(self._normaliser(item).one, options=watch.options)
+        result = audited(watch.sent, predecessors(watch.sent), watch.options, normalise)
+        lapse, origins = (
+            lapse_among(watch.sent, result, watch.options),
+            guess_origin(Sample(reads=tuple(log)), mutation.reads),
+        )
+        return lapse and replace(lapse, mutation=mutation.name, origins=origins)
+
+
+async def _judge(
+    sampler: Sampler, first: Sample, options: Options, source: reads.Place | None
+) -> CheckRecord:
+    trial = Trial(sampler, options)
+    verdict = await trial.judge(first)
+    # Leave the clock running for the rest of the test.
+    clock.move_to(clock.moment)
+    first = replace(first, reads=())
+    return CheckRecord(source, verdict, plan_for(options), tuple(trial.explained), first)

@@ -1,0 +1,71 @@
+"""Take one sample: a render, in a world that is set up for it."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from pytest_prefixguard.mutations import reads
+from pytest_prefixguard.mutations.clock import STEP, WINDOWS, clock
+from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.trials.results import Sample
+from pytest_prefixguard.trials.samples import describe
+
+Take = Callable[[], Awaitable[Sample]]
+"""Renders once. It suspends only for an async test, so a sync caller needs no event loop."""
+
+
+class BrokenMutation(Exception):
+    """A mutation could not be applied or undone."""
+
+
+@contextmanager
+def _applied(mutation: Mutation) -> Iterator[None]:
+    # A render's own errors are in its sample, so whatever is raised here is the mutation's.
+    try:
+        with mutation.apply():
+            yield
+    except BrokenMutation:
+        raise
+    except Exception as error:
+        raise BrokenMutation(f"the mutation {mutation.name} failed: {describe(error)}") from None
+
+
+@dataclass
+class Sampler:
+    take: Take
+    undo: Callable[[], object] = lambda: None
+    """Takes back what the last sample wrote. The turns of a conversation keep it."""
+    still_for: float = 0
+    """Seconds for which the clock stands in each sample."""
+    start: int = 0
+    """The first sample's moment. A clock that the test froze moves by the time since."""
+    window: int = 0
+    """Changed where the prefix has a date that turns over in the first."""
+
+    def next_morning(self, *, other_window: bool = False) -> int:
+        return clock.fresh_day() + WINDOWS[self.window != other_window]
+
+    async def sample(self, moment: int, mutations: Sequence[Mutation] = ()) -> Sample:
+        self.start = self.start or moment
+        self.undo()
+        clock.move_to(moment, still_for=self.still_for)
+        with ExitStack() as stack:
+            stack.enter_context(clock.moving_freezes(self.start))
+            for mutation in mutations:
+                stack.enter_context(_applied(mutation))
+            with reads.recording() as log:
+                sample = await self.take()
+        return replace(sample, reads=tuple(log))
+
+    async def pair(
+        self,
+        mutations: Sequence[Mutation],
+        *,
+        other_window: bool = False,
+        spares: Callable[[reads.Read], bool] = lambda read: False,
+    ) -> tuple[Sample, Sample]:
+        """Before and after, on a day of their own and far enough apart for caches to expire."""
+        morning = self.next_morning(other_window=other_window)
+        before = await self.sample(morning)
+        with reads.sparing(spares):
+            return before, await self.sample(morning + STEP, mutations)

@@ -1,0 +1,190 @@
+"""Judge one check under every mutation that can be applied within a process.
+
+A stable prefix takes three renders: one, its repeat, and one under all that can be combined. Only
+a difference is taken apart.
+"""
+
+import re
+from dataclasses import replace
+
+from pytest_prefixguard.mutations.catalog import BUILT_IN
+from pytest_prefixguard.mutations.clock import DAY, HOUR, STEP
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
+from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.trials import comparing
+from pytest_prefixguard.trials.child import blame
+from pytest_prefixguard.trials.comparing import differs, raises_anew, spans, unexplained
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.results import Finding, Origin, Sample, Span, Verdict
+from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
+
+REPEAT, CLOCK, RESTART = (BUILT_IN[name] for name in ("repeat", "clock", "restart"))
+_REPEATS_FOR_DRAWS = 16  # a coin comes up the same 17 times in one check of 65,536
+_REPEATS_IN_DOUBT = 4
+_STILL_SECONDS = 1
+
+
+class Trial:
+    def __init__(self, sampler: Sampler, options: Options) -> None:
+        self.explained: list[Span] = []
+        self._sampler = sampler
+        self._mutations = [mutation for mutation in options.active if mutation != RESTART]
+        self._findings: dict[Mutation, Finding] = {}
+        self._kinds_read: set[str] = set()
+        self._noise: list[Span] | None = None
+        """What changes by chance or with time alone, and so is no other mutation's doing."""
+        self._dates: list[Span] = []
+        """What a midnight in the first window changes."""
+        self._time_raises = False
+
+    async def judge(self, first: Sample) -> Verdict:
+        """`first` is the sampler's first sample."""
+        try:
+            await self._search(first)
+        except BrokenMutation as error:
+            return Verdict(problem=str(error))
+        untouched = [m.name for m in self._mutations if m.reads and not m.reads & self._kinds_read]
+        failed = [mutation for mutation in self._mutations if mutation in self._findings]
+        return Verdict(tuple(map(self._findings.__getitem__, failed)), untouched=tuple(untouched))
+
+    async def _search(self, first: Sample) -> None:
+        sampler, morning = self._sampler, self._sampler.start
+        others = [mutation for mutation in self._mutations if mutation != REPEAT]
+        together = [mutation for mutation in others if not mutation.alone]
+        self._note(first)
+        again = await self._repeat(first, morning, 1) if REPEAT in self._mutations else first
+        mutated = self._note(await sampler.sample(morning + STEP, together)) if together else first
+        suspects = [mutation for mutation in others if mutation.alone]
+        if differs(first, again) or differs(first, mutated):
+            await self._measure_noise()
+            if differs(first, again) and REPEAT not in self._findings:
+                await self._report(REPEAT, first, again)
+            suspects = others
+        for mutation in suspects:
+            may_matter = not mutation.only_if_read or mutation.reads & self._kinds_read
+            if mutation != CLOCK and may_matter:
+                await self._try(mutation)
+        if not self._findings and differs(first, mutated):
+            await self._try_jointly(together, first, mutated)
+        if CLOCK in self._mutations and CLOCK not in self._findings and _reads(first, "clock"):
+            await self._try_the_whole_day()
+
+    def _note(self, sample: Sample) -> Sample:
+        self._kinds_read.update(read.kind for read in sample.reads)
+        return sample
+
+    async def _repeat(self, first: Sample, moment: int, times: int) -> Sample:
+        """The first repeat that differs, or else the last."""
+        for _ in range(_REPEATS_FOR_DRAWS if _reads(first, "draw") else times):
+            again = await self._sampler.sample(moment)
+            if again.prefixes:  # a test's mock may run out of replies; what it sent still counts
+                again = replace(again, error=first.error, is_assertion=first.is_assertion)
+            if differs(first, again):
+                break
+        return again
+
+    async def _measure_noise(self) -> None:
+        """Try `repeat` and `clock`, as controls even where they are skipped."""
+        sampler, self._noise = self._sampler, []
+        sampler.still_for = _STILL_SECONDS  # so that microseconds are the clock's doing
+        first = await sampler.sample(morning := sampler.next_morning())
+        if first.error:  # such as a division by the time that has passed
+            sampler.still_for = 0
+            first = await sampler.sample(morning)
+        again = await self._repeat(first, morning, _REPEATS_IN_DOUBT)
+        if differs(first, again):
+            await self._report(REPEAT, first, again)
+            for _ in range(_REPEATS_IN_DOUBT):
+                self._noise += comparing.whole_lines(spans(first, again))
+                again = await sampler.sample(morning)
+            self.explained += self._noise
+        await self._try_time_alone(self._noise)
+
+    async def _try_time_alone(self, noise: list[Span]) -> None:
+        """Only what changes in both windows is a time; the rest is some zone's date."""
+        sampler = self._sampler
+        before, after = await sampler.pair(())
+        if self._is_new(before, after):
+            changes = spans(before, after)
+            second = await sampler.pair((), other_window=True)
+            self._dates = unexplained(changes, spans(*second))
+            if self._dates:
+                sampler.window, (before, after) = 1, second
+                noise += unexplained(spans(*second), changes)
+            await self._report(CLOCK, before, after)
+        self._time_raises = raises_anew(before, after)
+        if self._time_raises and before.prefixes and CLOCK not in self._mutations:
+            raise BrokenMutation(f"time cannot pass, as every mutation needs: {after.error}")
+        noise += spans(before, after)
+
+    def _is_new(self, before: Sample, after: Sample) -> bool:
+        if raises_anew(before, after):
+            return not self._time_raises and (bool(before.prefixes) or not self._findings)
+        return bool(unexplained(spans(before, after), self._noise or ()))
+
+    async def _try(self, mutation: Mutation) -> None:
+        before, after = await self._sampler.pair([mutation])
+        self._note(after)
+        if differs(before, after) and self._noise is None:
+            await self._measure_noise()
+            if self._dates:
+                before, after = await self._sampler.pair([mutation])
+        if not self._is_new(before, after):
+            return
+        # At some hours, another zone alone is enough to change the date.
+        if "clock" not in mutation.reads or self._is_new(
+            *await self._sampler.pair([mutation], other_window=True)
+        ):
+            await self._report(mutation, before, after)
+
+    async def _try_jointly(self, together: list[Mutation], before: Sample, after: Sample) -> None:
+        """No mutation does it alone, or it happened just once."""
+        known = [*self._dates, *(self._noise or ())]
+        if raises_anew(before, after) or unexplained(spans(before, after), known):
+            touched = [m for m in together if m != CLOCK and m.reads & self._kinds_read]
+            for mutation in touched or together:
+                await self._report(mutation, before, after)
+
+    async def _try_the_whole_day(self) -> None:
+        """Find what changes and changes back, such as a greeting. A date never changes back."""
+        sampler = self._sampler
+        first = await sampler.sample(morning := sampler.next_morning())
+        later = [await sampler.sample(morning + hours * HOUR) for hours in (9, 17)]
+        later = [sample for sample in later if spans(first, sample)]
+        if not later:
+            return
+        known = [*(self._noise or ()), *spans(first, await sampler.sample(morning + DAY))]
+        for sample in later:
+            if unexplained(spans(first, sample), known):
+                self._record(CLOCK, first, sample, guess_origin(sample, CLOCK.reads))
+                return
+
+    async def _report(self, mutation: Mutation, before: Sample, after: Sample) -> None:
+        if mutation not in self._mutations or not self._is_new(before, after):
+            return
+        if raises_anew(before, after):
+            origins = origin_of_error(after)
+        elif mutation == REPEAT:
+            origins = await blame.by_value(self._sampler)
+        else:
+            origins = await blame.by_sparing(self._sampler, mutation, after, self._noise or [])
+        self._record(mutation, before, after, origins)
+
+    def _record(
+        self, mutation: Mutation, before: Sample, after: Sample, origins: tuple[Origin, ...]
+    ) -> None:
+        self.explained += comparing.whole_lines(spans(before, after))
+        self._findings[mutation] = Finding(
+            mutation.name,
+            mutation.when,
+            mutation.advice,
+            comparing.difference(before, after, ignoring=self._noise or ()),
+            after.error if raises_anew(before, after) else "",
+            origins,
+        )
+
+
+def _reads(sample: Sample, kind: str) -> bool:
+    """Whether the project's own code read it, and not a library for its own ends."""
+    return any(read.kind == kind and read.library is None for read in sample.reads)

@@ -1,0 +1,37 @@
+"""The line to blame, as far as one sample tells."""
+
+import re
+from collections.abc import Collection
+
+from pytest_prefixguard.mutations.reads import Read
+from pytest_prefixguard.prefix import Difference
+from pytest_prefixguard.trials.results import Origin, Sample
+
+
+def suspects(sample: Sample, kinds: Collection[str]) -> list[Read]:
+    """The likeliest first: the project's own reads before its libraries', and then the latest."""
+    found = [read for read in reversed(sample.reads) if read.kind in kinds]
+    return sorted(found, key=lambda read: (read.library is not None, read.kind == "timer"))
+
+
+def guess_origin(sample: Sample, kinds: Collection[str]) -> tuple[Origin, ...]:
+    found = suspects(sample, kinds)
+    several = len({read.stack[0] for read in found}) > 1
+    return tuple(Origin(read, probable=several) for read in found[:1])
+
+
+def origin_of_error(sample: Sample) -> tuple[Origin, ...]:
+    return (Origin(sample.raised_at),) if sample.raised_at else ()
+
+
+def origin_of_order(sample: Sample, difference: Difference) -> tuple[Origin, ...]:
+    """The first iteration of a set whose items stand where the text differs."""
+    texts = f"{difference.block} {difference.before}", f"{difference.block} {difference.after}"
+
+    def shown(item: str, text: str) -> bool:
+        return any(word in text for word in re.findall(r"\w+", item.rpartition("/")[2])[:1])
+
+    for read in sorted(sample.reads, key=lambda read: read.library is not None):
+        if read.kind == "set" and all(any(shown(i, text) for i in read.items) for text in texts):
+            return (Origin(read),)
+    return ()

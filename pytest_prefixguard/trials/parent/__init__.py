@@ -1,0 +1,1 @@
+"""In the user's process: start children, give them jobs, and turn their records into verdicts."""

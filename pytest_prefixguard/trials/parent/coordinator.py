@@ -1,0 +1,125 @@
+"""Run a job in as few children as settle it, and turn their records into verdicts.
+
+Two children are enough for a stable prefix. One applies the mutations around each render. The
+other, the probe, was born under every mutation that can hold from the start. Only if they disagree,
+or if chance is involved, are further processes started and compared among themselves.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.parent.pool import Pool
+from pytest_prefixguard.trials.parent.restarts import Restarted
+from pytest_prefixguard.trials.parent.source_blame import with_history_blame, with_source_blame
+from pytest_prefixguard.trials.protocol import (
+    WHOLE_TEST,
+    CheckRecord,
+    FirstRun,
+    Job,
+    Restart,
+    RestartPlan,
+    TestKey,
+    TestRecord,
+)
+from pytest_prefixguard.trials.results import Verdict
+
+_Checks = list[tuple[TestKey, int, CheckRecord]]
+
+
+@dataclass
+class TestResult:
+    """What the children found out about one test."""
+
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    first_runs: dict[int, FirstRun] = field(default_factory=dict)
+    heads: tuple[Prefix, ...] = ()
+    """What the whole test sent and observed in a child."""
+    error: str = ""
+    """Why checks may be missing."""
+    is_lost: bool = False
+
+
+@dataclass
+class Coordinator:
+    pool: Pool
+    project: Path
+    usual_plan: RestartPlan | None
+    """That of the session's own options."""
+    writable: tuple[str, ...]
+
+    def run(self, job: Job) -> dict[TestKey, TestResult]:
+        self.pool.include(job.tests)
+        self.pool.start_early(None, self.writable)
+        if self.usual_plan:
+            self.pool.start_early(self._probe(self.usual_plan), self.writable)
+        records = self.pool.run(None, self.writable, job)
+        checks = [(t, index, c) for t, each in records.items() for index, c in each.checks.items()]
+        known = defaultdict(dict, {test: dict(each) for test, each in job.known.items()})
+        for test, index, check in checks:
+            known[test][index] = check.verdict
+        for plan in dict.fromkeys(check.plan for _, _, check in checks if check.plan):
+            planned = [each for each in checks if each[2].plan == plan]
+            self._restart(plan, planned, replace(job, known=dict(known)), records)
+        return {test: self._result(test, records.get(test, TestRecord()), job) for test in job.tests}
+
+    def _probe(self, plan: RestartPlan) -> Restart:
+        """One probe serves every check that only leaves mutations out."""
+        varied = plan.varied | (self.usual_plan.varied if self.usual_plan else frozenset())
+        return Restart(1, varied, is_probe=True)
+
+    def _restart(
+        self, plan: RestartPlan, checks: _Checks, job: Job, records: dict[TestKey, TestRecord]
+    ) -> None:
+        moments = {test: record.moments for test, record in records.items()}
+        probe_job = replace(job, tests=_tests_of(checks), moments=moments)
+        probed = Restarted([records, self.pool.run(self._probe(plan), self.writable, probe_job)])
+        seen: _Checks = []
+        unsure: _Checks = []
+        for each in checks:
+            if plan.processes > Options.restarts or probed.may_be_chance(*each[:2]):
+                unsure.append(each)
+            elif probed.finding(*each):
+                seen.append(each)
+        # A date that turns over in the probe's hour does not turn over in the second window.
+        self._settle(plan._replace(processes=2), seen, job, window=1)
+        self._settle(plan, self._settle(plan, unsure, job, window=1, doubts_dates=True), job, 0)
+
+    def _settle(
+        self, plan: RestartPlan, checks: _Checks, job: Job, window: int, doubts_dates: bool = False
+    ) -> _Checks:
+        """Add what fresh processes show to each verdict. Returns those that may be a date."""
+        job = replace(job, tests=_tests_of(checks))
+        births = [Restart(process, plan.varied, window) for process in range(plan.processes)]
+        restarted = Restarted([self.pool.run(born, self.writable, job) for born in births])
+        doubtful: _Checks = []
+        for test, index, check in checks:
+            if test in self.pool.lost or not (found := restarted.finding(test, index, check)):
+                continue
+            may_be_date = "clock" in plan.varied and restarted.may_be_midnight(test, index)
+            if doubts_dates and found.difference and may_be_date:
+                doubtful.append((test, index, check))
+            else:
+                check.verdict = replace(check.verdict, findings=(*check.verdict.findings, found))
+        return doubtful
+
+    def _result(self, test: TestKey, record: TestRecord, job: Job) -> TestResult:
+        loss = self.pool.lost.get(test)
+        verdicts = {index: self._with_blame(check) for index, check in record.checks.items()}
+        if loss:
+            verdicts = {i: v if v.failed else Verdict(problem=loss) for i, v in verdicts.items()}
+        heads = record.checks[WHOLE_TEST].sample.prefixes if WHOLE_TEST in record.checks else ()
+        verdicts |= job.known.get(test, {})
+        return TestResult(verdicts, record.first_runs, heads, loss or record.error, bool(loss))
+
+    def _with_blame(self, check: CheckRecord) -> Verdict:
+        verdict, source = check.verdict, check.source
+        findings = (with_source_blame(each, source, self.project) for each in verdict.findings)
+        lapse = verdict.lapse and with_history_blame(verdict.lapse, source, self.project)
+        return replace(verdict, findings=tuple(findings), lapse=lapse)
+
+
+def _tests_of(checks: _Checks) -> list[TestKey]:
+    return list(dict.fromkeys(test for test, _, _ in checks))

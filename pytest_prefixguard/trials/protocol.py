@@ -1,0 +1,156 @@
+"""What the parent and its children send each other.
+
+The parent sends a `Setup`, and the child answers `READY` once it has collected its tests. For
+each `Job` the child then sends one `TestRecord` for each test, and `READY` again. `STOP` ends it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_prefixguard.capture.replay import RecordedResponse
+from pytest_prefixguard.mutations.catalog import BUILT_IN
+from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.mutations.reads import Place
+from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.sandbox.snapshot import Snapshot
+from pytest_prefixguard.trials.conversation import Conversation
+from pytest_prefixguard.trials.results import Sample, Span, Verdict
+
+GREETING = b"prefixguard child\n"
+READY, STOP = "ready", "stop"
+WORKING = "working"
+"""A sign of life, after which the time limit starts again."""
+CLEANING_UP = "cleaning up"
+"""No time limit applies until the child's next message."""
+GRACE_SECONDS = 5
+"""How long an interrupted child may take to begin its clean-up."""
+
+WHOLE_TEST = -1
+"""Stands for what a marked test sends or observes. Other checks count from 0 within a test."""
+
+
+class ChildLost(Exception):
+    """A child could not start, crashed, hung or gave up. The message is written for the user."""
+
+
+class TestKey(NamedTuple):
+    """Unlike a node id, it does not depend on the arguments or on xdist's groups."""
+
+    path: str
+    function: str
+    name: str
+    positions: tuple[int, ...]
+    values: str
+    """The parameters, if they are plain data."""
+
+    def ways_to_match(self) -> list[tuple[object, ...]]:
+        """From the surest. Parameters may come from a set, or differ in each process."""
+        ways = [(self.name, self.values), (self.values,), (self.name,), (self.positions,)]
+        return [(self.path, self.function, number, *way) for number, way in enumerate(ways) if way[0]]
+
+
+Verdicts = dict[TestKey, dict[int, Verdict]]
+
+
+class RestartPlan(NamedTuple):
+    processes: int
+    varied: frozenset[str]
+    """The mutations under which every other process starts."""
+
+
+_ALWAYS_VARIED = {name for name, m in BUILT_IN.items() if m.default and m.from_birth} | {"clock"}
+
+
+def plan_for(options: Options) -> RestartPlan | None:
+    if not options.uses("restart"):
+        return None
+    chosen = {mutation.name for mutation in options.active if mutation.from_birth}
+    varied = (_ALWAYS_VARIED | chosen) - options.skip.keys()
+    return RestartPlan(max(options.restarts, 2), frozenset(varied))
+
+
+class Restart(NamedTuple):
+    process: int
+    varied: frozenset[str]
+    window: int = 0
+    is_probe: bool = False
+    """It is compared with the mutating child, which stands for process 0."""
+
+    @property
+    def is_mutated(self) -> bool:
+        return self.process % 2 == 1
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a child needs before it collects."""
+
+    args: list[str]
+    folder: Path
+    """Where pytest was started."""
+    root: Path
+    snapshot: Snapshot
+    day: int
+    allow_hosts: tuple[str, ...]
+    overrides: list[str]
+    """Options that go after the user's. `{scratch}` stands for the child's folder."""
+    worker_input: dict[str, Any] | None = None
+    """What xdist tells the worker that is this child's parent."""
+    files: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    restart: Restart | None = None
+    """None for the child that mutates around each render."""
+
+    @property
+    def number(self) -> int:
+        """Seeds what differs between children: 0 for the mutating one, and restarts from 1."""
+        born = self.restart
+        return 0 if born is None else 1 if born.is_probe else born.process + 2
+
+
+@dataclass(frozen=True)
+class Job:
+    tests: list[TestKey]
+    whole_tests: bool
+    """Judge what each test sends and observes, rather than its calls of the fixture."""
+    known: Verdicts = field(default_factory=dict)
+    """Verdicts to repeat, so that a test takes the path that it takes in the parent."""
+    responses: dict[TestKey, Sequence[RecordedResponse]] = field(default_factory=dict)
+    """What each test's own run was answered."""
+    moments: dict[TestKey, dict[int, int]] = field(default_factory=dict)
+    """For the probe: when the mutating child began each test and each check."""
+
+
+@dataclass
+class CheckRecord:
+    source: Place | None = None
+    """The render, or the marked test."""
+    verdict: Verdict = Verdict()
+    plan: RestartPlan | None = None
+    explained: tuple[Span, ...] = ()
+    """The lines that the verdict already accounts for."""
+    sample: Sample = Sample()
+    """What the first run gave."""
+
+
+@dataclass
+class FirstRun:
+    """A check's first render or conversation, for a parent that must not repeat it."""
+
+    side_effect: str = ""
+    """What it did after a fake reply, such as "writes notes.txt". Empty if it is safe to repeat."""
+    prefixes: tuple[Prefix, ...] = ()
+    conversation: Conversation | None = None
+    files: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
+    """What it wrote or removed in the test's temporary folders, by folder and relative path."""
+
+
+@dataclass
+class TestRecord:
+    checks: dict[int, CheckRecord] = field(default_factory=dict)
+    first_runs: dict[int, FirstRun] = field(default_factory=dict)
+    moments: dict[int, int] = field(default_factory=dict)
+    error: str = ""
+    """Why the test ended early in the child, if it did."""
