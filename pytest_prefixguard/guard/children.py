@@ -84,7 +84,9 @@ class Children:
         if self._pool is None:
             progress = self._progress
             launcher = Launcher(self._environ, self._path, self._scratch_folder(), progress.refresh)
-            self._pool = Pool(self._setup(snapshot), launcher, self._options.timeout, progress.begin)
+            self._pool = Pool(
+                self._setup(snapshot), launcher, self._options.timeout, progress.begin
+            )
             self._pool.include(self.expected_tests)
         return self._pool
 

@@ -14,11 +14,11 @@ from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
 from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
-from pytest_prefixguard.prefix.excerpt import CONTEXT, LINE_WIDTH, both_sides, excerpt
+from pytest_prefixguard.prefix.excerpt import LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.trials.comparing import shared_ends
+from pytest_prefixguard.trials.parent.source_blame import rule_for
 from pytest_prefixguard.trials.pytest_internals import key_of
 from pytest_prefixguard.trials.results import Finding, Lapse, Origin, Verdict
-from pytest_prefixguard.trials.parent.source_blame import rule_for
 
 _MARGIN = 10
 _PROSE_WIDTH = 78

@@ -11,11 +11,11 @@ import pytest
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.invoking import inside_a_loop, outside_a_loop
 from pytest_prefixguard.mutations.git.state import git_state
-from pytest_prefixguard.sandbox.git import REPOSITORY_VARIABLES, Repository
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, to_request
-from pytest_prefixguard.trials.samples import finish
+from pytest_prefixguard.sandbox.git import REPOSITORY_VARIABLES, Repository
 from pytest_prefixguard.trials.conversation import Conversation
+from pytest_prefixguard.trials.samples import finish
 
 if TYPE_CHECKING:
     from pytest_prefixguard.guard.guarded_test import GuardedTest
@@ -57,7 +57,7 @@ class PrefixGuard:
         explore: int = 0,
         **options: Any,
     ) -> Conversation:
-        """LiveConversation to an agent through the fake provider; each request must extend the one before.
+        """Talk to an agent through the fake provider; each request must extend the one before.
 
         `make_agent()` returns `send(text)`, which runs one user turn. Either may be async. The
         fake provider calls only the tools that `call` names, on each turn. `explore=N` has

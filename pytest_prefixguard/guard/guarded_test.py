@@ -13,6 +13,7 @@ from pytest_prefixguard.cache import head
 from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
+from pytest_prefixguard.capture.tee import close_open_tees
 from pytest_prefixguard.guard import arguments, notes, settings
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
@@ -25,13 +26,21 @@ from pytest_prefixguard.guard.rendering import (
 )
 from pytest_prefixguard.guard.summary import remarks
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.check import CHILD, WATCH, Check, Examiner, Inputs, ConversationCheck, Watch
 from pytest_prefixguard.trials.append_only import audited, lapse_among
+from pytest_prefixguard.trials.check import (
+    CHILD,
+    WATCH,
+    Check,
+    ConversationCheck,
+    Examiner,
+    Inputs,
+    Watch,
+)
+from pytest_prefixguard.trials.conversation import Conversation, Invoke, Plan
 from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.parent.source_blame import with_history_blame
 from pytest_prefixguard.trials.results import Verdict
 from pytest_prefixguard.trials.shrink import simplest
-from pytest_prefixguard.trials.parent.source_blame import with_history_blame
-from pytest_prefixguard.trials.conversation import Conversation, Invoke, Plan
 
 _OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
 
@@ -72,6 +81,8 @@ class GuardedTest:
     def close(self) -> None:
         if self._capture:
             self._capture.__exit__()
+            if self._capture.keeps_responses:
+                close_open_tees()
 
     def fixture(self, request: pytest.FixtureRequest) -> PrefixGuard:
         return PrefixGuard(self, request)
@@ -132,7 +143,12 @@ class GuardedTest:
         plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options)
         talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, _OPENING_TURNS))
         check = Check(
-            self._checks, options, source_of(make_agent), partial(talked, talk, turns), talk=talk, temporary_folders=self._temporary_folders
+            self._checks,
+            options,
+            source_of(make_agent),
+            partial(talked, talk, turns),
+            talk=talk,
+            temporary_folders=self._temporary_folders,
         )
         self._checks += 1
         note = self._begin(options)
@@ -158,7 +174,11 @@ class GuardedTest:
     def after_call(self) -> None:
         """Judge what the test sent and observed. In a survey, only a change fails."""
         __tracebackhide__ = True
-        if self._is_surveyed and not self.watch.sent and not (self._capture and self._capture.unreadable):
+        if (
+            self._is_surveyed
+            and not self.watch.sent
+            and not (self._capture and self._capture.unreadable)
+        ):
             return
         try:
             self._judge_whole_test()

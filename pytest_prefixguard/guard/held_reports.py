@@ -7,7 +7,7 @@ and xdist, and they are all used here.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -18,7 +18,7 @@ class HeldReports:
     def __init__(self, config: pytest.Config) -> None:
         self.items: dict[str, pytest.Item] = {}
         self._calls: dict[str, list[tuple[Any, ...]]] = {}
-        self._manager: Any = config.pluginmanager
+        self._manager = cast(Any, config.pluginmanager)
         self._call_hook = self._manager._inner_hookexec
         self._manager._inner_hookexec = self._call_or_hold
 
@@ -60,13 +60,17 @@ class HeldReports:
 
 def amend(item: pytest.Item, report: pytest.TestReport, judge: Callable[[], None]) -> Any:
     """Give a passed call the outcome of `judge`, as if that had run at the end of the test."""
-    call = pytest.CallInfo.from_call(judge, "call", reraise=(pytest.exit.Exception, KeyboardInterrupt))
+    call = pytest.CallInfo.from_call(
+        judge, "call", reraise=(pytest.exit.Exception, KeyboardInterrupt)
+    )
     if call.excinfo:
         manager = item.config.pluginmanager
         # Other plugins may look for the test's fixtures, which are gone.
         own = [manager.get_plugin(name) for name in ("runner", "skipping")]
         others = [plugin for plugin in manager.get_plugins() if plugin not in own]
-        failed = manager.subset_hook_caller("pytest_runtest_makereport", others)(item=item, call=call)
+        failed = manager.subset_hook_caller("pytest_runtest_makereport", others)(
+            item=item, call=call
+        )
         report.outcome, report.longrepr = failed.outcome, failed.longrepr
         vars(report).pop("wasxfail", None)
         vars(report).update({"wasxfail": failed.wasxfail} if hasattr(failed, "wasxfail") else {})

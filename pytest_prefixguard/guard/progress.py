@@ -16,7 +16,7 @@ _LEAST_ROOM = 40
 
 
 class Progress:
-    """A terminal gets one line that is rewritten and then erased. A log gets a line now and then."""
+    """A terminal gets one line that is rewritten and then erased. A log gets a few lines."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

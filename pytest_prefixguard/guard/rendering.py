@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pytest_prefixguard.cache import head, stable_prefix
+from pytest_prefixguard.cache import stable_prefix
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.guard.errors import PrefixUnchecked
@@ -15,8 +15,8 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request, to_request
 from pytest_prefixguard.sandbox.paths import as_original
 from pytest_prefixguard.trials.check import ConversationCheck, opening_prefix
-from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.conversation import Invoke, NoConversation, converse
+from pytest_prefixguard.trials.options import Options
 
 
 async def rendered(
@@ -24,7 +24,9 @@ async def rendered(
 ) -> tuple[Prefix, ...]:
     """Sent requests go before the returned value, which is then likely the SDK's reply."""
     __tracebackhide__ = True
-    with Capture(Mode.FAKE, True, FakeProvider(options.replies), on_request, subprocesses=True) as capture:
+    with Capture(
+        Mode.FAKE, True, FakeProvider(options.replies), on_request, subprocesses=True
+    ) as capture:
         value = await invoke(render)
     refuse_unreadable(capture)
     try:
@@ -74,6 +76,8 @@ def source_of(function: Any) -> Place | None:
         function = getattr(function, "__wrapped__", type(function).__call__)
     if inspect.isclass(function):
         with suppress(OSError, TypeError):
-            return Place(as_original(inspect.getfile(function)), inspect.getsourcelines(function)[1], "")
+            return Place(
+                as_original(inspect.getfile(function)), inspect.getsourcelines(function)[1], ""
+            )
     code = getattr(inspect.unwrap(function), "__code__", None)
     return Place.of(code, code.co_firstlineno) if code else None

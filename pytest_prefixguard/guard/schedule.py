@@ -29,7 +29,12 @@ class Schedule:
         conclude: Callable[[pytest.Item, list[pytest.TestReport]], None],
     ) -> None:
         self.held = HeldReports(session.config)
-        self._session, self._children, self._book, self._conclude = session, children, book, conclude
+        self._session, self._children, self._book, self._conclude = (
+            session,
+            children,
+            book,
+            conclude,
+        )
         self._fixtures = WideFixtures()
         self._waiting: dict[object, list[pytest.Item]] = {}
         """The tests that use the fixture, by their function, until the children have run them."""
@@ -59,7 +64,9 @@ class Schedule:
             self._children.take_snapshot(shared)
             self._run_checks(list(self._waiting))
             with suppress(OSError):  # on a full disk, each worker finds out for itself
-                write_atomically(stored, pickle.dumps((self._children.snapshot, self._book.results)))
+                write_atomically(
+                    stored, pickle.dumps((self._children.snapshot, self._book.results))
+                )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

@@ -32,7 +32,9 @@ class GuardSession:
         self._options = session_options(config)
         self._child = config.stash.get(CHILD, None)
         self._children = Children(config, self._options, environ, path)
-        self._book = VerdictBook(self._children, self._options, is_off=config.option.prefixguard_off)
+        self._book = VerdictBook(
+            self._children, self._options, is_off=config.option.prefixguard_off
+        )
         self._schedule: Schedule | None = None
         self._search_path = environ.get("PATH", os.defpath)
         self._shared = shared

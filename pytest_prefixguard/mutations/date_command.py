@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.capture.launches import Launch
+from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.mutations.shim import Shim
 
 _SCRIPT = """\

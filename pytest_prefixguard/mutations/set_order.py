@@ -40,9 +40,11 @@ def _name(item: object) -> str | None:
     if isinstance(item, tuple):
         names = [_name(part) for part in item]
         is_steady = all(name is None for name in names)
-        return None if is_steady else " ".join(n or str(p) for n, p in zip(names, item, strict=True))
+        return (
+            None if is_steady else " ".join(n or str(p) for n, p in zip(names, item, strict=True))
+        )
     if isinstance(item, type) or type(item) is type(_name):
-        return f"{item.__name__} {item.__module__}"  # type: ignore[attr-defined]
+        return f"{item.__name__} {item.__module__}"
     raise _Unsortable
 
 

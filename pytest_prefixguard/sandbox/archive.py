@@ -22,7 +22,7 @@ class State(NamedTuple):
         status = status or lstat(path)
         if stat.S_ISREG(status.st_mode):
             return cls(status.st_mode, status.st_size, status.st_mtime_ns)
-        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0):
+        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", False):
             return cls.link_to(readlink(path).removeprefix("\\\\?\\"))
         return cls(status.st_mode)
 

@@ -1,4 +1,4 @@
-"""A `.git` folder for the copy. It shares the user's objects, and can push to none of their remotes.
+"""A `.git` folder for the copy. It shares the user's objects, and cannot push to their remotes.
 
 The user's repository is only read.
 """
@@ -60,7 +60,9 @@ def detached_repository(git: str, checkout: Path, destination: Path) -> Reposito
 def _copy_without_objects(folder: Path, destination: Path) -> None:
     def left_out(parent: str, names: list[str]) -> set[str]:
         unwanted = _LEFT_OUT if parent == str(folder) else set()
-        is_plain = {name: Path(parent, name).is_file() or Path(parent, name).is_dir() for name in names}
+        is_plain = {
+            name: Path(parent, name).is_file() or Path(parent, name).is_dir() for name in names
+        }
         return {n for n in names if n in unwanted or n.endswith(".lock") or not is_plain[n]}
 
     shutil.copytree(

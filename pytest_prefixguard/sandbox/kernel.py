@@ -62,4 +62,8 @@ def command_prefix(writable: Collection[str]) -> list[str]:
     if program is None or os.environ.get("APP_SANDBOX_CONTAINER_ID"):  # sandboxes do not nest
         return []
     paths = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in writable)
-    return [program, "-p", f"(version 1)(allow default)(deny file-write*)(allow file-write* {paths})"]
+    return [
+        program,
+        "-p",
+        f"(version 1)(allow default)(deny file-write*)(allow file-write* {paths})",
+    ]

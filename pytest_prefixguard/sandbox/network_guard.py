@@ -1,12 +1,12 @@
 """An audit hook that keeps Python's sockets on this machine."""
 
-import ipaddress
 import os
 import socket
 import sys
 from collections.abc import Collection
 from typing import Any
 
+from pytest_prefixguard.capture.calls import is_this_machine
 from pytest_prefixguard.sandbox.patching import wrap_method
 
 _LOOKUPS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
@@ -52,15 +52,6 @@ class NetworkGuard:
     def _checked_send(self, original: Any, sock: socket.socket, *args: Any) -> Any:
         self._check_address(sock, args[-1])
         return original(sock, *args)
-
-
-def is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host in ("", "localhost") or host.endswith(".localhost")
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
 
 
 def _addresses(host: str) -> set[str]:

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_prefixguard.sandbox.network_guard import is_this_machine
+from pytest_prefixguard.capture.calls import is_this_machine
 from pytest_prefixguard.sandbox.patching import wrap_method
 
 
@@ -64,7 +64,7 @@ class PortTable:
 def _local_port(sock: socket.socket, address: Any) -> int | None:
     is_tcp = sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
     is_plain = is_tcp and isinstance(address, tuple) and isinstance(address[0], str)
-    return address[1] if is_plain and is_this_machine(address[0]) else None
+    return address[1] if is_plain and is_this_machine(address[0] or "localhost") else None
 
 
 def _is_bound(family: int, host: str, port: int) -> bool:

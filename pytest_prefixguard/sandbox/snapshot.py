@@ -101,7 +101,9 @@ class _Walk:
         """Returns the folder's own repository, if it has one, without having added it."""
         self._unlisted.pop(folder, None)
         children = list(_children(folder))
-        repository = self._repository_at(folder) if any(c.name == ".git" for c in children) else None
+        repository = (
+            self._repository_at(folder) if any(c.name == ".git" for c in children) else None
+        )
         in_git = in_git or repository is not None
         for child in children:
             path = child.path
@@ -171,7 +173,9 @@ class _Walk:
         waiting, limit = deque([home]), len(self.manifest) + _HOME_FILES
         while waiting:
             folder = waiting.popleft()
-            children = list(islice(_children(folder), None if folder == home else _HOME_FOLDER_FILES))
+            children = list(
+                islice(_children(folder), None if folder == home else _HOME_FOLDER_FILES)
+            )
             if folder not in self._unlisted:
                 names = {child.name for child in children}
                 is_full = len(children) == _HOME_FOLDER_FILES or len(self.manifest) > limit

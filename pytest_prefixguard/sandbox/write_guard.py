@@ -78,7 +78,9 @@ class WriteGuard:
             elif not (event == "os.mkdir" and args[2] in (-1, None) and os.path.lexists(args[0])):
                 for table, follows_last in ((_CHANGES_FILE, True), (_CHANGES_NAME, False)):
                     for path, folder in table.get(event, ()):
-                        self._check(args[path], *args[folder : folder + 1], follows_last=follows_last)
+                        self._check(
+                            args[path], *args[folder : folder + 1], follows_last=follows_last
+                        )
 
     def _check_database(self, name: str) -> None:
         """SQLite opens its files itself, and for writing even if it will only read them."""
@@ -95,9 +97,7 @@ class WriteGuard:
             if not self._kernel_helps:  # which lets it open the file for reading
                 raise
 
-    def _check(
-        self, file: Any, folder: int | None = None, *, follows_last: bool
-    ) -> None:
+    def _check(self, file: Any, folder: int | None = None, *, follows_last: bool) -> None:
         if isinstance(file, int):
             return
         path = os.fsdecode(file)

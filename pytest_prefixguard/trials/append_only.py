@@ -7,9 +7,9 @@ from pytest_prefixguard.cache.audit import Audit, audit
 from pytest_prefixguard.cache.breaks import Break
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request
+from pytest_prefixguard.trials.conversation import Conversation
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Lapse
-from pytest_prefixguard.trials.conversation import Conversation
 
 Normalise = Callable[[Prefix], Prefix]
 

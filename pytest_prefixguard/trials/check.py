@@ -13,9 +13,9 @@ from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request
+from pytest_prefixguard.trials.conversation import Conversation, Plan
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Verdict
-from pytest_prefixguard.trials.conversation import Conversation, Plan
 
 Render = Callable[[], Awaitable[tuple[Prefix, ...]]]
 

@@ -69,7 +69,9 @@ class LiveConversation:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._capture = Capture(Mode.FAKE, True, FakeProvider(plan.options.replies), subprocesses=True)
+        self._capture = Capture(
+            Mode.FAKE, True, FakeProvider(plan.options.replies), subprocesses=True
+        )
         self._send: object = None
         self._turns: list[Turn] = []
 

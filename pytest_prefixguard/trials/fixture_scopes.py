@@ -1,4 +1,4 @@
-"""Which fixtures outlive a test. Such a fixture may hold a port, a database or a test's leavings."""
+"""Which fixtures outlive a test. They may hold a database, and what a test has left in it."""
 
 from collections.abc import Generator
 from typing import Any

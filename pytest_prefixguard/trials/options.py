@@ -157,7 +157,10 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "fake": _only("True or False", lambda v: isinstance(v, bool)),
     "timeout": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),
     "writable": lambda paths: tuple(
-        map(os.fspath, map(_only("a path", lambda v: isinstance(v, str | os.PathLike)), _many(paths)))
+        map(
+            os.fspath,
+            map(_only("a path", lambda v: isinstance(v, str | os.PathLike)), _many(paths)),
+        )
     ),
     "allow_hosts": lambda hosts: tuple(
         map(_only("a host", lambda v: type(v) is str), _many(hosts))

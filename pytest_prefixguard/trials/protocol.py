@@ -4,18 +4,17 @@ The parent sends a `Setup`, and the child answers `READY` once it has collected 
 each `Job` the child then sends one `TestRecord` for each test, and `READY` again. `STOP` ends it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.mutations.catalog import BUILT_IN
-from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.sandbox.snapshot import Snapshot
 from pytest_prefixguard.trials.conversation import Conversation
+from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Sample, Span, Verdict
 
 GREETING = b"prefixguard child\n"
@@ -48,7 +47,9 @@ class TestKey(NamedTuple):
     def ways_to_match(self) -> list[tuple[object, ...]]:
         """From the surest. Parameters may come from a set, or differ in each process."""
         ways = [(self.name, self.values), (self.values,), (self.name,), (self.positions,)]
-        return [(self.path, self.function, number, *way) for number, way in enumerate(ways) if way[0]]
+        return [
+            (self.path, self.function, number, *way) for number, way in enumerate(ways) if way[0]
+        ]
 
 
 Verdicts = dict[TestKey, dict[int, Verdict]]
@@ -117,7 +118,7 @@ class Job:
     """Judge what each test sends and observes, rather than its calls of the fixture."""
     known: Verdicts = field(default_factory=dict)
     """Verdicts to repeat, so that a test takes the path that it takes in the parent."""
-    responses: dict[TestKey, Sequence[RecordedResponse]] = field(default_factory=dict)
+    responses: dict[TestKey, list[RecordedResponse]] = field(default_factory=dict)
     """What each test's own run was answered."""
     moments: dict[TestKey, dict[int, int]] = field(default_factory=dict)
     """For the probe: when the mutating child began each test and each check."""
@@ -127,11 +128,11 @@ class Job:
 class CheckRecord:
     source: Place | None = None
     """The render, or the marked test."""
-    verdict: Verdict = Verdict()
+    verdict: Verdict = field(default_factory=Verdict)
     plan: RestartPlan | None = None
     explained: tuple[Span, ...] = ()
     """The lines that the verdict already accounts for."""
-    sample: Sample = Sample()
+    sample: Sample = field(default_factory=Sample)
     """What the first run gave."""
 
 

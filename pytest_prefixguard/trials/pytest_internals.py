@@ -9,8 +9,8 @@ from _pytest.runner import runtestprotocol
 from xxhash import xxh3_64_hexdigest
 
 from pytest_prefixguard.prefix.block import encode
-from pytest_prefixguard.trials.protocol import TestKey
 from pytest_prefixguard.sandbox.paths import as_original
+from pytest_prefixguard.trials.protocol import TestKey
 
 
 def key_of(item: pytest.Item) -> TestKey:
@@ -22,7 +22,9 @@ def key_of(item: pytest.Item) -> TestKey:
     positions = tuple(callspec.indices.values()) if callspec else ()
     values = repr(callspec.params) if callspec and _is_plain(callspec.params) else ""
     path = as_original(os.path.realpath(item.path.parent)) + os.sep + item.path.name
-    return TestKey(path, function, item.name, positions, xxh3_64_hexdigest(encode(values)) * bool(values))
+    return TestKey(
+        path, function, item.name, positions, xxh3_64_hexdigest(encode(values)) * bool(values)
+    )
 
 
 def _is_plain(value: object) -> bool:

@@ -1,11 +1,9 @@
 """What a run gives, and what is concluded from several."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pytest_prefixguard.cache.breaks import Break
-from pytest_prefixguard.mutations.reads import Place, Read
+from pytest_prefixguard.mutations.reads import Read
 from pytest_prefixguard.prefix import Difference, Prefix
 
 Position = tuple[int, int]

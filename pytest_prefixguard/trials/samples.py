@@ -1,6 +1,5 @@
 """Turn what a render or a test produced into a sample that compares across processes."""
 
-import os
 import re
 import traceback
 from collections.abc import Coroutine, Iterable

@@ -3,7 +3,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-
 from pytest_prefixguard.mutations.containment import Containment, NetworkBlocked
 
 

@@ -27,8 +27,8 @@ from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.mutations.shim import Shim
 from pytest_prefixguard.sandbox.git import Repository, find_checkout
 from pytest_prefixguard.sandbox.other_checkouts import OtherCheckouts
-from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.sandbox.patching import when_imported, wrap_function, wrap_method
+from pytest_prefixguard.sandbox.paths import Layout
 
 _MISSING = 'echo "git: command not found" >&2; exit 127\n'
 _TIMES_OUT = 'case " $* " in *[\\ /]git\\ *) exit 124;; esac\nexec {real} "$@"\n'

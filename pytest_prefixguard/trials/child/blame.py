@@ -13,8 +13,8 @@ from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.mutations.reads import Read, owner, read_at
 from pytest_prefixguard.prefix import Difference
 from pytest_prefixguard.trials import comparing, origins
-from pytest_prefixguard.trials.results import Origin, Sample, Span
 from pytest_prefixguard.trials.child.sampler import Sampler
+from pytest_prefixguard.trials.results import Origin, Sample, Span
 
 _MOST_SUSPECTS = 12
 _RANDOM_MODULES = {"uuid", "random", "secrets", "tempfile", repeat.__name__}
@@ -101,6 +101,8 @@ async def by_value(sampler: Sampler) -> tuple[Origin, ...]:
     matches = [(len(value), read) for read, value in returns.drawn if word and _shows(value, word)]
     if matches:
         return (Origin(max(matches, key=lambda match: (match[1].library is None, match[0]))[1]),)
-    draws = [read for read in origins.suspects(after, {"draw", "entropy", "timer"}) if not read.library]
+    draws = [
+        read for read in origins.suspects(after, {"draw", "entropy", "timer"}) if not read.library
+    ]
     builders = [read for read, value in returns.built if word and word in value]
     return tuple(Origin(read, probable=True) for read in [*draws, *builders][:1])

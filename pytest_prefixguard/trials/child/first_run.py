@@ -26,7 +26,9 @@ class CheckFiles:
     def undo(self) -> None:
         self._isolation.restore(self._checkpoint, thoroughly=self._has_unseen_writes)
 
-    def after_run(self, prefixes: tuple[Prefix, ...] = (), error: BaseException | None = None) -> None:
+    def after_run(
+        self, prefixes: tuple[Prefix, ...] = (), error: BaseException | None = None
+    ) -> None:
         """Only the first call counts."""
         is_first, self._is_first = self._is_first, False
         if is_first:
@@ -43,7 +45,7 @@ class CheckFiles:
             originals = {isolation.layout.copy: ""}
             self.first_run.side_effect = effects[0]
             self.first_run.prefixes = tuple(prefix.masked((), originals) for prefix in prefixes)
-            self.first_run.conversation = self._check.talk and self._check.talk.conversation
+            self.first_run.conversation = talk.conversation if (talk := self._check.talk) else None
             self._keep_temporary_files()
 
     def _keep_temporary_files(self) -> None:

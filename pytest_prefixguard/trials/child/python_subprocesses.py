@@ -22,7 +22,9 @@ _lifetime = ExitStack()
 
 
 class Subprocesses:
-    def __init__(self, layout: Layout, setup: "Setup", start: world.World, kernel_helps: bool) -> None:
+    def __init__(
+        self, layout: Layout, setup: "Setup", start: world.World, kernel_helps: bool
+    ) -> None:
         self._limits = [astuple(layout), setup.writable, setup.allow_hosts, kernel_helps]
         self._start = start
         self._log, self._read_so_far = _log_of(layout), 0

@@ -4,20 +4,18 @@ A stable prefix takes three renders: one, its repeat, and one under all that can
 a difference is taken apart.
 """
 
-import re
 from dataclasses import replace
 
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.clock import DAY, HOUR, STEP
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials import comparing
 from pytest_prefixguard.trials.child import blame
+from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
 from pytest_prefixguard.trials.comparing import differs, raises_anew, spans, unexplained
 from pytest_prefixguard.trials.options import Options
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
 from pytest_prefixguard.trials.results import Finding, Origin, Sample, Span, Verdict
-from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
 
 REPEAT, CLOCK, RESTART = (BUILT_IN[name] for name in ("repeat", "clock", "restart"))
 _REPEATS_FOR_DRAWS = 16  # a coin comes up the same 17 times in one check of 65,536

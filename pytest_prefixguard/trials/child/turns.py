@@ -8,16 +8,20 @@ from pytest_prefixguard.cache import head
 from pytest_prefixguard.capture.fake_provider import Calls
 from pytest_prefixguard.mutations.clock import DAY, MINUTE, STEP
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.trials.child.first_run import CheckFiles
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
-from pytest_prefixguard.trials.check import ConversationCheck
 from pytest_prefixguard.trials.append_only import Normalise, lapse_in
+from pytest_prefixguard.trials.check import ConversationCheck
+from pytest_prefixguard.trials.child.first_run import CheckFiles
+from pytest_prefixguard.trials.child.sampler import Sampler
+from pytest_prefixguard.trials.child.trial import CLOCK, REPEAT, RESTART, Trial
+from pytest_prefixguard.trials.conversation import (
+    Conversation,
+    LiveConversation,
+    NoConversation,
+)
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
 from pytest_prefixguard.trials.results import Finding, Lapse, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
-from pytest_prefixguard.trials.child.sampler import Sampler
 from pytest_prefixguard.trials.shrink import smallest_failure
-from pytest_prefixguard.trials.conversation import Conversation, NoConversation, Plan, LiveConversation
-from pytest_prefixguard.trials.child.trial import CLOCK, REPEAT, RESTART, Trial
 
 _FIRST_PAUSE = 56 * MINUTE + 7  # over the hour, and past most caches; later turns share the rest
 _MOST_CALLS = 3
@@ -115,7 +119,10 @@ class TurnsTrial:
                     return JudgedConversation(None, samples, None, morning)
             conversation = talk.conversation()
         return JudgedConversation(
-            conversation, samples, lapse_in(conversation, self._plan.options, self._normalise), morning
+            conversation,
+            samples,
+            lapse_in(conversation, self._plan.options, self._normalise),
+            morning,
         )
 
     async def _explained(self, held: JudgedConversation, moves: Sequence[Move]) -> Verdict:

@@ -63,7 +63,9 @@ class Coordinator:
         for plan in dict.fromkeys(check.plan for _, _, check in checks if check.plan):
             planned = [each for each in checks if each[2].plan == plan]
             self._restart(plan, planned, replace(job, known=dict(known)), records)
-        return {test: self._result(test, records.get(test, TestRecord()), job) for test in job.tests}
+        return {
+            test: self._result(test, records.get(test, TestRecord()), job) for test in job.tests
+        }
 
     def _probe(self, plan: RestartPlan) -> Restart:
         """One probe serves every check that only leaves mutations out."""

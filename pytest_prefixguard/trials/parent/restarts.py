@@ -84,10 +84,14 @@ def _diagnosis(a: Sample, b: Sample, difference: Difference) -> tuple[str, tuple
         return "set-order", origins
     if comparing.is_reordering(a, b, difference):
         is_listing = any(read.kind == "listing" and not read.library for read in b.reads)
-        advice, kinds = ("listing-order", {"listing"}) if is_listing else ("set-order", {"object-set"})
+        advice, kinds = (
+            ("listing-order", {"listing"}) if is_listing else ("set-order", {"object-set"})
+        )
     elif _A_TIME.search(near):
         advice, kinds = "clock-in-prefix", {"clock"}
-    elif "pid" in was_read and re.search(rf"\b({a.pid}|{b.pid})\b", difference.before + " " + difference.after):
+    elif "pid" in was_read and re.search(
+        rf"\b({a.pid}|{b.pid})\b", difference.before + " " + difference.after
+    ):
         advice, kinds = "id-in-prefix", {"pid"}
     elif "git" in was_read and _A_GIT_ANSWER.search(difference.after):
         advice, kinds = "env-in-prefix", {"git"}
