@@ -217,4 +217,4 @@ def test_marker_beats_flag_beats_file(guarded, pytester):
     )
     run.assert_failed_only("test_flag", "test_file")
     assert run.mutations("test_flag") == ["pid"]
-    assert "contains forbidden text: 'secret'" in run.failures["test_file"]
+    assert "contains forbidden text (6 characters)" in run.failures["test_file"]

@@ -87,7 +87,11 @@ def _real(connection_class: Any) -> Any:
 def _wrap_putrequest(putrequest: Any) -> Any:
     @wraps(putrequest)
     def begin(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
-        address = url_of(connection._tunnel_host or connection.host, url)
+        address = url_of(
+            connection._tunnel_host or connection.host,
+            connection._tunnel_port or connection.port,
+            url,
+        )
         if not is_unseen(address):
             unless_blocked(putrequest)(connection, method, url, *args, **kwargs)
             return

@@ -84,11 +84,12 @@ def is_body_needed(method: str, url: object) -> bool:
     return needs_body(method.upper(), urlsplit(str(url)).path)
 
 
-def url_of(host: str, target: str) -> str:
+def url_of(host: str, port: int | None, target: str) -> str:
     """`target` is from the request line: a path, or a whole URL if a proxy is to pass it on."""
     if target and not target.startswith("/"):
         return target if "://" in target else f"http://{target}"
-    return f"http://[{host.strip('[]')}]{target}" if ":" in host else f"http://{host}{target}"
+    host = f"[{host.strip('[]')}]" if ":" in host else host
+    return f"http://{host}:{port}{target}" if port else f"http://{host}{target}"
 
 
 def _host_and_path(url: object) -> tuple[str | None, str]:

@@ -100,7 +100,7 @@ def _wrap_urlopen(urlopen: Any) -> Any:
     def urlopen_captured(
         pool: Any, method: str, url: str, body: Any = None, *args: Any, **options: Any
     ) -> Any:
-        address = url_of(pool.host, url)
+        address = url_of(pool.host, pool.port, url)
         if not is_unseen(address):
             return urlopen(pool, method, url, body, *args, **options)
         outgoing, body = _outgoing(method, address, body)

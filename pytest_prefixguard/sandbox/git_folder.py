@@ -6,7 +6,7 @@ The user's repository is only read.
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from pytest_prefixguard.sandbox.git import QUIET_SETTINGS, Repository
@@ -80,18 +80,23 @@ def ignored_paths(repository: Repository) -> set[str]:
     return {os.path.normpath(os.path.join(repository.path, name)) for name in names}
 
 
-def commit_pending_work(repository: Repository, not_copied: Iterable[str]) -> None:
+def commit_pending_work(repository: Repository, not_copied: Collection[str]) -> None:
     """Amend HEAD with all that is uncommitted, so that the copy has that work and yet is clean.
 
     A tree that was dirty from the start would hide what `git-dirty` does to a clean one.
     """
-    names = (Path(path).relative_to(repository.path).as_posix() for path in not_copied)
+    names = [Path(path).relative_to(repository.path).as_posix() for path in not_copied]
     patterns = ["", "__pycache__", *("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", n) for n in names), ""]
     (repository.git_dir / "info").mkdir(exist_ok=True)
     with (repository.git_dir / "info/exclude").open("ab") as exclude:
         exclude.write(os.fsencode("\n".join(patterns)))
     repository.configure("[prefixguard]\neditable = .\n")
     repository.run(*_BULK, "add", "--all", "--ignore-errors", check=False)
+    # A tracked file that is a link in the copy, or a link that leads elsewhere there, is no edit.
+    tracked = set(repository.run("ls-files", "-z").split("\0") if names else ()) & set(names)
+    if tracked:
+        unchanged = os.fsencode("\0".join(tracked))
+        repository.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=unchanged)
     tree = repository.run("write-tree")
     if not repository.head():
         first = repository.run("commit-tree", "-m", "Start the project", tree)

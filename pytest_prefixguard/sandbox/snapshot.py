@@ -115,7 +115,9 @@ class _Walk:
             elif path not in self._unlisted and self._is_linked(child, in_git=in_git):
                 self._link(path)
                 self._not_copied.append(path)
-            elif not self._copy(child):
+            elif not self._copy(child) or is_under(
+                self.manifest[path].state.link_target, self._project
+            ):
                 self._not_copied.append(path)
             elif child.is_dir(follow_symlinks=False) and (
                 nested := self._add_tree(path, in_git=in_git)

@@ -285,7 +285,7 @@ class Raises(Claude):
         return {0: 0, 1: 1, 2: 2}[self.turn]
 
 
-@case("no answer for it", "in turn 1")
+@case("PrefixUnchecked", "cannot read the legacy completions API")
 class UnknownApi(Chat):
     def __call__(self, text):
         self.client.completions.create(model="old", prompt=text)

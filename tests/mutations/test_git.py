@@ -250,10 +250,9 @@ def test_libraries_that_run_no_git(guarded, git, pytester, library, is_dirty, di
                 {discard}
             prefixguard.assert_stable(lambda: "Be brief.")
     """)
-    run.assert_failed_only("test_project", "test_workspace", "test_resets_a_clean_tree")
+    run.assert_failed_only("test_project", "test_workspace")
     assert run.mutations("test_project") == run.mutations("test_workspace") == ["git-dirty"]
     assert run.row("test_project", "origin").startswith("test_agent.py:4 in state")
-    assert "does not let a mutated run change" in run.failures["test_resets_a_clean_tree"]
     assert (pytester.path / "guide.md").read_text() == "Not committed yet."
 
 

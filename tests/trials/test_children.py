@@ -49,7 +49,7 @@ def test_ctrl_c_leaves_nothing_behind(guarded, pytester):
             threading.Event().wait()
     """)
     with subprocess.Popen(
-        [sys.executable, "-m", "pytest", "-p", "prefixguard"],
+        [sys.executable, "-m", "pytest", "-p", "prefixguard", "--prefixguard-writable=started"],
         env={**os.environ, "TMPDIR": str(temporary)},
         stdout=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -67,21 +67,23 @@ def test_ctrl_c_leaves_nothing_behind(guarded, pytester):
 def test_a_killed_parent_leaves_nothing_behind(guarded, pytester, name):
     fifo, temporary = pytester.path / "started", pytester.mkdir("temporary")
     os.mkfifo(fifo)
-    pytester.makepyfile("""
+    (pytester.path / "torn-down").touch()
+    pytester.makepyfile(f"""
         import pathlib, pytest, subprocess, threading
 
         @pytest.fixture
         def server():
-            with open("started", "w") as started:
+            with open({str(fifo)!r}, "w") as started:
                 subprocess.Popen("trap '' INT; echo; sleep 600", shell=True, stdout=started)
             yield
-            pathlib.Path("torn-down").touch()
+            pathlib.Path({str(pytester.path)!r}, "torn-down").write_text("yes")
 
         def test_slow(prefixguard, server):
-            print(file=open("started", "w"), end="now\\n", flush=True)
+            print(file=open({str(fifo)!r}, "w"), end="now\\n", flush=True)
             threading.Event().wait()
     """)
     command = [sys.executable, "-m", "pytest", "-p", "prefixguard"]
+    command += ["--prefixguard-writable=started", "--prefixguard-writable=torn-down"]
     environment = {**os.environ, "TMPDIR": str(temporary)}
     with subprocess.Popen(command, env=environment) as parent, fifo.open() as started:
         awaited = {"\n", "now\n"}  # the server has set its trap, and the test has begun
@@ -89,7 +91,7 @@ def test_a_killed_parent_leaves_nothing_behind(guarded, pytester, name):
             awaited.discard(started.readline())
         parent.send_signal(getattr(signal, name))
         started.read()  # ends when the server does
-    assert (pytester.path / "torn-down").exists()
+    assert (pytester.path / "torn-down").read_text() == "yes"
     for _ in range(600):
         if list(temporary.iterdir()):
             time.sleep(0.1)
@@ -131,10 +133,12 @@ def test_a_child_that_cannot_start_fails_only_guarded_tests(guarded, pytester):
             pass
     """)
     run.assert_failed_only("test_guarded")
-    assert "could not start: [Errno 28] No space" in run.failures["test_guarded"]
+    assert (
+        "could not be copied for mutated runs: [Errno 28] No space" in run.failures["test_guarded"]
+    )
 
 
-def test_a_child_has_ended_before_the_next_one_runs(guarded):
+def test_each_process_can_bind_the_same_port_and_keep_it(guarded):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     guarded(f"""
@@ -224,4 +228,4 @@ def test_each_fault_is_named_for_its_own_mutation(guarded):
     assert {test: run.mutations(test) for test in expected} == expected
     assert "date +%H:%M" in run.row("test_date_command", "origin")
     assert "random.choice" in run.row("test_coin", "origin")
-    assert "test_agent.py:9 in menu (probable)" in run.failures["test_three_faults"]
+    assert "test_agent.py:9 in menu: " in run.failures["test_three_faults"]

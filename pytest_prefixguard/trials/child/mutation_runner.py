@@ -161,24 +161,25 @@ class MutationRunner(Runner):
         samples: list[Sample] = []
 
         async def take() -> Sample:
-            samples.append(sample := self._run_once(item))
-            is_suspect = not sample.prefixes or comparing.differs(samples[0], sample)
-            if is_suspect and not from_scratch and len(samples) + len(self.fixtures.alive) > 1:
-                self.isolation.restore(self._files_before)
-                unseen_writes = self.isolation.restore(self._files_before, thoroughly=True)
-                if self.fixtures.alive or unseen_writes:
-                    raise _MayBeLeftOver
-            return sample
+            samples.append(self._run_once(item))
+            return samples[-1]
 
         def undo() -> None:
             if from_scratch:
                 self._start_from_scratch(item)
-            else:
-                self.isolation.restore(self._files_before)
+                return
+            self.isolation.restore(self._files_before)
+            if len(samples) > 1 and comparing.differs(samples[0], samples[-1]):
+                unseen_writes = self.isolation.restore(self._files_before, thoroughly=True)
+                if self.fixtures.alive or unseen_writes:
+                    raise _MayBeLeftOver
 
+        shares_fixtures = bool(self.fixtures.alive)  # with an earlier test
         sampler = Sampler(take, undo)
         first = self._first_run(sampler)
         files_after = self.isolation.checkpoint()
+        if not first.prefixes and shares_fixtures and not from_scratch:
+            raise _MayBeLeftOver
         if not first.prefixes:
             self._record.error = self._record.error or first.error
             return

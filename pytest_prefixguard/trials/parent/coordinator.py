@@ -98,7 +98,8 @@ class Coordinator:
         restarted = Restarted([self.pool.run(born, self.writable, job) for born in births])
         doubtful: _Checks = []
         for test, index, check in checks:
-            if test in self.pool.lost or not (found := restarted.finding(test, index, check)):
+            is_unchecked = test in self.pool.lost or check.verdict.problem
+            if is_unchecked or not (found := restarted.finding(test, index, check)):
                 continue
             may_be_date = "clock" in plan.varied and restarted.may_be_midnight(test, index)
             if doubts_dates and found.difference and may_be_date:

@@ -160,7 +160,7 @@ def test_request_with_only_a_question(prefixguard):
     prefixguard.assert_stable(lambda: claude(system=None))
 
 
-@refused("Room 12")
+@refused("contains forbidden text")
 def test_forbidden_text(prefixguard):
     prefixguard.assert_stable(lambda: "Room 12 is free.", forbid=r"Room \d+")
 

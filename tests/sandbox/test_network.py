@@ -1,28 +1,20 @@
-import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from pytest_prefixguard.mutations.containment import Containment, NetworkBlocked
+
+from pytest_prefixguard.sandbox.network_guard import NetworkBlocked, NetworkGuard
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.2", "::1", "::ffff:127.0.0.1", b"", None])
-def test_this_machine_is_in_reach(tmp_path, host):
-    assert Containment(tmp_path).check_host(host) is None
+def test_this_machine_is_in_reach(host):
+    assert NetworkGuard().check_host(host) is None
 
 
 @pytest.mark.parametrize("host", ["api.example.invalid", "192.0.2.1", b"localhost.invalid"])
-def test_other_machines_are_not(tmp_path, host):
+def test_other_machines_are_not(host):
     with pytest.raises(NetworkBlocked, match="allow_hosts"):
-        Containment(tmp_path).audit("socket.getaddrinfo", (host, 443))
-
-
-def test_only_the_childs_own_git_folders_are_writable(tmp_path):
-    containment = Containment(tmp_path / "child")
-    containment.audit("open", (tmp_path / "child/.git/HEAD", "w", os.O_WRONLY))
-    containment.audit("open", (tmp_path / "user/.git/HEAD", "r", os.O_RDONLY))
-    with pytest.raises(PermissionError):
-        containment.audit("open", (tmp_path / "user/.git/HEAD", "w", os.O_WRONLY))
+        NetworkGuard().audit("socket.getaddrinfo", (host, 443))
 
 
 @pytest.fixture
