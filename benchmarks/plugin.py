@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-CHILDREN = 5  # one for the mutations around each render, and four restarts
+CHILDREN = 2  # one for the mutations around each render, and one that is born under them
 CHECKS = 200
 MODULES = {
     "plain": "def test_plain(): pass",
