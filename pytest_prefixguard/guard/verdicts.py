@@ -11,6 +11,7 @@ from pytest_prefixguard.guard.children import Children
 from pytest_prefixguard.guard.settings import marker_options
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.excerpt import excerpt
+from pytest_prefixguard.sandbox.folder_changes import apply_changes
 from pytest_prefixguard.trials.append_only import lapse_in
 from pytest_prefixguard.trials.check import WATCH, Check
 from pytest_prefixguard.trials.options import Options
@@ -125,14 +126,8 @@ def _adopt(item: pytest.Item, check: Check, first_run: FirstRun) -> None:
     """Take over what the child's run left for the test, without running the agent here."""
     if check.talk:
         check.talk.conversation = first_run.conversation
-    folders = check.temporary_folders()
-    for (name, relative), content in first_run.files.items():
-        if name in folders:
-            path = folders[name] / relative
-            path.unlink(missing_ok=True)
-            if content is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+    for name, folder in check.temporary_folders().items():
+        apply_changes(first_run.files.get(name, []), folder)
     note = (
         f"The agent {first_run.side_effect} while a fake provider answers, so it ran only in a "
         "copy of the project. Its files under tmp_path were brought back; its objects were not."

@@ -27,6 +27,6 @@ class CopyFinder:
         origin = spec.origin if spec and spec.has_location else None
         if not origin or name.startswith("pytest_prefixguard") or "site-packages" in origin:
             return spec
-        moved = self._layout.moved(origin) if self._layout.project in origin else origin
+        moved = self._layout.moved(origin)
         is_copied = moved != origin and os.path.exists(moved)
         return spec_from_file_location(name, moved) if is_copied else spec

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+from itertools import pairwise
 from pathlib import Path
 
 from pytest_prefixguard.capture.launches import Launch
@@ -10,7 +12,14 @@ from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.sandbox.snapshot import take_snapshot
 from pytest_prefixguard.sandbox.working_copy import WorkingCopy
 
-_FOLDER_OPTION = re.compile(r"(?:(?<=\s-C\s)|(?<=\bcd\s))[^\s;&|'\"]+")
+_FOLDER_OPTION = re.compile(r"""(\s-C\s+|\bcd\s+)("[^"]*"|'[^']*'|[^\s;&|'"]+)""")
+
+
+def folders_named(launch: Launch) -> list[Path]:
+    """Where `git -C` or `cd` would go."""
+    names = [word for before, word in pairwise(launch.words) if before == "-C"]
+    names += [m[2].strip("'\"") for word in launch.words for m in _FOLDER_OPTION.finditer(word)]
+    return [launch.folder / name for name in names]
 
 
 class OtherCheckouts:
@@ -24,8 +33,12 @@ class OtherCheckouts:
         def moved(folder: str) -> str:
             return self._moved(launch.folder / folder) or folder
 
+        def moved_in_script(option: re.Match[str]) -> str:
+            copy = self._moved(launch.folder / option[2].strip("'\""))
+            return option[1] + shlex.quote(copy) if copy else option[0]
+
         launch.words = [
-            moved(word) if before == "-C" else _FOLDER_OPTION.sub(lambda m: moved(m[0]), word)
+            moved(word) if before == "-C" else _FOLDER_OPTION.sub(moved_in_script, word)
             for before, word in zip(["", *launch.words], launch.words, strict=False)
         ]
         launch.folder = Path(self._moved(launch.folder) or launch.folder)

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+# Any such path may lead into the project through a link.
+_ABSOLUTE_PATH = re.compile(r"(?<![^\s=:'\"<>])/[^\s/:;,'\"][^\s:;,'\"]*")
+
 
 def is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
@@ -44,9 +47,9 @@ class Layout:
 
     def with_project_moved(self, text: str) -> str:
         """Point each mention of the project, as in an argument or a variable, at the copy."""
-        if self.project not in text:
-            return text
-        return _mention_of(self.project).sub(lambda found: self.moved(found[0]), text)
+        for mention in (_mention_of(self.project), _ABSOLUTE_PATH):
+            text = mention.sub(lambda found: self.moved(found[0]), text)
+        return text
 
     def with_home_moved(self, text: str) -> str:
         """Point a value that is a path in the home folder at the copy."""

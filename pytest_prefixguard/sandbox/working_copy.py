@@ -23,7 +23,7 @@ class WorkingCopy:
         self._manifest: Manifest = {}
         for path, entry in snapshot.manifest().items():
             target = entry.state.link_target
-            if target != path and os.path.isabs(target) and is_under(target, layout.project):
+            if target != path and os.path.isabs(target) and _is_in_copy(layout, path, target):
                 entry = Entry(State.link_to(layout.in_copy(target)))
             self._manifest[layout.in_copy(path).rstrip(os.sep)] = entry
         os.makedirs(os.path.dirname(next(iter(self._manifest))), exist_ok=True)
@@ -89,6 +89,14 @@ class WorkingCopy:
         except OSError:
             return path in self._manifest
         return path not in self._manifest or state != self._manifest[path].state
+
+
+def _is_in_copy(layout: Layout, path: str, target: str) -> bool:
+    """Whether the user's link should lead to the copy of its target, as a linked dotfile should."""
+    is_within_home = bool(layout.home) and all(is_under(p, layout.home) for p in (path, target))
+    return is_under(target, layout.project) or (
+        is_within_home and not is_under(path, layout.project)
+    )
 
 
 def _states_under(folder: str) -> Iterator[tuple[str, State]]:

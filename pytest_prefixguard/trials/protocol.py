@@ -12,6 +12,7 @@ from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.sandbox.folder_changes import Change
 from pytest_prefixguard.sandbox.snapshot import Snapshot
 from pytest_prefixguard.trials.conversation import Conversation
 from pytest_prefixguard.trials.options import Options
@@ -144,8 +145,8 @@ class FirstRun:
     """What it did after a fake reply, such as "writes notes.txt". Empty if it is safe to repeat."""
     prefixes: tuple[Prefix, ...] = ()
     conversation: Conversation | None = None
-    files: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
-    """What it wrote or removed in the test's temporary folders, by folder and relative path."""
+    files: dict[str, list[Change]] = field(default_factory=dict)
+    """What it wrote or removed in the test's temporary folders, by the folder's name."""
 
 
 @dataclass

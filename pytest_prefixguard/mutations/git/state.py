@@ -26,7 +26,7 @@ from pytest_prefixguard.mutations.git.commands import GitUse, is_git
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.mutations.shim import Shim
 from pytest_prefixguard.sandbox.git import Repository, find_checkout
-from pytest_prefixguard.sandbox.other_checkouts import OtherCheckouts
+from pytest_prefixguard.sandbox.other_checkouts import OtherCheckouts, folders_named
 from pytest_prefixguard.sandbox.patching import when_imported, wrap_function, wrap_method
 from pytest_prefixguard.sandbox.paths import Layout
 
@@ -113,7 +113,7 @@ class GitState:
             if "git-timeout" in mutations:
                 launch.once_started = stalling.stall
         named = re.findall(rf"{re.escape(str(self._scratch))}[^\s'\";:]*", " ".join(launch.words))
-        aimed_at = [launch.folder, *map(Path, named), *(launch.folder / f for f in _dash_c(launch))]
+        aimed_at = [launch.folder, *map(Path, named), *folders_named(launch)]
         folders = dict.fromkeys(folder.resolve() for folder in aimed_at)
         self._folders |= folders
         folders = folders if is_git(launch) else {self._project: None, **self._folders}
@@ -168,10 +168,6 @@ class GitState:
         except OSError as error:
             self.trouble = self.trouble or " ".join(str(error).split())
             raise
-
-
-def _dash_c(launch: Launch) -> list[str]:
-    return re.findall(r"(?:\s-C|\bcd)\s+([^\s;&|]+)", " ".join(launch.words))
 
 
 git_state = GitState()

@@ -1,10 +1,7 @@
 """Watch the first render or conversation of a check, which the parent may not be able to repeat."""
 
-import os
-from pathlib import Path
-
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.sandbox.archive import State
+from pytest_prefixguard.sandbox.folder_changes import changes_since, states_in
 from pytest_prefixguard.trials.check import Check
 from pytest_prefixguard.trials.child.isolation import Isolation
 from pytest_prefixguard.trials.protocol import FirstRun
@@ -18,7 +15,9 @@ class CheckFiles:
         self.first_prefixes: tuple[Prefix, ...] = ()
         self._isolation, self._check = isolation, check
         self._checkpoint = isolation.checkpoint()
-        self._temporary_before = self._temporary_files()
+        self._temporary_before = {
+            name: states_in(folder) for name, folder in check.temporary_folders().items()
+        }
         self._is_first = True
         self._has_unseen_writes = False
         isolation.side_effects.clear()
@@ -46,20 +45,7 @@ class CheckFiles:
             self.first_run.side_effect = effects[0]
             self.first_run.prefixes = tuple(prefix.masked((), originals) for prefix in prefixes)
             self.first_run.conversation = talk.conversation if (talk := self._check.talk) else None
-            self._keep_temporary_files()
-
-    def _keep_temporary_files(self) -> None:
-        before, after = self._temporary_before, self._temporary_files()
-        folders = self._check.temporary_folders()
-        for key in {*before, *after}:
-            if before.get(key) != after.get(key):
-                path = folders[key[0]] / key[1]
-                self.first_run.files[key] = path.read_bytes() if path.is_file() else None
-
-    def _temporary_files(self) -> dict[tuple[str, str], State]:
-        return {
-            (name, os.path.relpath(path, folder)): State.of(str(path))
-            for name, folder in self._check.temporary_folders().items()
-            for parent, _, names in os.walk(folder)
-            for path in (Path(parent, each) for each in names)
-        }
+            self.first_run.files = {
+                name: changes_since(self._temporary_before.get(name, {}), folder)
+                for name, folder in self._check.temporary_folders().items()
+            }
