@@ -31,7 +31,15 @@ def origin_of_order(sample: Sample, difference: Difference) -> tuple[Origin, ...
     def shown(item: str, text: str) -> bool:
         return any(word in text for word in re.findall(r"\w+", item.rpartition("/")[2])[:1])
 
-    for read in sorted(sample.reads, key=lambda read: read.library is not None):
-        if read.kind == "set" and all(any(shown(i, text) for i in read.items) for text in texts):
-            return (Origin(read),)
-    return ()
+    found = [
+        read
+        for read in sorted(sample.reads, key=lambda r: (r.library is not None, _is_at_import(r)))
+        if read.kind == "set" and all(any(shown(i, text) for i in read.items) for text in texts)
+    ]
+    # A set that was iterated at import may have the same items and yet be no part of this prompt.
+    is_unsure = len(set(map(_is_at_import, found))) > 1
+    return tuple(Origin(read, probable=is_unsure) for read in found[:1])
+
+
+def _is_at_import(read: Read) -> bool:
+    return any(place.function == "<module>" for place in read.stack)

@@ -1,5 +1,7 @@
 """What a test really sent is judged, by whichever route it went, or else it is no pass."""
 
+import sys
+
 import pytest
 
 REQUESTS = """
@@ -31,7 +33,7 @@ REQUESTS = """
         ask("Use " + "-".join(["key", "hunter" + "2000"]))
 """
 SETS = """
-    import graphlib
+    import collections
     import pytest
 
     AT_IMPORT = list({"read", "write"})
@@ -39,7 +41,7 @@ SETS = """
         "literal": lambda: " ".join({"read", "write"}),
         "listed": lambda: " ".join(list(set(["read", "write"]))),
         "imported": lambda: " ".join(AT_IMPORT),
-        "library": lambda: " ".join(graphlib.TopologicalSorter({"z": {"a", "b"}}).static_order()),
+        "library": lambda: " ".join(collections.Counter({"read", "write"})),
         "keys": lambda: " ".join(dict.fromkeys({"read", "write"})),
         "popped": lambda: set(["read", "write"]).pop(),
         "numbers": lambda: " ".join(map(str, {1, 2, 3})),
@@ -70,4 +72,17 @@ def test_every_request_is_judged_and_sent_once(machine, hits):
 @pytest.mark.usefixtures("hits")
 def test_sets_of_two_show_their_order(machine):
     volatile = ["literal", "listed", "imported", "library", "keys", "popped"]
-    machine.run(SETS).assert_failed_only(*(f"test_set[{name}]" for name in volatile))
+    run = machine.run(SETS)
+    run.assert_failed_only(*(f"test_set[{name}]" for name in volatile))
+    assert "AT_IMPORT =" in run.row("test_set[imported]", "origin")
+    assert '"literal":' in run.row("test_set[literal]", "origin")
+
+
+@pytest.mark.xfail(sys.version_info >= (3, 13), reason="`*` reads a set's table without iterating")
+def test_an_unpacked_set_shows_its_order(machine):
+    run = machine.run("""
+        def test_set(prefixguard):
+            names = {"a", "b"}
+            prefixguard.assert_stable(lambda: " ".join([*names]))
+    """)
+    run.assert_failed_only("test_set")
