@@ -11,7 +11,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from pytest_prefixguard.cli import main
-from pytest_prefixguard.logs.causes import BREAKS
+from pytest_prefixguard.prefix.cause import BREAKS
 
 folder, counts = Path(sys.argv[1]), Counter()
 

@@ -7,33 +7,15 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from pytest_prefixguard.cache.overlap import has_own_prompt
 from pytest_prefixguard.cache.views import cached_length, newest_turn
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import first_message, is_opaque, system_of, tools_of
 
-_WORD = re.compile(r"\w+")
-_ALIKE = 0.5
 _NEAR = 8  # messages at either end of a history, and conversations for each of them
 _TEXT = attrgetter("text")
 
 Texts = tuple[str, ...]
-
-
-def has_own_prompt(a: Request, b: Request) -> bool:
-    """Whether the system prompts are two texts, as of an agent and its helper, or two versions."""
-    texts = system_of(a), system_of(b)
-    if texts[0] == texts[1]:
-        return False
-    if is_opaque(a) or is_opaque(b):
-        return tools_of(a).keys() != tools_of(b).keys()
-    words = _words(texts[0]), _words(texts[1])
-    smaller = min(map(len, words))
-    return len(words[0] & words[1]) <= _ALIKE * smaller if smaller else any(words)
-
-
-@lru_cache(maxsize=16)
-def _words(text: str) -> set[str]:
-    return {word for word in set(_WORD.findall(text.lower())) if word.isalpha()}
 
 
 class _Seen(NamedTuple):

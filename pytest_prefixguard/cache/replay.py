@@ -13,6 +13,7 @@ from pytest_prefixguard.providers.contents import first_message, is_call, is_res
 
 _MOST_ENTRIES = 200_000  # in each of two generations
 _MOST_SUCCESSORS = 2000
+_BLOCKS_AT_THE_END = 2
 _LEAST_READ = 8  # tokens
 _CONTENT = attrgetter("section", "role", "continues_message", "text")
 _TOKENS = attrgetter("tokens")
@@ -21,7 +22,8 @@ _TOKENS = attrgetter("tokens")
 class CacheReplay:
     """Token counts are estimates."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_minimum: bool = True) -> None:
+        self._has_minimum = has_minimum
         self._expiries: dict[int, float] = {}
         self._older: dict[int, float] = {}
         self._successors: dict[int, tuple[str, float]] = {}
@@ -30,8 +32,13 @@ class CacheReplay:
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
         tokens = list(accumulate(map(_TOKENS, blocks)))
-        automatic = request.caches_to_end and not rules.needs_breakpoint
-        marks = breakpoints(request)
+        marks = breakpoints_of(request)
+        # A piece of a prompt that sets no breakpoint may get one from the code that sends it.
+        automatic = (request.caches_to_end and not rules.needs_breakpoint) or (
+            request.partial and not marks
+        )
+        if not self._has_minimum:
+            rules = rules._replace(minimum_tokens=0)
         reaches = [range(len(blocks))[::-1]] if automatic else [reach_of(m, blocks) for m in marks]
         hits = [next((i for i in reach if self._has(keys[i], now)), -1) for reach in reaches]
         last_hit = max(hits, default=-1)
@@ -51,18 +58,21 @@ class CacheReplay:
     def _read_partly(
         self, blocks: tuple[Block, ...], keys: list[int], last_hit: int, now: float, expiry: float
     ) -> int:
-        """An automatic cache also reads the start of a changed tool, system prompt or opening."""
-        tokens, is_shared = 0, True
-        for index, block in enumerate(blocks[: first_message(blocks) + 1]):
-            before = keys[index - 1] if index else 0
-            text, alive_until = self._successors.pop(before, ("", -1))
-            self._successors[before] = block.text, expiry
+        """An automatic cache also reads the start of a changed block, near either end."""
+        opening, tokens = first_message(blocks) + 1, 0
+        is_shared, end_start = True, max(opening, len(blocks) - _BLOCKS_AT_THE_END)
+        for index, block in enumerate(blocks):
+            text, alive_until = "", -1.0
+            if index < opening or index >= end_start or index == last_hit + 1:
+                before = keys[index - 1] if index else 0
+                text, alive_until = self._successors.pop(before, ("", -1))
+                self._successors[before] = block.text, expiry
             if is_shared and (index <= last_hit or (text == block.text and alive_until >= now)):
                 tokens += block.tokens
             elif is_shared:
                 is_shared = False
                 if alive_until >= now and block.tokens and not block.size:
-                    tokens += shared_length(text, block.text) // BYTES_PER_TOKEN
+                    tokens += min(shared_length(text, block.text) // BYTES_PER_TOKEN, block.tokens)
         while len(self._successors) > _MOST_SUCCESSORS:
             del self._successors[next(iter(self._successors))]
         return tokens
@@ -87,7 +97,7 @@ def lifetime_of(request: Request) -> int:
     return max(known, default=rules_for(request.api, request.model).lifetime)
 
 
-def breakpoints(request: Request) -> list[int]:
+def breakpoints_of(request: Request) -> list[int]:
     """The blocks at which entries are written."""
     blocks = request.prompt.blocks
     marks = [index for index, block in enumerate(blocks) if block.breakpoint]

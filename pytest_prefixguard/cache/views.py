@@ -40,11 +40,11 @@ def _cut(request: Request, end: int) -> Prefix:
         for block in blocks[end:]
         if block.section == Section.MESSAGE_PARAMS and not block.label.startswith(_ONLY_IN_MESSAGES)
     ]
-    return Prefix((*blocks[:end], *params))
+    return Prefix((*blocks[:end], *params), request)
 
 
 def _last_breakpoint(blocks: Sequence[Block]) -> int:
-    """How many blocks the last marker covers; 0 without one."""
+    """How many blocks the last breakpoint covers; 0 without one."""
     return max((index + 1 for index, block in enumerate(blocks) if block.breakpoint), default=0)
 
 
@@ -55,6 +55,22 @@ def cached_length(request: Request) -> int:
     if request.caches_to_end or messages_unknown:
         return len(blocks)
     return _last_breakpoint(blocks) or len(blocks)
+
+
+def repeated_length(before: Request, after: Request) -> int:
+    """How many blocks of `after` stand ahead of the reply to `before` and of the new turn."""
+    blocks, known = after.prompt.blocks, {block.text for block in before.prompt.blocks}
+    first, reply = first_message(blocks), newest_turn(after)
+    end = len(blocks)
+    while end > reply and blocks[end - 1].text not in known:
+        end -= 1
+    turn = reply
+    while reply > first and blocks[reply - 1].role == "assistant":
+        reply -= 1
+    is_new_reply = len(blocks) > len(before.prompt.blocks) or any(
+        block.text not in known for block in blocks[reply:turn]
+    )
+    return reply if reply < turn and is_new_reply else end
 
 
 def newest_turn(request: Request) -> int:
@@ -69,6 +85,6 @@ def newest_turn(request: Request) -> int:
     while start > first and blocks[start - 1].role != "assistant":
         start -= 1
     if start == first and not request.continues:
-        # A marker between an opening document and its question says that the document is shared.
+        # A breakpoint between an opening document and its question says that the document is shared.
         return max(first, _last_breakpoint(blocks[: max(turn_end - 1, 0)]))
     return start

@@ -19,6 +19,7 @@ from pytest_prefixguard.providers.contents import (
     tools_of,
 )
 from pytest_prefixguard.providers.fake_text import example_of, reply_text
+from pytest_prefixguard.providers.reasoning import Reasoning, reasoning_in
 
 Script = Sequence[str | Reply | None] | Callable[[Request], str | Reply | None]
 Calls = Sequence[tuple[str, Json | None]]
@@ -45,6 +46,7 @@ class Exchange:
     """With the history that a server would hold for it."""
     reply: Reply
     usage: Usage
+    reasoning: Reasoning = ()
 
 
 @dataclass(eq=False)
@@ -86,7 +88,7 @@ class FakeProvider:
             said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
             usage = self._cache.send(whole)._replace(output_tokens=said)
             response = PROVIDERS[request.api].respond(whole, reply, number, usage)
-            self.exchanges.append(Exchange(whole, reply, usage))
+            self.exchanges.append(Exchange(whole, reply, usage, reasoning_in(response) if reply.reasoning else ()))
             self._hold(request, whole, response)
         return wire.encoded(response, request, path)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from pytest_prefixguard.cache.grouping import has_own_prompt
+from pytest_prefixguard.cache.overlap import has_own_prompt
 from pytest_prefixguard.cache.views import newest_turn
 from pytest_prefixguard.capture.fake_provider import NONCE, Exchange
 from pytest_prefixguard.providers.contents import is_result, messages_of

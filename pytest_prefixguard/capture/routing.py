@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pytest_prefixguard.capture import calls, wire
@@ -61,6 +61,11 @@ class Recording:
     """Route the requests of subprocesses as those of this process."""
     allow_hosts: Collection[str] = ()
     """Hosts that may be reached in any mode, though not with a model request or a billed call."""
+    find_sender: Callable[[], object] | None = None
+    """If set, each request keeps its body, and what this returns as its sender."""
+    keeps_answers: bool = False
+    answers: dict[int, Answer] = field(default_factory=dict, init=False, repr=False)
+    """By the index of the request."""
     requests: list[Request] = field(default_factory=list, init=False, repr=False)
     unreadable: list[str] = field(default_factory=list, init=False)
     others: list[str] = field(default_factory=list, init=False)
@@ -126,6 +131,10 @@ def decide_among(recordings: list[Recording], call: Call, seen: bool) -> Decisio
     if not recordings:
         return Route(), []
     reading = calls.read(call)
+    find_sender = next((each.find_sender for each in recordings if each.find_sender), None)
+    if reading.request and find_sender:
+        request = replace(reading.request, body=call.body, sender=find_sender())
+        reading = reading._replace(request=request)
     with lock:
         listeners = [] if seen else list(_record(recordings, call, reading))
         return _plan(recordings, call, reading, seen), listeners
@@ -170,6 +179,8 @@ def _record(recordings: list[Recording], call: Call, reading: Reading) -> Iterat
         if recording.listener:
             yield from [recording.listener(request)] if request else []
         elif request is not None:
+            if recording.keeps_answers:
+                yield partial(recording.answers.__setitem__, len(recording.requests))
             recording.requests.append(request)
             if recording.on_request:
                 recording.on_request()

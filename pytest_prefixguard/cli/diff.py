@@ -11,8 +11,9 @@ from pytest_prefixguard.config import ConfigError
 @_logs.api
 def diff(a: str, b: str, output_format: str, api: str | None) -> None:
     """Show where request B stops extending request A, and exit 1 if it does."""
-    from pytest_prefixguard.cache import markers
-    from pytest_prefixguard.cache.breaks import find_break
+    from pytest_prefixguard.cache.judge import judge_pair
+    from pytest_prefixguard.cost.prices import Prices
+    from pytest_prefixguard.prefix.cause import BREAKS
     from pytest_prefixguard.logs.analysis import explained
 
     reading, requests = _logs.start_reading(api), []
@@ -22,23 +23,21 @@ def diff(a: str, b: str, output_format: str, api: str | None) -> None:
             raise ConfigError(f"{name} has {len(found)} requests, not one; `analyze` reads logs")
         requests += found
     before, after = requests
-    fault = (
-        find_break(before, after)
-        or markers.refused(after)
-        or markers.left_behind(before, after, moving=False)
-    )
+    fault = judge_pair(before, after)
+    fault = fault if fault and fault.cause in BREAKS else None
+    price = Prices().of(after.model) if fault and fault.tokens_lost else None
+    usd = round(price.of_miss(fault.tokens_lost, fault.tokens_rewritten), 6) if fault and price else None
     miss = fault and explained(fault, after)
     if output_format == "json":
         cause, lost = (fault.cause, fault.tokens_lost) if fault else (None, 0)
-        document = {"extends": not fault, "cause": cause, "tokens_lost": lost}
+        document = {"extends": not fault, "cause": cause, "tokens_lost": lost, "wasted_usd": usd if lost else 0}
         _logs.show_json({**document, "difference": miss and miss._asdict()})
     elif fault and miss:
         click.echo(f"B does not extend A ({fault.cause}): {miss.where}")
         if miss.before is not None:
             click.echo(f"  - {miss.before}\n  + {miss.after}")
-        click.echo(
-            f"lost  about {fault.tokens_lost:,} of {before.prompt.tokens:,} tokens (estimated)"
-        )
+        lost_text = f"about {fault.tokens_lost:,} of {fault.tokens_repeated:,} tokens (estimated)"
+        click.echo(f"lost  {lost_text}" + (f", ${usd:.4f}" if usd else ""))
         click.echo(f"fix   {miss.advice}")
     else:
         click.echo("B extends A: all that A cached can be read.")

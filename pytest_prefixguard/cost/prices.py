@@ -21,6 +21,11 @@ class Price(NamedTuple):
     def of(self, *, read: float = 0, written: float = 0, output: float = 0) -> float:
         return (read * self.read + written * self.write + output * self.output) / 1e6
 
+    def of_miss(self, tokens: int, rewritten: int) -> float:
+        """What tokens that could have been read cost extra. `rewritten` of them were cache writes."""
+        paid = rewritten * self.write + (tokens - rewritten) * self.input
+        return (paid - tokens * self.read) / 1e6
+
 
 class Prices:
     def __init__(self, flags: Iterable[str] = ()) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pytest_prefixguard.cache.breaks import Break, find_break
+from pytest_prefixguard.cache.judge import COLLAPSE, is_alive, judge, judge_pair
+from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.cost.prices import Prices
-from pytest_prefixguard.logs.causes import BREAKS, diagnose, has_collapsed
 from pytest_prefixguard.logs.entry import Entry
-from pytest_prefixguard.logs.threads import Sent, Thread, Threads
+from pytest_prefixguard.logs.threads import Thread, Threads
+from pytest_prefixguard.prefix.cause import BREAKS, HEAD_CAUSES
 from pytest_prefixguard.logs.tool_audit import ToolAudit
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
@@ -24,7 +25,7 @@ _HEADS_KEPT = 6
 _RETURNING = "keep to one prefix; each return to an earlier one pays again for the turns between"
 
 
-class Miss(NamedTuple):
+class Explanation(NamedTuple):
     where: str
     before: str | None
     after: str | None
@@ -41,7 +42,7 @@ class Row(NamedTuple):
     cause: str | None
     collapsed: bool
     head: str | None
-    miss: Miss | None
+    miss: Explanation | None
     wasted_tokens: int
     wasted_usd: float | None
 
@@ -128,25 +129,26 @@ class Analyst:
         self.analysis.notes[text] = None
 
     def _row(self, entry: Entry, thread: Thread) -> Row:
-        request, latest = entry.request, thread.latest
+        request, latest = entry.request, thread.latest_usage
         self._now = entry.time or self._now
         predicted = self._cache.send(request, self._now) if request else None
         usage = entry.usage or predicted
         assert usage
-        sent, head = Sent(request, usage, entry.time), _head(request) if request else None
-        fault = None
+        sent = Sent(request, usage, entry.usage is not None, entry.time) if request else None
+        head = _head(request) if request else None
+        fault, same_head = None, thread.by_head.get(head or "")
         if entry.in_batch:
             fault = self._in_batch(request)
-        elif latest:
-            same_head = thread.by_head.get(head or "")
-            fault = diagnose(sent, latest, same_head, reported=entry.usage is not None)
-        # Going back to an earlier prefix is no break, but the turns since then are paid again.
-        returns = not fault and thread.by_head.get(head or "", latest) is not latest
+        elif sent and thread.latest:
+            is_return = same_head and is_alive(same_head, entry.time)
+            fault = judge(same_head if same_head and is_return else thread.latest, sent)
+        wasted = fault.tokens_lost if fault and not entry.in_batch else 0
+        if latest and not fault and same_head and same_head is not thread.latest:
+            # Going back to an earlier prefix is no break, but the turns since then are paid again.
+            wasted = max(min(latest.input_tokens, usage.input_tokens) - usage.read, 0)
+        thread.latest_usage = usage
         self._remember(thread, sent, head)
         self._note_gaps(entry)
-        readable = min(latest.usage.input_tokens, usage.input_tokens) if latest else 0
-        is_waste = fault.cause != "below-minimum" if fault else returns
-        wasted = max(readable - usage.read, 0) if is_waste else 0
         return Row(
             len(self.analysis.rows),
             thread.name,
@@ -155,21 +157,21 @@ class Analyst:
             entry.usage is None,
             predicted.read > 0 if predicted else None,
             fault.cause if fault else None if latest else FIRST,
-            bool(latest) and has_collapsed(sent),
+            bool(latest) and usage.read < COLLAPSE * usage.input_tokens,
             head,
             explained(fault, request) if fault and request else None,
             wasted,
             self._dollars(entry.model, wasted, usage),
         )
 
-    def _in_batch(self, request: Request | None) -> Break | None:
+    def _in_batch(self, request: Request | None) -> Miss | None:
         first = self._batch = self._batch or request
-        fault = find_break(first, request) if first and request else None
-        return fault if fault and fault.cause != "history-rewritten" else None
+        fault = judge_pair(first, request) if first and request else None
+        return fault if fault and fault.cause in HEAD_CAUSES else None
 
-    def _remember(self, thread: Thread, sent: Sent, head: str | None) -> None:
+    def _remember(self, thread: Thread, sent: Sent | None, head: str | None) -> None:
         thread.latest = sent
-        if head:
+        if sent and head:
             thread.by_head.pop(head, None)
             thread.by_head[head] = sent
             if len(thread.by_head) > _HEADS_KEPT:
@@ -194,9 +196,7 @@ class Analyst:
                 f"{excerpt(model) or 'an unnamed model'} has no known price; give one with --price"
             )
             return None
-        written = min(usage.written, tokens)
-        paid = written * price.write + (tokens - written) * price.input
-        return (paid - tokens * price.read) / 1e6
+        return price.of_miss(tokens, min(usage.written, tokens))
 
 
 def _head(request: Request) -> str:
@@ -204,14 +204,14 @@ def _head(request: Request) -> str:
     return Prefix(blocks[: first_message(blocks)]).digest
 
 
-def explained(fault: Break, request: Request) -> Miss:
+def explained(fault: Miss, request: Request) -> Explanation:
     difference, advice = fault.difference, ADVICE[fault.advice]
     if difference is None:
-        return Miss(fault.detail, None, None, advice)
+        return Explanation(fault.detail, None, None, advice)
     if is_opaque(request) and difference.block != "model":
-        return Miss(excerpt(difference.block), None, None, advice)
+        return Explanation(excerpt(difference.block), None, None, advice)
     place = ", ".join(
         filter(None, (difference.block, difference.json_path, f"line {difference.line}"))
     )
     kind = "" if difference.kind == "changed" else f" ({difference.kind})"
-    return Miss(excerpt(place) + kind, *both_sides(difference), advice)
+    return Explanation(excerpt(place) + kind, *both_sides(difference), advice)

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pytest_prefixguard.logs.analysis import Row
+from pytest_prefixguard.prefix.cause import HEAD_CAUSES, Cause
 
 MEANINGS = {
     "constant-read": "each miss reads the same, so the fork is in the tools or system prompt",
@@ -15,7 +16,6 @@ MEANINGS = {
     "flip-flop": "the prefix returns to an earlier value, as a status with few values does",
 }
 _ENOUGH = 3
-_HEAD_CAUSES = ("model-changed", "params-changed", "tools-changed", "system-changed")
 
 
 class Pattern(NamedTuple):
@@ -38,7 +38,7 @@ def patterns_in(rows: Sequence[Row]) -> list[Pattern]:
 
 def _kinds(rows: list[Row]) -> Iterator[tuple[str, float | None]]:
     unexplained = [row for row in rows if row.collapsed and row.head is None]
-    reads = [row.usage.read for row in rows if row.cause in _HEAD_CAUSES and row.collapsed]
+    reads = [row.usage.read for row in rows if row.cause in HEAD_CAUSES and row.collapsed]
     reads += [row.usage.read for row in unexplained]
     middle = statistics.median_low(reads or [0])
     is_constant = sum(abs(read - middle) <= 0.02 * middle for read in reads) >= max(
@@ -46,7 +46,7 @@ def _kinds(rows: list[Row]) -> Iterator[tuple[str, float | None]]:
     )
     if is_constant:
         yield "constant-read", None
-    rewrites = sum(row.cause == "history-rewritten" for row in rows)
+    rewrites = sum(row.cause == Cause.HISTORY_REWRITTEN for row in rows)
     if rewrites >= _ENOUGH or (len(unexplained) >= _ENOUGH and not is_constant):
         yield "drifting-fork", None
     if period := _period(rows):

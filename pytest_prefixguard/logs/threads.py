@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_prefixguard.cache.grouping import Conversations
+from pytest_prefixguard.cache.miss import Sent
 from pytest_prefixguard.logs.entry import Entry
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request, Usage
@@ -15,18 +16,14 @@ _LEAST_IDLE = 500  # requests
 _DAY = 86400
 
 
-class Sent(NamedTuple):
-    request: Request | None
-    usage: Usage
-    time: float | None
-
-
 @dataclass(eq=False)
 class Thread:
     name: str
     number: int | None = None
     """Among the conversations that are grouped by their messages."""
     latest: Sent | None = None
+    """None also where the log has no body for the latest request."""
+    latest_usage: Usage | None = None
     by_head: dict[str, Sent] = field(default_factory=dict)
     calls: Counter[object] = field(default_factory=Counter)
     response_id: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.cost.prices import Prices
-from pytest_prefixguard.logs.analysis import Analysis, Miss
+from pytest_prefixguard.logs.analysis import Analysis, Explanation
 from pytest_prefixguard.logs.patterns import MEANINGS, Pattern
 from pytest_prefixguard.logs.tool_audit import ToolAudit, ToolUse
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
@@ -70,10 +70,10 @@ def patterns_table(patterns: Sequence[Pattern]) -> Table:
     return Table("Patterns", ["Pattern", "Conversation", "Period", "Meaning"], rows)
 
 
-def misses(analysis: Analysis) -> Iterator[tuple[str, Miss]]:
+def misses(analysis: Analysis) -> Iterator[tuple[str, Explanation]]:
     for row in analysis.rows:
         miss = row.miss or (
-            Miss("the log has no body to explain it", None, None, "")
+            Explanation("the log has no body to explain it", None, None, "")
             if row.collapsed and row.head is None
             else None
         )

@@ -11,8 +11,9 @@
 Equal digests mean no difference, and are much cheaper to find out than where one is.
 """
 
-from pytest_prefixguard.prefix.block import CAUSES, Block, Section
+from pytest_prefixguard.prefix.block import Block, Section
+from pytest_prefixguard.prefix.cause import Cause
 from pytest_prefixguard.prefix.difference import Difference, first_difference
 from pytest_prefixguard.prefix.model import Found, Prefix
 
-__all__ = ["CAUSES", "Block", "Difference", "Found", "Prefix", "Section", "first_difference"]
+__all__ = ["Block", "Cause", "Difference", "Found", "Prefix", "Section", "first_difference"]

@@ -1,9 +1,16 @@
 """One unit of a prompt: a tool, a system block, a part of a message, or a keyed parameter."""
 
+import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
+from pytest_prefixguard.prefix.cause import Cause
+
 BYTES_PER_TOKEN = 4
+TOKENS_PER_IMAGE = 1500  # a screenshot; providers count its pixels, not its bytes
+# The base64 of a PNG, JPEG, GIF or WebP file.
+IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|_9j_|R0lGOD|UklGR)[\w+/=-]{64,}")
 
 
 class Section(IntEnum):
@@ -18,18 +25,17 @@ class Section(IntEnum):
     MESSAGES = 6
 
     @property
-    def cause(self) -> str:
+    def cause(self) -> Cause:
         """What a change in this section is called."""
-        return _CAUSE_OF.get(self, "params-changed")
+        return _CAUSE_OF.get(self, Cause.PARAMS_CHANGED)
 
 
 _CAUSE_OF = {
-    Section.MODEL: "model-changed",
-    Section.TOOLS: "tools-changed",
-    Section.SYSTEM: "system-changed",
-    Section.MESSAGES: "history-rewritten",
+    Section.MODEL: Cause.MODEL_CHANGED,
+    Section.TOOLS: Cause.TOOLS_CHANGED,
+    Section.SYSTEM: Cause.SYSTEM_CHANGED,
+    Section.MESSAGES: Cause.HISTORY_REWRITTEN,
 }
-CAUSES = tuple(dict.fromkeys(section.cause for section in Section))
 CONTENT = frozenset({Section.TOOLS, Section.SYSTEM, Section.MESSAGES})
 
 
@@ -64,5 +70,17 @@ class Block(NamedTuple):
         """An estimate from the size; parameters have none."""
         if self.section not in CONTENT:
             return 0
-        size = self.size or len(self.text if self.text.isascii() else encode(self.text))
-        return -(-size // BYTES_PER_TOKEN)
+        return -(-(self.size or self.weight) // BYTES_PER_TOKEN)
+
+    @property
+    def weight(self) -> int:
+        """Its size in bytes, with each image counted as the text that costs as much."""
+        size = len(self.text if self.text.isascii() else encode(self.text))
+        is_long_json = self.is_json and size > TOKENS_PER_IMAGE * BYTES_PER_TOKEN
+        return size - _image_surplus(self.text) if is_long_json else size
+
+
+@lru_cache(maxsize=64)
+def _image_surplus(text: str) -> int:
+    sizes = (image.end() - image.start() for image in IMAGE.finditer(text))
+    return sum(max(size - TOKENS_PER_IMAGE * BYTES_PER_TOKEN, 0) for size in sizes)

@@ -1,18 +1,22 @@
-"""Where two prefixes first differ, and what that loses."""
+"""Where two prefixes first differ."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
 from pytest_prefixguard.prefix.block import CONTENT, Block, Section, encode
+from pytest_prefixguard.prefix.cause import Cause
 from pytest_prefixguard.prefix.model import Prefix, line_at
+
+_UP_TO_NEXT_TEXT = re.compile(r"\n\s*[^\n]*")
 
 
 @dataclass(frozen=True)
 class Difference:
     """Plain data: `Difference(**dataclasses.asdict(difference))` survives JSON."""
 
-    cause: str
+    cause: Cause
     block: str
     """The block's label, such as `system[0]`."""
     kind: str
@@ -26,9 +30,6 @@ class Difference:
     before: str
     after: str
     json_path: str | None
-    tokens_lost: int
-    """An estimate for the block and all that follows it."""
-    tokens_total: int
 
 
 def first_difference(a: Prefix, b: Prefix, *, extends: bool = False) -> Difference | None:
@@ -37,7 +38,7 @@ def first_difference(a: Prefix, b: Prefix, *, extends: bool = False) -> Differen
     old, new = (side.blocks[index] if index < len(side.blocks) else None for side in (a, b))
     if old is None and (extends or new is None):
         return None
-    return _describe(a, b, index, *_align(b, old, new))
+    return _describe(a, b, *_align(b, old, new))
 
 
 def shared_blocks(a: Prefix, b: Prefix) -> int:
@@ -60,7 +61,7 @@ def _align(b: Prefix, old: Block | None, new: Block | None) -> tuple[Block | Non
     return old, new
 
 
-def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | None) -> Difference:
+def _describe(a: Prefix, b: Prefix, old: Block | None, new: Block | None) -> Difference:
     block = old or new
     assert block is not None
     before, after = old.text if old else "", new.text if new else ""
@@ -86,7 +87,6 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
         # A line ends here, and alone the two would look the same, or show nothing.
         before_line += _next_line(before, at)
         after_line += _next_line(after, at)
-    priced = a if index < len(a.blocks) else b
     return Difference(
         cause=block.section.cause,
         block=block.label,
@@ -97,13 +97,13 @@ def _describe(a: Prefix, b: Prefix, index: int, old: Block | None, new: Block | 
         before=before_line,
         after=after_line,
         json_path=json_path,
-        tokens_lost=sum(lost.tokens for lost in priced.blocks[index:]),
-        tokens_total=priced.tokens,
     )
 
 
 def _next_line(text: str, at: int) -> str:
-    return "\n" + text[at + 1 :].partition("\n")[0] if text[at : at + 1] == "\n" else ""
+    """From a line's end up to the end of the next line that has any text."""
+    found = _UP_TO_NEXT_TEXT.match(text, at)
+    return found[0] if found else ""
 
 
 def shared_length(a: str, b: str) -> int:

@@ -35,8 +35,10 @@ class Prefix:
     """The part of a prompt that has to stay the same for a cache to be read."""
 
     # No dataclass, since syrupy would store its fields in place of the text below.
-    def __init__(self, blocks: tuple[Block, ...] = ()) -> None:
+    def __init__(self, blocks: tuple[Block, ...] = (), request: Any = None) -> None:
         self.blocks = blocks
+        self.request = request
+        """The `Request` from which it was cut, if any. It plays no part in comparisons."""
 
     @cached_property
     def text(self) -> str:
@@ -86,7 +88,8 @@ class Prefix:
         """Leave out the blocks whose change would be given one of these causes."""
         if not causes:
             return self
-        return Prefix(tuple(block for block in self.blocks if block.section.cause not in causes))
+        kept = tuple(block for block in self.blocks if block.section.cause not in causes)
+        return Prefix(kept, self.request)
 
     def masked(
         self,
@@ -119,7 +122,7 @@ class Prefix:
                 return block._replace(text=json_text.rewrite(orjson.loads(block.text), hide))
             return block
 
-        return Prefix(tuple(map(mask, self.blocks)))
+        return Prefix(tuple(map(mask, self.blocks)), self.request)
 
     def find(self, pattern: str | re.Pattern[str]) -> Found | None:
         """The first match in the tools, system or messages."""

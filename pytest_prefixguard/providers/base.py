@@ -53,6 +53,10 @@ class Request:
     """What the reply has to fit, if it is not free text."""
     in_parts: frozenset[int] = frozenset()
     """The messages that spell plain text as a list, where a gateway may tell the two apart."""
+    body: object = field(default=None, compare=False, repr=False)
+    """In a guarded test: the bytes that were sent, or the plain data that was handed over."""
+    sender: Any = field(default=None, compare=False, repr=False)
+    """In a guarded test: where the project's code sent it."""
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,12 @@ _MINIMUM_TOKENS = (
     (r"mythos-preview|opus-4.7|3.5-haiku|haiku-3.5|gemini-2", 2048),
     (r"opus-4.[56]\b|haiku-4.5|gemini", 4096),
     (r"opus-5|sonnet-5.5|haiku-5|fable|mythos", 512),
-    (r"claude|gpt|\bo\d|nova", 1024),
+    (r"claude|sonnet|opus|haiku|gpt|\bo\d|nova", 1024),
 )
 # These drop earlier thinking themselves when a new user turn begins.
 _FORGETS_THINKING = r"claude-3|opus-4(.[01])?(-\d{8}|$|@)|sonnet-4(.[05])?(-\d{8}|$|@)|haiku-4"
+_CACHES_AT_BREAKPOINTS = r"claude|sonnet|opus|haiku|fable|mythos|\bnova\b"
+_CACHES_BY_ITSELF = r"deepseek|gpt|\bo\d|gemini|gemma|grok|kimi|glm|llama|mistral"
 _THINKS_UNASKED = r"fable|mythos|(opus|sonnet|haiku)-[5-9]"
 _MEDIUM_EFFORT = r"(opus|haiku)-5.5"
 
@@ -28,6 +30,8 @@ class CacheRules(NamedTuple):
     keeps_thinking: bool
     lifetime: int
     """Seconds, where the request asks for nothing else."""
+    is_known: bool
+    """False where the model's name tells nothing, so that the rules are those of the API."""
 
 
 def default_thinking(model: str) -> str:
@@ -42,8 +46,11 @@ def default_effort(model: str) -> str:
 def rules_for(api: str, model: str) -> CacheRules:
     name = model.lower()
     minimum = next((tokens for pattern, tokens in _MINIMUM_TOKENS if re.search(pattern, name)), 0)
-    needs_breakpoint = api in ("anthropic", "bedrock") or "claude" in name
+    at_breakpoints, by_itself = (
+        bool(re.search(pattern, name)) for pattern in (_CACHES_AT_BREAKPOINTS, _CACHES_BY_ITSELF)
+    )
+    needs_breakpoint = at_breakpoints or (api in ("anthropic", "bedrock") and not by_itself)
     lifetime = (
         300 if needs_breakpoint else 1800 if re.search(r"gpt-(5\.[6-9]|[6-9])", name) else 600
     )
-    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name), lifetime)
+    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name), lifetime, at_breakpoints or by_itself)

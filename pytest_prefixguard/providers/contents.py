@@ -41,7 +41,7 @@ def without_text(block: Block) -> Block:
         return block
     data, role = encode(block.text), "tool" if is_result(block) else block.role
     return Block(
-        block.section, block.label, xxh3_64_hexdigest(data), False, role, *block[5:7], len(data)
+        block.section, block.label, xxh3_64_hexdigest(data), False, role, *block[5:7], block.weight
     )
 
 

@@ -79,6 +79,10 @@ def _read(value: object) -> Request:
     if isinstance(value, dict) and (request := _invoked(value)):
         return request
     plain = to_plain(_without_client_options(value), _WHERE)
+    return replace(_read_plain(plain, value), body=plain)
+
+
+def _read_plain(plain: object, value: object) -> Request:
     if isinstance(plain, str):
         return _serialised_request(plain) or _read_pieces([plain])
     if isinstance(plain, list):

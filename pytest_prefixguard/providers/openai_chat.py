@@ -21,7 +21,7 @@ from pytest_prefixguard.providers.base import (
     text_at,
 )
 from pytest_prefixguard.providers.blocks import BlockList, Param, fields_of_params
-from pytest_prefixguard.providers.cache_rules import default_thinking
+from pytest_prefixguard.providers.cache_rules import default_thinking, rules_for
 from pytest_prefixguard.providers.contents import tools_of
 
 SHARED_PARAMS = (
@@ -42,10 +42,12 @@ _PARAMS = (
 
 
 def caches_to_end(body: Json, prompt: Prefix) -> bool:
-    """OpenAI adds a breakpoint unless told not to; Claude behind a gateway has only its markers."""
+    """OpenAI adds a breakpoint unless told not to; Claude behind a gateway has only its own."""
     if body.get("cache_control"):
         return True
     if field_at(body, "prompt_cache_options.mode") == "explicit":
+        return False
+    if rules_for("", str(body.get("model"))).needs_breakpoint:
         return False
     is_openai = re.match(r"(\w+/)?(gpt|o\d)", str(body.get("model")))
     return bool(is_openai) or not any(block.breakpoint in ("5m", "1h") for block in prompt.blocks)

@@ -8,6 +8,7 @@ import orjson
 from pytest_prefixguard.providers.anthropic import AnthropicMessages
 from pytest_prefixguard.providers.base import Json, PromptError, Provider, Request
 from pytest_prefixguard.providers.bedrock import BedrockConverse
+from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.gemini import Gemini
 from pytest_prefixguard.providers.openai_chat import OpenAIChat
 from pytest_prefixguard.providers.openai_responses import OpenAIResponses
@@ -67,6 +68,8 @@ def read_as(provider: Provider, body: Json, path: str = "") -> Request:
         model.encode()  # replies and traces repeat it
     except (RecursionError, UnicodeError, orjson.JSONEncodeError) as error:
         raise unsendable(error) from None
+    if provider.name in ("anthropic", "bedrock") and not rules_for(provider.name, model).needs_breakpoint:
+        request = replace(request, caches_to_end=True)  # such as DeepSeek behind /messages
     return replace(request, stream=True) if in_url.get("stream") or body.get("stream") else request
 
 

@@ -1,15 +1,15 @@
-"""Whether a request extends the one before it, and if not, which fault that is."""
+"""Whether a request extends the one before it, and if not, which advice fits the change."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from pytest_prefixguard.cache.views import cached_length, head, newest_turn
-from pytest_prefixguard.prefix import Block, Difference, Prefix, Section, first_difference
+from pytest_prefixguard.cache.miss import Miss, Sent
+from pytest_prefixguard.cache.views import cached_length, head, newest_turn, repeated_length
+from pytest_prefixguard.prefix import Block, Cause, Difference, Prefix, Section, first_difference
 from pytest_prefixguard.prefix.difference import shared_blocks
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.cache_rules import rules_for
-from pytest_prefixguard.providers.contents import is_reasoning, is_result
+from pytest_prefixguard.providers.contents import first_message, is_reasoning, is_result
 
 _TOOL_FAULTS = {
     "reordered": "tool-order",
@@ -21,37 +21,50 @@ _MINTED = re.compile(r"https?://|\b(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]{12,}")
 _SPACING = re.compile(r"\s|\\[nt]")
 
 
-@dataclass(frozen=True)
-class Break:
-    cause: str
-    advice: str
-    """A key of the advice table."""
-    difference: Difference | None = None
-    detail: str = ""
-    """What is wrong, where no text differs."""
-    tokens_lost: int = 0
-
-
-def find_break(before: Request, after: Request) -> Break | None:
+def find_change(before: Request, after: Request) -> Miss | None:
     """`after` must begin with all that `before` had cached."""
     if before.inherits_head or after.inherits_head:
         return None
     old, new = _comparable(before, after)
     # Where the server holds the history, a head that only grows has changed all the same.
-    difference = first_difference(old, new, extends=not (before.continues or after.continues))
+    extends = not (before.continues or after.continues)
+    difference = first_difference(old, new, extends=extends)
+    if difference and difference.block == "images":
+        # The flag follows from the messages, so a change among those is the real cause.
+        old, new = (Prefix(tuple(b for b in side.blocks if b.label != "images")) for side in (old, new))
+        if not (other := first_difference(old, new, extends=extends)):
+            return Miss(difference.cause, "first-image", difference)
+        difference = other
     if difference is None:
         return None
     advice = _fault(difference, old.blocks, new.blocks, shared_blocks(old, new), before)
-    return Break(difference.cause, advice, difference, tokens_lost=difference.tokens_lost)
+    return Miss(difference.cause, advice, difference)
 
 
-def tokens_freed(before: Request, after: Request) -> int:
-    """How much shorter an edit made what `before` had sent."""
-    blocks = after.prompt.blocks
-    end = newest_turn(after)
-    while end and blocks[end - 1].role == "assistant":  # the reply to `before`
-        end -= 1
-    return before.prompt.tokens - sum(block.tokens for block in blocks[:end])
+def altered_reasoning(before: Sent, after: Request) -> Miss | None:
+    """The provider knows its reasoning only as it sent it, and leaves any other version out."""
+    if not before.reasoning or after.continues:
+        return None
+    reply = after.prompt.blocks[repeated_length(before.request, after) : newest_turn(after)]
+    replayed, text = next(filter(is_reasoning, reply), None), " ".join(block.text for block in reply)
+    if replayed is None or all(any(way in text for way in ways) for ways in before.reasoning):
+        return None
+    detail = f"the reasoning in {replayed.label} is not the item that the provider sent"
+    return Miss(Cause.HISTORY_REWRITTEN, "reasoning-dropped", detail=detail)
+
+
+def shape_flip(before: Request, after: Request) -> Miss | None:
+    """Only some gateways tell a string from a list with one part."""
+    sent = before.prompt.blocks[-1].label.partition("[")[2].partition("]")[0]
+    flipped = [i for i in before.in_parts ^ after.in_parts if sent.isdecimal() and i <= int(sent)]
+    if not flipped:
+        return None
+    detail = f"messages[{min(flipped)}] flips between a string and a list of blocks"
+    return Miss(Cause.HISTORY_REWRITTEN, "shape-flip", detail=detail)
+
+
+def have_same_words(old: str, new: str) -> bool:
+    return sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new))
 
 
 def _comparable(before: Request, after: Request) -> tuple[Prefix, Prefix]:
@@ -79,7 +92,7 @@ def _without_thinking(blocks: tuple[Block, ...]) -> tuple[Block, ...]:
 def _fault(
     difference: Difference, old: Sequence[Block], new: Sequence[Block], index: int, before: Request
 ) -> str:
-    if difference.cause == "tools-changed":
+    if difference.cause == Cause.TOOLS_CHANGED:
         names = [
             {b.label.partition(" ")[2] for b in side if b.section == Section.TOOLS}
             for side in (old, new)
@@ -90,14 +103,27 @@ def _fault(
             "reordered",
             "key-order",
         )
-        return (is_whole_tool and _TOOL_FAULTS.get(difference.kind)) or "volatile-tool-def"
-    if difference.cause == "system-changed":
+        return (is_whole_tool and _TOOL_FAULTS.get(difference.kind)) or (
+            "item-order" if _is_shuffled(difference, old, new, index) else "volatile-tool-def"
+        )
+    if difference.cause == Cause.SYSTEM_CHANGED:
+        if _is_shuffled(difference, old, new, index):
+            return "item-order"
         grew = index < len(old) and index < len(new) and new[index].text.startswith(old[index].text)
         return "system-hoisted" if grew or difference.kind == "added" else "state-in-system"
-    if difference.cause != "history-rewritten":
+    if difference.cause != Cause.HISTORY_REWRITTEN:
         is_key = difference.block in ("prompt_cache_key", "cache_salt")
         return "cache-key-churn" if is_key else "param-change"
     return _history_fault(difference, old, new, index, before)
+
+
+def _is_shuffled(
+    difference: Difference, old: Sequence[Block], new: Sequence[Block], index: int
+) -> bool:
+    if difference.kind == "reordered" or index >= min(len(old), len(new)):
+        return difference.kind == "reordered"
+    a, b = old[index].text, new[index].text
+    return len(a) == len(b) and not old[index].size and have_same_words(a, b)
 
 
 def _history_fault(
@@ -116,6 +142,9 @@ def _history_fault(
     if is_newest and gone.breakpoint and gone.role != comes.role:
         return "marker-on-volatile"
     is_trimmed = gone.role == comes.role == "user" and bool(comes.text) and comes.text in gone.text
+    is_first_of_several = index == first_message(tuple(old)) < len(old) - 1
+    if is_first_of_several and _texts(old[index + 1 :]) == _texts(new[index + 1 : len(old)]):
+        return "state-ahead-of-history"
     if not is_result(gone) and (is_trimmed or (is_newest and comes.text not in later_old)):
         return "unpersisted-context"
     if comes.text in later_old and gone.text not in later_new:
@@ -126,7 +155,11 @@ def _history_fault(
 
 
 def _swapped(old: Sequence[Block], new: Sequence[Block]) -> bool:
-    return sorted(block.text for block in old) == sorted(block.text for block in new)
+    return sorted(_texts(old)) == sorted(_texts(new))
+
+
+def _texts(blocks: Sequence[Block]) -> list[str]:
+    return [block.text for block in blocks]
 
 
 def _letters(text: str) -> list[str]:
