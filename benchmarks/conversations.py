@@ -11,8 +11,9 @@ import time
 
 import httpx
 
-from pytest_prefixguard.cache.audit import audit
+from pytest_prefixguard.cache.audit import Tolerance, audit
 from pytest_prefixguard.cache.grouping import predecessors
+from pytest_prefixguard.cache.run import Run
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.lineage import Turn, lineage_of
 
@@ -44,7 +45,7 @@ def post_all(sent):
 def marker(sent):
     with Capture(Mode.OBSERVE) as capture:
         post_all(sent)
-    assert not audit(capture.requests, predecessors(capture.requests), None).faults
+    assert not audit(Run(capture.requests, predecessors(capture.requests)), Tolerance()).faults
 
 
 def fake_provider(sent):
@@ -52,7 +53,7 @@ def fake_provider(sent):
         post_all(sent)
     turns = [Turn(f"Question {n + 1}:", range(n, n + 1)) for n in range(len(sent))]
     lineage = lineage_of(capture.provider.exchanges, turns)
-    assert not audit(capture.requests, lineage.predecessors, None).faults
+    assert not audit(Run(capture.requests, lineage.predecessors), Tolerance()).faults
 
 
 def seconds(work, sent):

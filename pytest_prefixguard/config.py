@@ -5,13 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-PLUGIN_KEYS = frozenset(
-    {
-        *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
-        *("restarts", "timeout", "allow_hosts", "clear_at_least", "max_input_tokens", "max_tokens"),
-        "writable",
-    }
-)
+from pytest_prefixguard.option_table import SESSION_KEYS
+
 LINT_KEYS = frozenset(
     {"select", "ignore", "per_file_ignores", "exclude", "sources", "sinks", "sanitizers"}
 )
@@ -39,7 +34,7 @@ def read_settings(pyproject: Path | None) -> dict[str, Any]:
     table = tools.get("prefixguard", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise ConfigError(f"{pyproject}: tool.prefixguard must be a table")
-    known = PLUGIN_KEYS | LINT_KEYS | {"prices"}
+    known = SESSION_KEYS | LINT_KEYS | {"prices"}
     for key in table:
         if key.replace("-", "_") not in known:
             raise ConfigError(f"{pyproject}: [tool.prefixguard]: {unknown('option', key, known)}")

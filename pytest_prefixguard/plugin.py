@@ -9,26 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_prefixguard.option_table import OPTIONS, SESSION_KEYS
+
 if TYPE_CHECKING:
     from pytest_prefixguard.guard.fixture import PrefixGuard
     from pytest_prefixguard.guard.session import GuardSession
 
-_FLAGS = {
-    "mutations": ("NAMES", "use these mutations, comma-separated, in place of the defaults"),
-    "extra-mutations": ("NAMES", "add these mutations, comma-separated"),
-    "skip": ("NAME=REASON", "leave a mutation out; may be repeated"),
-    "allow": ("CAUSE=REASON", "tolerate a cause, such as tools-changed; may be repeated"),
-    "mask": ("REGEX", "ignore text that the tests themselves vary; may be repeated"),
-    "forbid": ("REGEX", "fail where a prefix contains this; may be repeated"),
-    "stable-across": ("WHAT", "for conversations: processes (default) or turns"),
-    "restarts": ("N", "how many fresh processes `restart` compares (default: 4)"),
-    "clear-at-least": ("TOKENS", "accept a history edit that frees this many tokens"),
-    "max-input-tokens": ("TOKENS", "fail a conversation whose requests grow past this"),
-    "max-tokens": ("TOKENS", "fail where a prefix is larger than this"),
-    "timeout": ("SECONDS", "how long one mutated run may take (default: 60)"),
-    "allow-hosts": ("HOSTS", "other machines that mutated runs may reach, comma-separated"),
-    "writable": ("PATH", "let mutated runs write there for real; may be repeated"),
-}
 _SWITCHES = {
     "all": "guard every test that sends a model request, marked or not",
     "off": "skip the mutated runs, for a quick local loop",
@@ -39,8 +25,11 @@ _SESSION: pytest.StashKey[GuardSession] = pytest.StashKey()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("prefixguard", "prompt prefix stability")
-    for flag, (metavar, purpose) in _FLAGS.items():
-        group.addoption(f"--prefixguard-{flag}", action="append", metavar=metavar, help=purpose)
+    for name, option in OPTIONS.items():
+        if name in SESSION_KEYS:
+            flag = f"--prefixguard-{name.replace('_', '-')}"
+            purpose = option.help + "; may be repeated" * option.adds_up
+            group.addoption(flag, action="append", metavar=option.metavar, help=purpose)
     for flag, purpose in _SWITCHES.items():
         group.addoption(f"--prefixguard-{flag}", action="store_true", help=purpose)
     group.addoption("--prefixguard-report", metavar="FILE", help="write each check there, as JSON")
@@ -88,7 +77,7 @@ def pytest_configure(config: pytest.Config) -> None:
     from pytest_prefixguard.config import find_pyproject
 
     pyproject = find_pyproject(config.rootpath)
-    has_flags = any(config.getoption(f"--prefixguard-{flag}") for flag in _FLAGS)
+    has_flags = any(config.getoption(f"prefixguard_{name}") for name in SESSION_KEYS)
     if has_flags or (pyproject and b"tool.prefixguard" in pyproject.read_bytes()):
         _session(config)  # reports bad settings now, as a usage error
 

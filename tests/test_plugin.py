@@ -25,7 +25,7 @@ def test_unused_it_imports_and_prints_nothing(guarded):
 
         def test_modules():
             ours = {name for name in sys.modules if name.startswith("pytest_prefixguard.")}
-            assert ours <= {"pytest_prefixguard.plugin", "pytest_prefixguard.config"}
+            assert {name.partition(".")[2] for name in ours} <= {"plugin", "config", "option_table"}
             assert not {"libcst", "rich", "click", "time_machine", "orjson"} & set(sys.modules)
     """)
     run.assert_failed_only()

@@ -8,14 +8,13 @@ from pytest_prefixguard.cache import breakpoints
 from pytest_prefixguard.cache.judge import judge, priced
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.cache.run import Run
-from pytest_prefixguard.cache.views import head
+from pytest_prefixguard.cache.views import head, is_long_enough
 from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.prefix.difference import shared_blocks
 from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.contents import tools_of
 
-_USUAL_MINIMUM = 1024  # tokens, for a model whose own minimum we do not know
 _RECENT = 8  # earlier requests of the same agent with which one is compared
 
 
@@ -40,14 +39,13 @@ def _changing_heads(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]
     latest: dict[tuple[str, ...], int] = {}
     for index in openings if turns_of else ():
         request = run.requests[index]
-        if len(turns_of[head(request)]) > 1 or head(request).tokens < run.minimum_tokens(index):
+        if len(turns_of[head(request)]) > 1 or not is_long_enough(head(request)):
             continue
         earlier = latest.get(names := (request.model, *sorted(tools_of(request))))
         latest[names] = index
         if earlier is not None and run.turns[earlier] != run.turns[index]:
             miss = judge(run.sent[earlier], run.sent[index])
-            is_sized = rules_for(request.api, request.model).is_known or request.prompt.tokens > _USUAL_MINIMUM
-            if miss and miss.cause in HEAD_CAUSES and is_sized:
+            if miss and miss.cause in HEAD_CAUSES:
                 yield index, earlier, miss
 
 
@@ -63,8 +61,12 @@ def _never_read(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]:
             if tokens >= max(rules.minimum_tokens, 1):
                 miss = priced(_unreachable(run, index, length), run.sent[earlier], run.sent[index])
                 written = min(tokens, run.sent[index].usage.written)
-                yield index, earlier, replace(
-                    miss, tokens_lost=tokens, tokens_repeated=tokens, tokens_rewritten=written
+                yield (
+                    index,
+                    earlier,
+                    replace(
+                        miss, tokens_lost=tokens, tokens_repeated=tokens, tokens_rewritten=written
+                    ),
                 )
                 break
 
@@ -72,7 +74,11 @@ def _never_read(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]:
 def _unreachable(run: Run, index: int, shared: int) -> Miss:
     request = run.requests[index]
     if breakpoints.have_none([request]):
-        return Miss(Cause.BREAKPOINT, "no-marker", detail="no breakpoint is set, so nothing is cached")
+        return Miss(
+            Cause.BREAKPOINT, "no-marker", detail="no breakpoint is set, so nothing is cached"
+        )
     label = request.prompt.blocks[shared - 1].label
-    detail = f"it repeats an earlier request up to {label}, but no breakpoint there is reached again"
+    detail = (
+        f"it repeats an earlier request up to {label}, but no breakpoint there is reached again"
+    )
     return Miss(Cause.BREAKPOINT, "marker-on-shared", detail=detail)

@@ -113,7 +113,9 @@ class _Auditor:
             return
         if miss.cause == Cause.BREAKPOINT:
             self._weigh_breakpoint(judged)
-        elif run.agents[judged.request] != run.agents[judged.earlier] and self._has_system_prompt(judged):
+        elif run.agents[judged.request] != run.agents[judged.earlier] and self._has_system_prompt(
+            judged
+        ):
             self._weigh_handoff(judged)
         elif miss.advice == "first-image" and not self._had_image(judged):
             self._accept(judged, "first image")
@@ -135,7 +137,9 @@ class _Auditor:
     def _weigh_handoff(self, judged: Judged) -> None:
         """A prompt that is new on every turn, such as one made of retrieved text, is no handoff."""
         run, index = self._run, judged.request
-        same_turn = [n for n in range(judged.earlier + 1) if run.turns[n] == run.turns[judged.earlier]]
+        same_turn = [
+            n for n in range(judged.earlier + 1) if run.turns[n] == run.turns[judged.earlier]
+        ]
         chain = max((self._handoffs.get(n, 0) for n in same_turn), default=0)
         if run.agents[index] == index:
             self._handoffs[index] = chain + (run.turns[index] != run.turns[judged.earlier])
@@ -153,7 +157,9 @@ class _Auditor:
             self._accept(judged, "within max_lost_tokens")
         elif tolerance.clear_at_least is not None:
             enough = tolerance.clear_at_least
-            detail = f"the edit frees about {max(freed, 0):,} tokens, and clear_at_least is {enough:,}"
+            detail = (
+                f"the edit frees about {max(freed, 0):,} tokens, and clear_at_least is {enough:,}"
+            )
             self._settle_edit(judged, detail if freed < enough else "")
         elif freed <= 0:
             self._fail(judged)
@@ -171,7 +177,8 @@ class _Auditor:
         evictable = sum(block.tokens for block in messages_of(before) if _is_evictable(block))
         still_held = {block.text for block in messages_of(judged.miss.requests[1])}
         evicted = sum(
-            block.tokens for block in messages_of(before)
+            block.tokens
+            for block in messages_of(before)
             if _is_evictable(block) and block.text not in still_held
         )
         said = f"the edit frees about {freed:,} of {before.prompt.tokens:,} tokens"
@@ -180,7 +187,9 @@ class _Auditor:
         if judged.request == self._tolerance.resumed_at:
             return f"{said}, but it comes with a resume"
         following = run.following(judged.request)
-        next_turn = next((run.turns[n] for n in following if run.turns[n] != run.turns[judged.request]), None)
+        next_turn = next(
+            (run.turns[n] for n in following if run.turns[n] != run.turns[judged.request]), None
+        )
         soon = [*following[:1], *(n for n in following if run.turns[n] == next_turn)]
         if any(self._is_edit(n) for n in soon):
             return f"{said}, but the history is edited again right after it"
@@ -223,9 +232,14 @@ class _Auditor:
 
     def _is_reported_as_read(self, index: int, miss: Miss) -> bool:
         is_our_rule = miss.cause == Cause.BREAKPOINT and miss.advice != "marker-lifetime"
-        return is_our_rule and bool(self._tolerance.reported_hits) and any(
-            self._run.agents[hit] == self._run.agents[index] and not self._run.sent[hit].usage.read
-            for hit in self._tolerance.reported_hits
+        return (
+            is_our_rule
+            and bool(self._tolerance.reported_hits)
+            and any(
+                self._run.agents[hit] == self._run.agents[index]
+                and not self._run.sent[hit].usage.read
+                for hit in self._tolerance.reported_hits
+            )
         )
 
     def _accept(self, judged: Judged, kind: str) -> None:

@@ -31,7 +31,9 @@ def find_change(before: Request, after: Request) -> Miss | None:
     difference = first_difference(old, new, extends=extends)
     if difference and difference.block == "images":
         # The flag follows from the messages, so a change among those is the real cause.
-        old, new = (Prefix(tuple(b for b in side.blocks if b.label != "images")) for side in (old, new))
+        old, new = (
+            Prefix(tuple(b for b in side.blocks if b.label != "images")) for side in (old, new)
+        )
         if not (other := first_difference(old, new, extends=extends)):
             return Miss(difference.cause, "first-image", difference)
         difference = other
@@ -46,7 +48,10 @@ def altered_reasoning(before: Sent, after: Request) -> Miss | None:
     if not before.reasoning or after.continues:
         return None
     reply = after.prompt.blocks[repeated_length(before.request, after) : newest_turn(after)]
-    replayed, text = next(filter(is_reasoning, reply), None), " ".join(block.text for block in reply)
+    replayed, text = (
+        next(filter(is_reasoning, reply), None),
+        " ".join(block.text for block in reply),
+    )
     if replayed is None or all(any(way in text for way in ways) for ways in before.reasoning):
         return None
     detail = f"the reasoning in {replayed.label} is not the item that the provider sent"

@@ -1,8 +1,6 @@
 """Which conversation a request belongs to, judged from its messages alone."""
 
-import re
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -10,7 +8,7 @@ from typing import NamedTuple
 from pytest_prefixguard.cache.overlap import has_own_prompt
 from pytest_prefixguard.cache.views import cached_length, newest_turn
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.contents import first_message, is_opaque, system_of, tools_of
+from pytest_prefixguard.providers.contents import first_message, system_of
 
 _NEAR = 8  # messages at either end of a history, and conversations for each of them
 _TEXT = attrgetter("text")

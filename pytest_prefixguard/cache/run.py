@@ -36,14 +36,16 @@ class Run:
 
     def _turns_by_messages(self) -> list[int]:
         turns: list[int] = []
-        for index, (request, earlier) in enumerate(zip(self.requests, self.predecessors, strict=True)):
+        for index, (request, earlier) in enumerate(
+            zip(self.requests, self.predecessors, strict=True)
+        ):
             answers_call = any(map(is_result, request.prompt.blocks[newest_turn(request) :]))
             turns.append(turns[earlier] if earlier is not None and answers_call else index)
         return turns
 
     @cached_property
     def agents(self) -> list[int]:
-        """For each request, the index of the first with the same system prompt or a version of it."""
+        """For each request, the index of the first with its system prompt or a version of it."""
         latest: dict[int, Request] = {}
         found = []
         for index, request in enumerate(self.requests):
@@ -53,7 +55,7 @@ class Run:
         return found
 
     def replayed_by(self, index: int) -> int | None:
-        """The latest request whose whole history this one sends again, as a fork or a judge does."""
+        """The latest request whose whole history this one sends again, as a fork does."""
         texts = [block.text for block in messages_of(self.requests[index])]
         for earlier in reversed(range(max(index - _RECENT, 0), index)):
             old = [block.text for block in messages_of(self.requests[earlier])]

@@ -17,14 +17,18 @@ from pytest_prefixguard.providers.cache_rules import rules_for
 _FEW_TOKENS = 16  # that may stand behind the part that is read, such as a question's first words
 
 
-def first_unshared(renders: Sequence[Sequence[Request]], at_least: float) -> tuple[int, Miss] | None:
+def first_unshared(
+    renders: Sequence[Sequence[Request]], at_least: float
+) -> tuple[int, Miss] | None:
     """Each render is the requests for one value. Gives the first render that reads too little."""
     real, without_minimum = CacheReplay(), CacheReplay(has_minimum=False)
     for number, requests in enumerate(renders):
         for position, request in enumerate(requests):
             usages = real.send(request), without_minimum.send(request)
             peers = [peer for each in renders if (peer := _peer(request, position, each))]
-            earlier = next(filter(None, (_peer(request, position, r) for r in renders[:number])), None)
+            earlier = next(
+                filter(None, (_peer(request, position, r) for r in renders[:number])), None
+            )
             if earlier is None:
                 continue
             common = common_tokens([peer.prompt for peer in peers])

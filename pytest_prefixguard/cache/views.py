@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from pytest_prefixguard.prefix import Block, Prefix, Section
 from pytest_prefixguard.providers import PromptError, Request
+from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.contents import first_message
 
+_USUAL_MINIMUM = 1024  # tokens, for a model whose own minimum we do not know
 # These lose only the messages on every model. Thinking and effort can lose more, so they count
 # wherever the last breakpoint is.
 _ONLY_IN_MESSAGES = ("tool_choice", "toolChoice", "images")
@@ -31,6 +33,12 @@ def stable_prefix(request: Request) -> Prefix:
 def head(request: Request) -> Prefix:
     """The model, keyed parameters, tools and system, as far as they are cached."""
     return _cut(request, min(cached_length(request), first_message(request.prompt.blocks)))
+
+
+def is_long_enough(prefix: Prefix) -> bool:
+    """Whether a prefix that was cut from a request is over its model's minimum."""
+    rules = rules_for(prefix.request.api, prefix.request.model)
+    return prefix.tokens >= (rules.minimum_tokens or _USUAL_MINIMUM)
 
 
 def _cut(request: Request, end: int) -> Prefix:
@@ -85,6 +93,6 @@ def newest_turn(request: Request) -> int:
     while start > first and blocks[start - 1].role != "assistant":
         start -= 1
     if start == first and not request.continues:
-        # A breakpoint between an opening document and its question says that the document is shared.
+        # A breakpoint between an opening document and its question says that the first is shared.
         return max(first, _last_breakpoint(blocks[: max(turn_end - 1, 0)]))
     return start

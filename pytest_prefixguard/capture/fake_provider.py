@@ -88,7 +88,9 @@ class FakeProvider:
             said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
             usage = self._cache.send(whole)._replace(output_tokens=said)
             response = PROVIDERS[request.api].respond(whole, reply, number, usage)
-            self.exchanges.append(Exchange(whole, reply, usage, reasoning_in(response) if reply.reasoning else ()))
+            self.exchanges.append(
+                Exchange(whole, reply, usage, reasoning_in(response) if reply.reasoning else ())
+            )
             self._hold(request, whole, response)
         return wire.encoded(response, request, path)
 

@@ -13,8 +13,8 @@ def diff(a: str, b: str, output_format: str, api: str | None) -> None:
     """Show where request B stops extending request A, and exit 1 if it does."""
     from pytest_prefixguard.cache.judge import judge_pair
     from pytest_prefixguard.cost.prices import Prices
-    from pytest_prefixguard.prefix.cause import BREAKS
     from pytest_prefixguard.logs.analysis import explained
+    from pytest_prefixguard.prefix.cause import BREAKS
 
     reading, requests = _logs.start_reading(api), []
     for name in (a, b):
@@ -26,11 +26,20 @@ def diff(a: str, b: str, output_format: str, api: str | None) -> None:
     fault = judge_pair(before, after)
     fault = fault if fault and fault.cause in BREAKS else None
     price = Prices().of(after.model) if fault and fault.tokens_lost else None
-    usd = round(price.of_miss(fault.tokens_lost, fault.tokens_rewritten), 6) if fault and price else None
+    usd = (
+        round(price.of_miss(fault.tokens_lost, fault.tokens_rewritten), 6)
+        if fault and price
+        else None
+    )
     miss = fault and explained(fault, after)
     if output_format == "json":
         cause, lost = (fault.cause, fault.tokens_lost) if fault else (None, 0)
-        document = {"extends": not fault, "cause": cause, "tokens_lost": lost, "wasted_usd": usd if lost else 0}
+        document = {
+            "extends": not fault,
+            "cause": cause,
+            "tokens_lost": lost,
+            "wasted_usd": usd if lost else 0,
+        }
         _logs.show_json({**document, "difference": miss and miss._asdict()})
     elif fault and miss:
         click.echo(f"B does not extend A ({fault.cause}): {miss.where}")

@@ -22,7 +22,7 @@ class Price(NamedTuple):
         return (read * self.read + written * self.write + output * self.output) / 1e6
 
     def of_miss(self, tokens: int, rewritten: int) -> float:
-        """What tokens that could have been read cost extra. `rewritten` of them were cache writes."""
+        """The extra cost of tokens that could have been read. Some of them were cache writes."""
         paid = rewritten * self.write + (tokens - rewritten) * self.input
         return (paid - tokens * self.read) / 1e6
 

@@ -1,6 +1,6 @@
 """The arguments of a check that are not options."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pytest
@@ -47,3 +47,21 @@ def strategy(value: object) -> None:
         raise pytest.UsageError(
             f"inputs takes a Hypothesis strategy, such as st.text(), not {type(value).__name__}"
         )
+
+
+def values(given: object) -> list[object]:
+    __tracebackhide__ = True
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    found = list(given) if isinstance(given, Iterable) and is_many else []
+    if len(found) < 2:
+        raise pytest.UsageError(
+            f"assert_shared needs a list of two or more users, tenants or questions, not {given!r}"
+        )
+    return sorted(found, key=repr) if isinstance(given, set | frozenset) else found
+
+
+def share(value: object) -> float:
+    __tracebackhide__ = True
+    if not isinstance(value, int | float) or isinstance(value, bool) or not 0 < value <= 1:
+        raise pytest.UsageError(f"at_least must be a share above 0 and up to 1, not {value!r}")
+    return value

@@ -64,7 +64,7 @@ class Children:
             reason = f"a child process could not start: {error}"
             return {test: TestResult(error=reason, is_lost=True) for test in job.tests}
         with self._progress.showing(job.tests):
-            return Coordinator(pool, root, plan, tuple(paths)).run(job)
+            return Coordinator(pool, plan, tuple(paths)).run(job)
 
     def close(self) -> None:
         try:

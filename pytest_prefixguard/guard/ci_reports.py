@@ -7,14 +7,13 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_prefixguard.cost.prices import Prices
 from pytest_prefixguard.github import annotation
+from pytest_prefixguard.guard.pricing import cost_of_loss
 from pytest_prefixguard.outputs import REPORT
 
 VERSION = 1
@@ -46,13 +45,13 @@ def publish(notes: Notes, config: pytest.Config) -> list[str]:
 
 
 def _checks(notes: Notes, root: Path) -> list[Check]:
-    prices, checks = cache(Prices), []
+    checks = []
     for test in sorted(notes):
         for note in notes[test]:
-            lost, origin = note.get("tokens_lost", 0), note.get("origin")
-            price = prices().of(note["model"]) if lost and note.get("model") else None
+            origin = note.get("origin")
             check = {"test": test, **{field: note.get(field) for field in _FIELDS}}
-            check["usd_per_break"] = price and round(lost * (price.write - price.read) / 1e6, 6)
+            check["usd_per_break"] = cost_of_loss(note)
+            check["prefixes"] = note.get("prefixes", [])
             check["origin"] = origin and {"path": _from(root, origin[0]), "line": origin[1]}
             checks.append(check)
     return checks

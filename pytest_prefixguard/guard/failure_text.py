@@ -7,18 +7,25 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import orjson
 import pytest
 
+from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
-from pytest_prefixguard.mutations.catalog import BUILT_IN
+from pytest_prefixguard.guard.pricing import price_of
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
-from pytest_prefixguard.prefix.advice import ADVICE, ADVICE_FOR_CAUSE
+from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES
+from pytest_prefixguard.prefix.cause import HEAD_CAUSES, Cause
 from pytest_prefixguard.prefix.excerpt import LINE_WIDTH, both_sides, excerpt
+from pytest_prefixguard.prefix.mended_code import MENDED_CODE
+from pytest_prefixguard.providers import Request
+from pytest_prefixguard.providers.contents import messages_of
+from pytest_prefixguard.providers.responses import uncompressed
+from pytest_prefixguard.trials.check import CHILD
 from pytest_prefixguard.trials.comparing import shared_ends
-from pytest_prefixguard.trials.parent.source_blame import rule_for
 from pytest_prefixguard.trials.pytest_internals import key_of
-from pytest_prefixguard.trials.results import Finding, Lapse, Origin, Verdict
+from pytest_prefixguard.trials.results import Finding, Origin, RunPosition, Verdict
 
 _MARGIN = 10
 _PROSE_WIDTH = 78
@@ -39,53 +46,49 @@ class FailureText:
         self._forbidden = forbidden
 
     def failure(self, verdict: Verdict, tried: int) -> AssertionError:
-        lapse = verdict.lapse
-        if lapse and not any(finding.difference for finding in verdict.findings):
-            return self._lapse(lapse, verdict)
-        if not verdict.findings:
+        if not (ranked := verdict.by_cost):
             return PrefixUnchecked(verdict.problem)
-        findings = sorted(verdict.findings, key=lambda finding: finding.difference is None)
-        first, passed = findings[0], tried - sum(f.mutation != "inputs" for f in findings)
-        others = f" (the other {passed} passed)" if passed > 1 else ""
-        rows: list[_Row] = [
-            ("mutation", [", ".join(f.mutation for f in verdict.findings) + others])
-        ]
-        # Early, since reports such as JUnit's keep only a message's first lines.
-        if first.mutation != "inputs" or first.origins:
-            rows.append(("origin", self._origins(findings)))
-        if lapse and first.difference and lapse.fault.cause == first.difference.cause:
-            rows.append(("turn", [_where(lapse)]))
-        rows += _example(verdict) + _blocks(findings)
-        rows += [("raised", [f"under {f.mutation}: {f.error}"]) for f in findings if f.error]
-        if first.difference is None:
+        first = ranked[0]
+        shown = [first] if first.position else [each for each in ranked if not each.position]
+        rows = self._context(verdict, shown, tried) + _example(verdict) + _blocks(shown)
+        rows += [("raised", [f"under {f.mutation}: {f.error}"]) for f in shown if f.error]
+        if (miss := first.miss) is None:
             advice = "let it cope with this, or leave the mutation out with skip= and a reason"
             headline = f"the prefix could not be built under {first.mutation}: {first.error}"
             return PrefixUnchecked(self._text(headline, [*rows, ("fix", _wrapped(advice))]))
-        difference = first.difference
-        rows.append(("lost", _wrapped(_loss(difference))))
-        rows += [("fix", _wrapped(fix)) for fix in dict.fromkeys(map(_fix, findings)) if fix]
-        headline = f"{difference.block} changes {first.when} ({difference.cause})"
-        return PrefixChanged(self._text(headline, rows))
+        rows += [("why", _wrapped(miss.detail))] if miss.detail not in _headline(first) else []
+        rows += [("lost", _wrapped(self._loss(miss)))] if miss.tokens_lost else []
+        for advice in dict.fromkeys(each.miss.advice for each in shown if each.miss):
+            rows.append(("fix", _fix(advice, any(each.mutation == "pid" for each in shown))))
+        others = [f for f in ranked if f not in shown and f.miss and f.miss.cause != miss.cause]
+        rows += [("also", [_headline(other)]) for other in others[:_MOST_ORIGINS]]
+        error = PrefixChanged(self._text(_headline(first), rows))
+        error.requests = tuple(map(_body_of, miss.requests))
+        return error
 
-    def _lapse(self, lapse: Lapse, verdict: Verdict) -> PrefixChanged:
-        fault, difference = lapse.fault, lapse.fault.difference
-        advice = fault.advice
-        if lapse.mutation in BUILT_IN and fault.cause in ("system-changed", "tools-changed"):
-            advice = BUILT_IN[lapse.mutation].advice
-        finding = Finding(lapse.mutation, "", advice, difference, origins=lapse.origins)
-        rows: list[_Row] = [("turn", [_where(lapse)])]
-        rows += [("mutation", [lapse.mutation])] if lapse.mutation else []
-        rows += [("origin", self._origins([finding]))] if lapse.origins else []
-        rows += _example(verdict) + _blocks([finding])
-        if difference:
-            headline = f"{difference.block} changes at {lapse.where} ({fault.cause}: {advice})"
-            rows += [("edit", _wrapped(fault.detail))] if fault.detail else []
-            rows.append(("lost", _wrapped(_loss(difference))))
-        else:
-            headline = f"at {lapse.where}, {fault.detail} ({fault.cause}: {advice})"
-            lost = f"about {fault.tokens_lost:,} tokens (estimated) are not cached"
-            rows += [("lost", [lost])] if fault.tokens_lost else []
-        return PrefixChanged(self._text(headline, [*rows, ("fix", _wrapped(_fix(finding)))]))
+    def _context(self, verdict: Verdict, shown: list[Finding], tried: int) -> list[_Row]:
+        """These come early, since reports such as JUnit's keep only a message's first lines."""
+        first, own = shown[0], verdict.in_run
+        names = (
+            [each.mutation for each in verdict.findings] if not first.position else [first.mutation]
+        )
+        passed = 0 if first.position else tried - sum(name != "inputs" for name in names)
+        others = f" (the other {passed} passed)" if passed > 1 else ""
+        rows: list[_Row] = [("mutation", [", ".join(names) + others])] if any(names) else []
+        rows.append(("origin", self._origins(shown)))
+        if own and own.position and own.miss and first.miss and own.miss.cause == first.miss.cause:
+            heading = "value" if own.miss.cause == Cause.NOT_SHARED else "turn"
+            rows.insert(0 if first.position else len(rows), (heading, [_where(own.position)]))
+        return rows
+
+    def _loss(self, miss: Miss) -> str:
+        lost, total = miss.tokens_lost, max(miss.tokens_repeated, miss.tokens_lost)
+        price = None if CHILD in self._item.config.stash else price_of(miss.requests[-1].model)
+        usd = f", or ${price.of_miss(lost, miss.tokens_rewritten):.4f}" if price else ""
+        when = "after each pause" if miss.advice == "marker-lifetime" else "each time"
+        is_head = miss.cause in HEAD_CAUSES and not messages_of(miss.requests[-1])[1:]
+        share = f"{lost:,} of {total:,} repeated tokens ({lost / total:.0%}, estimated)"
+        return f"about {share}{usd}, {when}" + ", and all the history behind them" * is_head
 
     def forbidden(self, number: int, found: Found) -> PrefixChanged:
         """The text may be a key, so only its place and its length are told."""
@@ -120,7 +123,7 @@ class FailureText:
             origins.setdefault(origin.read.stack[0], origin)
         shown = list(origins.values())[:_MOST_ORIGINS]
         lines = [line for origin in shown for line in self._origin(origin)]
-        return lines or ["unknown; `prefixguard lint` may find it in the source"]
+        return lines or [f"{self._path(str(self._item.path))}:{(self._item.location[1] or 0) + 1}"]
 
     def _origin(self, origin: Origin) -> Iterator[str]:
         place, *callers = origin.read.stack
@@ -175,26 +178,30 @@ def _carets(old: str, new: str) -> str:
     return " " * start + "^" * max(1, len(new) - start - tail)
 
 
-def _loss(difference: Difference) -> str:
-    lost, total = difference.tokens_lost, difference.tokens_total
-    return (
-        f"about {lost:,} of {total:,} prefix tokens ({lost / max(total, 1):.0%}, estimated): "
-        f"{difference.block} and all that follows it, the history included"
-    )
+def _headline(finding: Finding) -> str:
+    miss = finding.miss
+    assert miss
+    cause = f"{miss.cause}: {miss.advice}" if finding.position else miss.cause
+    if miss.difference and miss.cause != Cause.NOT_SHARED:
+        return f"{miss.difference.block} changes {finding.when} ({cause})"
+    return f"{finding.when}, {miss.detail} ({cause})"
 
 
-def _fix(finding: Finding) -> str:
-    if finding.error and not finding.difference:
-        return ""
-    if finding.advice not in ADVICE:
-        return ADVICE_FOR_CAUSE[finding.difference.cause] if finding.difference else ""
-    rule = rule_for(finding)
-    return ADVICE[finding.advice] + (f" (prefixguard explain {rule})" if rule else "")
+def _fix(advice: str, is_about_pid: bool) -> list[str]:
+    rule = "PG003" if is_about_pid and advice == "id-in-prefix" else LINT_RULES.get(advice)
+    prose = _wrapped(ADVICE[advice] + (f" (prefixguard explain {rule})" if rule else ""))
+    return prose + [f"  {line}" for line in MENDED_CODE.get(advice, "").splitlines()]
 
 
-def _where(lapse: Lapse) -> str:
-    later = f", and {lapse.others} later request{'s' * (lapse.others > 1)}" if lapse.others else ""
-    return lapse.where + later
+def _body_of(request: Request) -> object:
+    if isinstance(request.body, bytes):
+        return orjson.loads(uncompressed(request.body))
+    return request.body
+
+
+def _where(position: RunPosition) -> str:
+    later = f", and {position.others} later request{'s' * (position.others > 1)}"
+    return position.where + later * bool(position.others)
 
 
 def _example(verdict: Verdict) -> list[_Row]:

@@ -1,7 +1,7 @@
 """The `prefixguard` fixture."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,6 +47,34 @@ class PrefixGuard:
         __tracebackhide__ = True
         with inside_a_loop() as invoke:
             return await self._test.assert_stable(render, invoke, inputs, options)
+
+    def assert_shared(
+        self,
+        render: Callable[[Any], object],
+        values: Iterable[object],
+        at_least: float = 0.9,
+        **options: Any,
+    ) -> None:
+        """Call `render(value)` for each user, tenant or question, in order.
+
+        Of the text that the requests have in common, wherever it stands, each later one must read
+        the share `at_least` from the cache. `render` returns a request or sends one.
+        """
+        __tracebackhide__ = True
+        with outside_a_loop("assert_shared_async(render, values)") as invoke:
+            finish(self._test.assert_shared(render, invoke, values, at_least, options))
+
+    async def assert_shared_async(
+        self,
+        render: Callable[[Any], object],
+        values: Iterable[object],
+        at_least: float = 0.9,
+        **options: Any,
+    ) -> None:
+        """`assert_shared` for async tests: `render` is awaited in the test's own loop."""
+        __tracebackhide__ = True
+        with inside_a_loop() as invoke:
+            await self._test.assert_shared(render, invoke, values, at_least, options)
 
     def assert_append_only(
         self,

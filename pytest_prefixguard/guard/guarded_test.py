@@ -10,7 +10,6 @@ from typing import Any
 import pytest
 
 from pytest_prefixguard.cache import head
-from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.capture.tee import close_open_tees
@@ -19,14 +18,17 @@ from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
 from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.rendering import (
+    prefixes_of,
     refuse_unreadable,
-    rendered,
+    requests_of,
     source_of,
     talked,
 )
-from pytest_prefixguard.guard.summary import remarks
+from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.append_only import audited, lapse_among
+from pytest_prefixguard.providers import Request
+from pytest_prefixguard.providers.cache_rules import rules_for
+from pytest_prefixguard.trials.append_only import audit_conversation, audit_requests
 from pytest_prefixguard.trials.check import (
     CHILD,
     WATCH,
@@ -34,12 +36,13 @@ from pytest_prefixguard.trials.check import (
     ConversationCheck,
     Examiner,
     Inputs,
+    SharingCheck,
     Watch,
 )
 from pytest_prefixguard.trials.conversation import Conversation, Invoke, Plan
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.parent.source_blame import with_history_blame
-from pytest_prefixguard.trials.results import Verdict
+from pytest_prefixguard.trials.origins import with_every_origin
+from pytest_prefixguard.trials.results import Finding, Verdict
 from pytest_prefixguard.trials.shrink import simplest
 
 _OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
@@ -67,6 +70,7 @@ class GuardedTest:
         # A test that checks for itself has chosen its own options.
         asks = "prefixguard" in getattr(item, "fixturenames", ())
         self._is_surveyed = item.config.option.prefixguard_all and not (is_marked or asks)
+        self.watch.options = replace(options, is_survey=self._is_surveyed)
         if is_marked or self._is_surveyed:
             mode = Mode.FAKE if options.fake else Mode.OBSERVE
             has_children = not self._is_off and CHILD not in item.config.stash
@@ -75,6 +79,8 @@ class GuardedTest:
                 provider=FakeProvider(options.replies),
                 keeps_responses=has_children and not options.fake,
                 subprocesses=True,
+                find_sender=find_sender,
+                keeps_answers=True,
             ).__enter__()
             self.watch.sent, self.watch.capture = self._capture.requests, self._capture
 
@@ -105,7 +111,9 @@ class GuardedTest:
         options = settings.updated(self.watch.options, given, "assert_stable")
 
         def render_with(*value: object) -> Awaitable[tuple[Prefix, ...]]:
-            return rendered(partial(render, *value), invoke, options, lambda: sent.append(True))
+            return prefixes_of(
+                requests_of(partial(render, *value), invoke, options, lambda: sent.append(True))
+            )
 
         sent: list[bool] = []
         check = Check(
@@ -123,8 +131,39 @@ class GuardedTest:
         self._checks += 1
         note = self._begin(options)
         prefixes, verdict = await self._examiner.examine(self._item, check)
-        self._conclude(note, options, prefixes, verdict)
+        self._conclude(note, options, prefixes, verdict, check.source)
         return prefixes[0]
+
+    async def assert_shared(
+        self,
+        render: Callable[[Any], object],
+        invoke: Invoke,
+        values: object,
+        at_least: object,
+        given: Mapping[str, Any],
+    ) -> None:
+        __tracebackhide__ = True
+        arguments.function(render, "assert_shared", "to call with each value", "build")
+        options = settings.updated(self.watch.options, given, "assert_shared")
+        sent: list[bool] = []
+
+        def render_with(value: object) -> Awaitable[list[Request]]:
+            return requests_of(partial(render, value), invoke, options, lambda: sent.append(True))
+
+        sharing = SharingCheck(arguments.values(values), render_with, arguments.share(at_least))
+        check = Check(
+            self._checks,
+            options,
+            source_of(render),
+            sharing.render_all,
+            sharing=sharing,
+            got_fake_replies=lambda: bool(sent),
+            temporary_folders=self._temporary_folders,
+        )
+        self._checks += 1
+        note = self._begin(options)
+        prefixes, verdict = await self._examiner.examine(self._item, check)
+        self._conclude(note, options, prefixes, verdict, check.source)
 
     async def assert_append_only(
         self,
@@ -157,15 +196,21 @@ class GuardedTest:
             heads = (head(request) for request in held.requests)
             prefixes = tuple(dict.fromkeys((*prefixes, *heads))) if options.forbid else prefixes
             note.update(turns=turns, hit_rate=held.hit_rate)
-            note.update(remarks=remarks(held.sent, audited(held.sent, held.predecessors, options)))
-        self._conclude(note, options, prefixes, verdict)
+            if CHILD not in self._item.config.stash:
+                note.update(notes.of_run(audit_conversation(held, options)))
+        self._conclude(note, options, prefixes, verdict, check.source)
         assert held
         return held
 
     def needs_children(self) -> bool:
         """Whether the verdict on what the test sent and observed has to come from them."""
         is_unreadable = self._capture and self._capture.unreadable
-        return bool(self.watch.heads()) and not is_unreadable
+        return bool(self.watch.heads()) and not is_unreadable and not self._is_too_short()
+
+    def _is_too_short(self) -> bool:
+        """No provider caches so short a request, so a survey has nothing to report on it."""
+        sent = self.watch.sent if self._is_surveyed else ()
+        return bool(sent) and all(map(_is_under_minimum, sent))
 
     def stop_watching(self) -> None:
         """What fixtures send as they are torn down is not judged."""
@@ -192,25 +237,37 @@ class GuardedTest:
         __tracebackhide__ = True
         heads = self.watch.heads()
         if self._capture:
+            if self._capture.unreadable:
+                self._begin(self.watch.options)
             refuse_unreadable(self._capture)
         # A marker may be there only to give options to the fixture's checks.
         if not heads and not self.watch.observed and (self._checks or not self._capture):
             return
         note = self._begin(options := self.watch.options)
+        if self._is_too_short():
+            note.update(notes.of_prefix(heads[0] if heads else Prefix()), outcome="too-short")
+            return
         if not heads and not (self._is_surveyed and len(self.watch.sent) > 1):
             raise PrefixUnchecked(f"no prefix to check: {self._why_nothing()}")
         verdict = self._examiner.whole_test(self._item) if heads else Verdict()
-        self._conclude(note, options, heads or [Prefix()], self._with_own_run(note, verdict))
+        verdict = self._with_own_run(note, verdict)
+        self._conclude(note, options, heads or [Prefix()], verdict, self.watch.source)
 
     def _with_own_run(self, note: dict[str, Any], verdict: Verdict) -> Verdict:
         """The children's verdict on the heads, and ours on the requests of this very run."""
-        sent, options = self.watch.sent, self.watch.options
-        result = audited(sent, predecessors(sent), options)
-        note["remarks"] = remarks(sent, result)
-        lapse = verdict.lapse or lapse_among(sent, result, options)
-        if lapse and not verdict.failed and CHILD not in self._item.config.stash:
-            lapse = with_history_blame(lapse, self.watch.source, self._item.config.rootpath)
-        return replace(verdict, lapse=lapse)
+        if CHILD in self._item.config.stash:
+            return verdict
+        audited = audit_requests(self.watch.sent, self.watch.answers, self.watch.options)
+        note.update(notes.of_run(audited))
+        own, childs = audited.finding, verdict.in_run
+        if childs and childs.mutation:
+            return verdict
+        if own and own.miss and childs and childs.miss and own.miss.cause == childs.miss.cause:
+            own = replace(own, origins=childs.origins)
+        findings = verdict.findings
+        if self._is_surveyed:
+            findings = tuple(each for each in findings if not _is_on_short_request(each))
+        return replace(verdict, findings=findings, in_run=own)
 
     def _why_nothing(self) -> str:
         if self.watch.sent or self.watch.observed or not self._capture:
@@ -240,7 +297,12 @@ class GuardedTest:
         return note
 
     def _conclude(
-        self, note: dict[str, Any], options: Options, prefixes: Sequence[Prefix], verdict: Verdict
+        self,
+        note: dict[str, Any],
+        options: Options,
+        prefixes: Sequence[Prefix],
+        verdict: Verdict,
+        source: Place | None,
     ) -> None:
         __tracebackhide__ = True
         text = FailureText(self._item, options.forbid)
@@ -253,6 +315,7 @@ class GuardedTest:
                 note.update(at_test, outcome="changed", mutations=["forbid"], problem=problem)
                 raise text.forbidden(number, found)
         if verdict.failed:
+            verdict = with_every_origin(verdict, source)
             error = text.failure(verdict, len(options.active))
             if not isinstance(error, PrefixUnchecked):
                 note.update(at_test | notes.of_change(verdict, error))
@@ -263,3 +326,12 @@ class GuardedTest:
             note.update(at_test | notes.of_change(verdict, error), mutations=["max_tokens"])
             raise error
         note["outcome"] = "unmutated" if self._is_off else "stable"
+
+
+def _is_on_short_request(finding: Finding) -> bool:
+    requests = finding.miss.requests if finding.miss else ()
+    return bool(requests) and all(map(_is_under_minimum, requests))
+
+
+def _is_under_minimum(request: Request) -> bool:
+    return request.prompt.tokens < rules_for(request.api, request.model).minimum_tokens

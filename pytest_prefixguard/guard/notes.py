@@ -1,10 +1,17 @@
 """Plain data on each check, which xdist can carry to the summary and the reports."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from pytest_prefixguard.cache import head
+from pytest_prefixguard.cache.breakpoints import have_none
+from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.block import Section
+from pytest_prefixguard.trials.append_only import AuditedRun
 from pytest_prefixguard.trials.results import Verdict
 
 
@@ -14,19 +21,70 @@ def of_prefix(prefix: Prefix) -> dict[str, Any]:
 
 
 def of_change(verdict: Verdict, error: AssertionError) -> dict[str, Any]:
-    names, lapse = [finding.mutation for finding in verdict.findings], verdict.lapse
-    origins = [o for finding in verdict.findings for o in finding.origins]
-    origins += lapse.origins if lapse else ()
-    note: dict[str, Any] = {"outcome": "changed", "mutations": names}
-    note["problem"] = str(error).partition("\n")[0]
-    if difference := next((f.difference for f in verdict.findings if f.difference), None):
-        note |= {"cause": difference.cause, "tokens_lost": difference.tokens_lost}
-    elif lapse:
-        note |= {"cause": lapse.fault.cause, "tokens_lost": lapse.fault.tokens_lost}
-        note["mutations"] = names or [f"{lapse.fault.cause} at {lapse.where}"]
-    if origins:
-        note["origin"] = list(origins[0].read.stack[0][:2])
+    note: dict[str, Any] = {"outcome": "changed", "problem": str(error).partition("\n")[0]}
+    note["mutations"] = [finding.mutation for finding in verdict.findings]
+    for finding in verdict.by_cost[:1]:
+        if miss := finding.miss:
+            note |= {"cause": str(miss.cause), **_of_loss(miss)}
+            note["mutations"] = note["mutations"] or [f"{miss.cause} {finding.when}"]
+        if finding.origins:
+            note["origin"] = list(finding.origins[0].read.stack[0][:2])
     return note
+
+
+def _of_loss(miss: Miss) -> dict[str, Any]:
+    loss = {"tokens_lost": miss.tokens_lost, "tokens_rewritten": miss.tokens_rewritten}
+    return loss | ({"model": miss.requests[-1].model or None} if miss.requests else {})
+
+
+def of_run(audited: AuditedRun) -> dict[str, Any]:
+    """Each prefix of a run, the misses that pass, and what may cost all the same."""
+    return {
+        "prefixes": list(_prefixes(audited)),
+        "accepted": [{"kind": each.kind, **_of_loss(each.miss)} for each in audited.audit.accepted],
+        "remarks": _remarks(audited),
+    }
+
+
+def _prefixes(audited: AuditedRun) -> Iterator[dict[str, Any]]:
+    run = audited.run
+    by_agent = defaultdict(list)
+    for index, agent in enumerate(run.agents):
+        by_agent[agent].append(index)
+    sizes = Counter[int]()
+    for index in audited.main:
+        sizes[run.agents[index]] += run.sent[index].usage.input_tokens
+    main = max(sizes, key=sizes.__getitem__, default=None)
+    for agent, own in sorted(by_agent.items(), key=lambda pair: pair[0] != main):
+        first, usages = run.requests[agent], [run.sent[index].usage for index in own]
+        talks = any(run.predecessors[index] in own for index in own)
+        place = first.sender.stack[0] if first.sender else None
+        yield {
+            "role": "main agent" if agent == main else "sub-agent" if talks else "side call",
+            "sender": place and f"{Path(place.path).name}:{place.line}",
+            "model": first.model,
+            "tokens": head(first).tokens,
+            "requests": len(own),
+            "input_tokens": sum(usage.input_tokens for usage in usages),
+            "read": sum(usage.read for usage in usages),
+            "written": sum(usage.written for usage in usages),
+        }
+
+
+def _remarks(audited: AuditedRun) -> list[str]:
+    """One line for each kind."""
+    first = {doubt.miss.advice: doubt for doubt in reversed(audited.audit.doubts)}
+    first.pop("no-marker", None)
+    found = [
+        f"request {doubt.request + 1}: {doubt.miss.detail} ({advice}); {ADVICE[advice]}"
+        for advice, doubt in sorted(first.items())
+    ]
+    if have_none(requests := audited.run.requests) and not audited.has_reported_hits:
+        field = "cachePoint" if requests[0].api == "bedrock" else "cache_control"
+        found.append(
+            f"the prefix is stable but sets no breakpoint, so it is cached by nobody; add {field}"
+        )
+    return found
 
 
 def junit_properties(notes: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, object]]:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,30 +10,40 @@ from pytest_prefixguard.cache import stable_prefix
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.guard.errors import PrefixUnchecked
-from pytest_prefixguard.mutations.reads import Place
+from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request, to_request
 from pytest_prefixguard.sandbox.paths import as_original
-from pytest_prefixguard.trials.check import ConversationCheck, opening_prefix
+from pytest_prefixguard.trials.check import ConversationCheck, opening_prefixes
 from pytest_prefixguard.trials.conversation import Invoke, NoConversation, converse
 from pytest_prefixguard.trials.options import Options
 
 
-async def rendered(
+async def requests_of(
     render: Callable[[], object], invoke: Invoke, options: Options, on_request: Callable[[], None]
-) -> tuple[Prefix, ...]:
+) -> list[Request]:
     """Sent requests go before the returned value, which is then likely the SDK's reply."""
     __tracebackhide__ = True
+    provider = FakeProvider(options.replies)
     with Capture(
-        Mode.FAKE, True, FakeProvider(options.replies), on_request, subprocesses=True
+        Mode.FAKE, True, provider, on_request, subprocesses=True, find_sender=find_sender
     ) as capture:
         value = await invoke(render)
     refuse_unreadable(capture)
     try:
-        return _prefixes(capture.requests or [to_request(value)])
+        return capture.requests or [to_request(value)]
     except PromptError as error:
-        sent = "" if capture.requests else f"render() {capture.sent_nothing()}, and "
-        raise PrefixUnchecked(f"no prefix to check: {sent}{error}") from None
+        raise PrefixUnchecked(
+            f"no prefix to check: render() {capture.sent_nothing()}, and {error}"
+        ) from None
+
+
+async def prefixes_of(requests: Awaitable[list[Request]]) -> tuple[Prefix, ...]:
+    __tracebackhide__ = True
+    try:
+        return _prefixes(await requests)
+    except PromptError as error:
+        raise PrefixUnchecked(f"no prefix to check: {error}") from None
 
 
 def _prefixes(requests: list[Request]) -> tuple[Prefix, ...]:
@@ -66,7 +76,7 @@ async def talked(talk: ConversationCheck, turns: int) -> tuple[Prefix, ...]:
         raise PrefixUnchecked(f"no conversation to check: {error}") from None
     if turns == talk.plan.turns:
         talk.conversation = conversation
-    return (opening_prefix(conversation),)
+    return opening_prefixes(conversation)
 
 
 def source_of(function: Any) -> Place | None:

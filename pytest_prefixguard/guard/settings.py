@@ -6,12 +6,13 @@ from typing import Any
 
 import pytest
 
-from pytest_prefixguard.config import PLUGIN_KEYS, ConfigError, find_pyproject, read_settings
-from pytest_prefixguard.trials.options import CHECK_KEYS, Options
+from pytest_prefixguard.config import ConfigError, find_pyproject, read_settings
+from pytest_prefixguard.option_table import MARKER_KEYS, METHOD_KEYS, OPTIONS, SESSION_KEYS
+from pytest_prefixguard.trials.options import Options
 
 
 def updated(
-    options: Options, given: Mapping[str, Any], where: str, known: frozenset[str] = CHECK_KEYS
+    options: Options, given: Mapping[str, Any], where: str, known: frozenset[str] = METHOD_KEYS
 ) -> Options:
     __tracebackhide__ = True
     try:
@@ -24,26 +25,26 @@ def session_options(config: pytest.Config) -> Options:
     pyproject = find_pyproject(config.rootpath)
     try:
         table = {
-            key: value for key, value in read_settings(pyproject).items() if key in PLUGIN_KEYS
+            key: value for key, value in read_settings(pyproject).items() if key in SESSION_KEYS
         }
     except ConfigError as error:
         raise pytest.UsageError(str(error)) from None
-    options = updated(Options(), table, f"{pyproject}: [tool.prefixguard]", PLUGIN_KEYS)
-    flags = {key: config.getoption(f"prefixguard_{key}") for key in sorted(PLUGIN_KEYS)}
+    options = updated(Options(), table, f"{pyproject}: [tool.prefixguard]", SESSION_KEYS)
+    flags = {key: config.getoption(f"prefixguard_{key}") for key in sorted(SESSION_KEYS)}
     given = {key: _from_flag(key, values) for key, values in flags.items() if values}
-    return updated(options, given, "--prefixguard flags", PLUGIN_KEYS)
+    return updated(options, given, "--prefixguard flags", SESSION_KEYS)
 
 
 def _from_flag(key: str, values: list[str]) -> Any:
-    if key in ("skip", "allow"):
+    kind = OPTIONS[key].kind
+    if kind in ("mutation reasons", "cause reasons"):
         return dict(value.partition("=")[::2] for value in values)
-    if key in ("mutations", "extra_mutations", "allow_hosts"):
+    if kind in ("mutations", "hosts"):
         return [name.strip() for value in values for name in value.split(",")]
-    if key in ("mask", "forbid", "writable"):
+    if kind in ("patterns", "paths"):
         return values
-    if key in ("restarts", "timeout", "clear_at_least", "max_input_tokens", "max_tokens"):
-        with suppress(ValueError):  # validation says what is wrong with the text
-            return float(values[-1]) if key == "timeout" else int(values[-1])
+    with suppress(ValueError):  # validation says what is wrong with the text
+        return float(values[-1]) if kind == "seconds" else int(values[-1])
     return values[-1]
 
 
@@ -53,5 +54,5 @@ def marker_options(options: Options, item: pytest.Item) -> Options:
     for marker in reversed(list(item.iter_markers("prefixguard"))):
         if marker.args:
             raise pytest.UsageError(f"{where} takes options by name only, as in mutations=[...]")
-        options = updated(options, marker.kwargs, where, CHECK_KEYS | {"fake"})
+        options = updated(options, marker.kwargs, where, MARKER_KEYS)
     return options

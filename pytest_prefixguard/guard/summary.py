@@ -2,48 +2,71 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from pytest_prefixguard.cache.audit import Audit
-    from pytest_prefixguard.providers import Request
+from typing import Any
 
 _OUTCOMES = {
     "stable": "stable",
     "changed": "changed",
     "unchecked": "not checked",
+    "too-short": "too short to be cached",
     "unmutated": "not mutated",
 }
+_MOST_RUNS = 5
 _WAIVERS = {"skip": "skipped", "allow": "allowed"}
 
 
-def _checks(count: int) -> str:
-    return f"{count} check{'' if count == 1 else 's'}"
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def remarks(requests: Sequence["Request"], result: "Audit") -> list[str]:
-    """What passes, but may cost all the same. One line for each kind."""
-    from pytest_prefixguard.cache.markers import are_unmarked
-    from pytest_prefixguard.prefix.advice import ADVICE
+def _dollars(usd: float | None) -> str:
+    return "" if usd is None else f", ${usd:,.4f}"
 
-    first = {doubt.advice: (index, doubt) for index, doubt in reversed(result.doubts)}
-    found = [
-        f"request {index + 1}: {doubt.detail} ({advice}); {ADVICE[advice]}"
-        for advice, (index, doubt) in sorted(first.items())
-    ]
-    if are_unmarked(requests):
-        marker = "cachePoint" if requests[0].api == "bedrock" else "cache_control"
-        found.append(
-            f"the prefix is stable but sets no breakpoint, so it is cached by nobody; add {marker}"
+
+def _run_lines(note: Mapping[str, Any]) -> Iterator[str]:
+    """What each prefix of a run would cost, and what its accepted misses would."""
+    from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss
+
+    for prefix in note["prefixes"]:
+        sender = f" ({prefix['sender']})" if prefix["sender"] else ""
+        yield (
+            f"  {prefix['role']}{sender}: about {prefix['tokens']:,} tokens, "
+            f"{_counted(prefix['requests'], 'request')}, "
+            f"hit rate {prefix['read'] / max(prefix['input_tokens'], 1):.0%}"
+            f"{_dollars(cost_of_input(prefix))}"
         )
-    return found
+    for kind in dict.fromkeys(miss["kind"] for miss in note["accepted"]):
+        misses = [miss for miss in note["accepted"] if miss["kind"] == kind]
+        costs = [cost for miss in misses if (cost := cost_of_loss(miss)) is not None]
+        yield (
+            f"  accepted, {kind}: {_counted(len(misses), 'request')} lost about "
+            f"{sum(miss['tokens_lost'] for miss in misses):,} tokens"
+            f"{_dollars(sum(costs) if costs else None)}"
+        )
+
+
+def _runs_worth_showing(
+    checks: Sequence[tuple[str, dict[str, Any]]], verbose: bool
+) -> Iterator[str]:
+    runs = [
+        (test, note)
+        for test, note in checks
+        if sum(prefix["requests"] for prefix in note.get("prefixes", ())) > 1
+    ]
+    if not verbose and len(runs) > _MOST_RUNS:
+        runs.sort(key=lambda run: -sum(miss["tokens_lost"] for miss in run[1]["accepted"]))
+    for test, note in runs if verbose else runs[:_MOST_RUNS]:
+        yield f"prefixes of {test} (estimated input costs):"
+        yield from _run_lines(note)
+    if not verbose and len(runs) > _MOST_RUNS:
+        yield f"-v shows the prefixes of {_counted(len(runs) - _MOST_RUNS, 'more run')}"
 
 
 def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -> Iterator[str]:
     checks = [(test, note) for test in sorted(notes) for note in notes[test]]
     counts = Counter(note["outcome"] for _, note in checks)
     tally = ", ".join(f"{counts[key]} {word}" for key, word in _OUTCOMES.items() if counts[key])
-    yield f"{_checks(len(checks))}: {tally}"
+    yield f"{_counted(len(checks), 'check')}: {tally}"
     waivers = Counter(
         f"{word} {name}: {reason}"
         for _, note in checks
@@ -51,7 +74,8 @@ def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -
         for name, reason in note[key].items()
     )
     for waiver, count in sorted(waivers.items()):
-        yield f"{waiver} ({_checks(count)})"
+        yield f"{waiver} ({_counted(count, 'check')})"
+    yield from _runs_worth_showing(checks, verbose)
     for test, note in checks:
         for remark in note.get("remarks", ()) if note["outcome"] == "stable" else ():
             yield f"warning {test}: {remark}"

@@ -12,7 +12,7 @@ from pytest_prefixguard.guard.settings import marker_options
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.sandbox.folder_changes import apply_changes
-from pytest_prefixguard.trials.append_only import lapse_in
+from pytest_prefixguard.trials.append_only import audit_conversation
 from pytest_prefixguard.trials.check import WATCH, Check
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.parent.coordinator import TestResult
@@ -61,7 +61,10 @@ class VerdictBook:
     async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
         __tracebackhide__ = True
         if self._is_off and not check.talk:
-            return await check.render(), Verdict()
+            prefixes = await check.render()
+            return prefixes, Verdict(
+                in_run=check.sharing.finding(check.options) if check.sharing else None
+            )
         result = self._result_with(item, check)
         verdict = result.verdicts.get(check.index) or _missing(result)
         first_run = result.first_runs.get(check.index)
@@ -71,7 +74,9 @@ class VerdictBook:
             _adopt(item, check, first_run)
         prefixes = first_run.prefixes or await check.render()
         if self._is_off and check.talk and check.talk.conversation:
-            verdict = Verdict(lapse=lapse_in(check.talk.conversation, check.options))
+            verdict = Verdict(
+                in_run=audit_conversation(check.talk.conversation, check.options).finding
+            )
         return prefixes, verdict
 
     def _result_with(self, item: pytest.Item, check: Check) -> TestResult:

@@ -12,10 +12,10 @@ from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.cost.prices import Prices
 from pytest_prefixguard.logs.entry import Entry
 from pytest_prefixguard.logs.threads import Thread, Threads
-from pytest_prefixguard.prefix.cause import BREAKS, HEAD_CAUSES
 from pytest_prefixguard.logs.tool_audit import ToolAudit
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
+from pytest_prefixguard.prefix.cause import BREAKS, HEAD_CAUSES
 from pytest_prefixguard.prefix.excerpt import both_sides, excerpt
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.contents import first_message, is_opaque

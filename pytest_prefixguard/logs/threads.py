@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from pytest_prefixguard.cache.grouping import Conversations
 from pytest_prefixguard.cache.miss import Sent

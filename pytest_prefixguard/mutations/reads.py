@@ -74,6 +74,11 @@ def read_at(kind: str, frame: FrameType | None) -> Read | None:
     return Read(kind, tuple(stack), library) if stack else None
 
 
+def find_sender() -> Read | None:
+    """Where the project's code is sending the request that is being captured."""
+    return read_at("request", sys._getframe(1))
+
+
 def note(kind: str, items: tuple[str, ...] = ()) -> bool:
     """Record the caller's read, and say whether it is to see the mutated world."""
     read = read_at(kind, sys._getframe(1)) if _logs else None

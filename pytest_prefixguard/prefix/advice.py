@@ -57,13 +57,38 @@ ADVICE = {
     "input-in-prefix": "send what depends on the input in the newest user message",
     "token-limit": "clear old tool results in batches, or compact the history, near the limit",
     "replay-ids": "make each id, name and link once, store it, and replay what was stored",
+    "item-order": "sort the items on a unique key before they go into the prompt",
+    "state-ahead-of-history": (
+        "send it behind the history, and store it with its turn; if it must not be stored, send it "
+        "last and accept the loss of that one message with max_lost_tokens="
+    ),
+    "fork-differs": (
+        "give a fork exactly the tools and parameters of the conversation that it replays, and say "
+        "what you want of it in its last message"
+    ),
+    "first-image": "keep at least one image in the history once there has been one",
+    "marker-lifetime": "give each breakpoint the same ttl as the one that it replaces",
+    "marker-on-shared": "put a breakpoint on the last block that all the requests share",
+    "shared-first": (
+        "put the text that all requests share first, with a breakpoint where the model needs one, "
+        "and the user's, the tenant's or the question's text behind it"
+    ),
+    "snapshot-first": (
+        "put the text that all conversations share first, with a breakpoint where the model needs "
+        "one, and the snapshot behind it"
+    ),
 }
 
-# For a difference whose source is not known.
-ADVICE_FOR_CAUSE = {
-    "model-changed": ADVICE["param-change"],
-    "params-changed": ADVICE["param-change"],
-    "tools-changed": ADVICE["volatile-tool-def"],
-    "system-changed": ADVICE["state-in-system"],
-    "history-rewritten": "store each message as it was sent, and replay it unchanged",
+LINT_RULES = {
+    "clock-in-prefix": "PG001",
+    "id-in-prefix": "PG002",
+    "env-in-prefix": "PG004",
+    "state-in-system": "PG006",
+    "set-order": "PG101",
+    "listing-order": "PG102",
+    "result-order": "PG103",
+    "sliding-window": "PG201",
+    "history-rewrite": "PG202",
+    "cache-key-churn": "PG301",
 }
+"""The rule whose page says more."""

@@ -53,4 +53,10 @@ def rules_for(api: str, model: str) -> CacheRules:
     lifetime = (
         300 if needs_breakpoint else 1800 if re.search(r"gpt-(5\.[6-9]|[6-9])", name) else 600
     )
-    return CacheRules(minimum, needs_breakpoint, not re.search(_FORGETS_THINKING, name), lifetime, at_breakpoints or by_itself)
+    return CacheRules(
+        minimum,
+        needs_breakpoint,
+        not re.search(_FORGETS_THINKING, name),
+        lifetime,
+        at_breakpoints or by_itself,
+    )

@@ -68,7 +68,10 @@ def read_as(provider: Provider, body: Json, path: str = "") -> Request:
         model.encode()  # replies and traces repeat it
     except (RecursionError, UnicodeError, orjson.JSONEncodeError) as error:
         raise unsendable(error) from None
-    if provider.name in ("anthropic", "bedrock") and not rules_for(provider.name, model).needs_breakpoint:
+    if (
+        provider.name in ("anthropic", "bedrock")
+        and not rules_for(provider.name, model).needs_breakpoint
+    ):
         request = replace(request, caches_to_end=True)  # such as DeepSeek behind /messages
     return replace(request, stream=True) if in_url.get("stream") or body.get("stream") else request
 

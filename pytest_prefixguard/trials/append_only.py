@@ -1,64 +1,113 @@
-"""The first fault in a run of requests, as a finding."""
+"""The costliest fault in a run of requests, as a finding."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from pytest_prefixguard.cache.audit import Audit, audit
-from pytest_prefixguard.cache.breaks import Break
-from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.cache.audit import Audit, Judged, Tolerance, audit
+from pytest_prefixguard.cache.grouping import predecessors
+from pytest_prefixguard.cache.miss import Miss
+from pytest_prefixguard.cache.run import Run
+from pytest_prefixguard.capture.wire import Answer
+from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.providers import Request
+from pytest_prefixguard.providers.reasoning import reasoning_in
+from pytest_prefixguard.providers.responses import events_of, usage_of
 from pytest_prefixguard.trials.conversation import Conversation
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.results import Lapse
+from pytest_prefixguard.trials.results import Finding, RunPosition
 
 Normalise = Callable[[Prefix], Prefix]
 
 
-def audited(
+@dataclass(frozen=True)
+class AuditedRun:
+    run: Run
+    audit: Audit
+    main: Sequence[int]
+    """The requests of the guarded agent itself."""
+    finding: Finding | None
+    has_reported_hits: bool = False
+
+
+def audit_requests(
     requests: Sequence[Request],
-    predecessors: Sequence[int | None],
+    answers: Mapping[int, Answer],
     options: Options,
     normalise: Normalise | None = None,
-) -> Audit:
+) -> AuditedRun:
+    """Of a marked test, whose turns are unknown."""
+    responses = {n: events_of(answer.body) for n, answer in answers.items() if len(requests) > 1}
+    reasoning = {index: reasoning_in(events) for index, events in responses.items()}
+    usages = {index: usage_of(events) for index, events in responses.items()}
+    hits = [
+        index for index, usage in usages.items() if usage and 2 * usage.read > usage.input_tokens
+    ]
+    masked = _masked(requests, options, normalise)
+    run = Run(masked, predecessors(requests), reasoning=reasoning)
+    result = audit(run, replace(_tolerance(options), reported_hits=hits))
+    everything = range(len(requests))
+    finding = None
+    if fault := _costliest(result, run, everything, options):
+        where = f"request {fault.request + 1} of {len(requests)}"
+        finding = _finding(fault, result, where, 0)
+    return AuditedRun(run, result, everything, finding, bool(hits))
+
+
+def audit_conversation(
+    conversation: Conversation, options: Options, normalise: Normalise | None = None
+) -> AuditedRun:
+    run = Run(
+        _masked(conversation.sent, options, normalise),
+        conversation.predecessors,
+        turns=conversation.turn_of,
+        reasoning=dict(enumerate(conversation.reasoning)),
+    )
+    result = audit(run, replace(_tolerance(options), resumed_at=conversation.resumed_at))
+    finding = None
+    if fault := _costliest(result, run, conversation.main, options):
+        turn = conversation.turn_of[fault.request]
+        finding = _finding(fault, result, f"turn {turn} (request {fault.request + 1})", turn)
+    return AuditedRun(run, result, conversation.main, finding)
+
+
+def _masked(
+    requests: Sequence[Request], options: Options, normalise: Normalise | None
+) -> list[Request]:
     def hidden(prompt: Prefix) -> Prefix:
         return (
             normalise(prompt) if normalise else prompt.without(options.allow).masked(options.mask)
         )
 
-    masked = [replace(request, prompt=hidden(request.prompt)) for request in requests]
-    result = audit(masked, predecessors, options.clear_at_least)
-    result.faults = [(i, fault) for i, fault in result.faults if fault.cause not in options.allow]
-    return result
+    return [replace(request, prompt=hidden(request.prompt)) for request in requests]
 
 
-def lapse_among(requests: Sequence[Request], result: Audit, options: Options) -> Lapse | None:
-    """Of a marked test, whose turns are unknown."""
-    faults = _with_limit(result, dict(enumerate(requests)), options)
-    if not faults:
-        return None
-    index, fault = faults[0]
-    return Lapse(fault, f"request {index + 1} of {len(requests)}", others=len(faults) - 1)
+def _tolerance(options: Options) -> Tolerance:
+    return Tolerance(
+        options.allow, options.clear_at_least, options.max_lost_tokens, options.is_survey
+    )
 
 
-def lapse_in(
-    conversation: Conversation, options: Options, normalise: Normalise | None = None
-) -> Lapse | None:
-    result = audited(conversation.sent, conversation.predecessors, options, normalise)
-    faults = _with_limit(result, {i: conversation.sent[i] for i in conversation.main}, options)
-    if not faults:
-        return None
-    index, fault = faults[0]
-    turn = conversation.turn_of[index]
-    return Lapse(fault, f"turn {turn} (request {index + 1})", turn, len(faults) - 1)
-
-
-def _with_limit(
-    result: Audit, requests: Mapping[int, Request], options: Options
-) -> list[tuple[int, Break]]:
+def _costliest(result: Audit, run: Run, main: Sequence[int], options: Options) -> Judged | None:
+    """The first fault of the cause that loses most over the whole run."""
+    losses = Counter[Cause]()
+    for fault in result.faults:
+        losses[fault.miss.cause] += fault.miss.tokens_lost
+    if losses:
+        return next(
+            each for each in result.faults if each.miss.cause == losses.most_common(1)[0][0]
+        )
     limit = options.max_input_tokens
-    for index, request in requests.items():
+    for index in main if limit else ():
+        request = run.requests[index]
         if limit and (tokens := request.prompt.tokens) > limit:
             detail = f"it sends about {tokens:,} tokens, and max_input_tokens is {limit:,}"
-            over = index, Break("max_input_tokens", "token-limit", detail=detail)
-            return sorted([*result.faults, over], key=lambda fault: fault[0])
-    return result.faults
+            miss = Miss(Cause.MAX_INPUT_TOKENS, "token-limit", detail=detail, requests=(request,))
+            return Judged(index, index, miss)
+    return None
+
+
+def _finding(fault: Judged, result: Audit, where: str, turn: int) -> Finding:
+    others = sum(other.request > fault.request for other in result.faults)
+    position = RunPosition(fault.request, fault.earlier, where, turn, others)
+    return Finding(when=f"at {where}", miss=fault.miss, position=position)

@@ -1,28 +1,32 @@
 """What the fixture and the marker need from the process that they run in."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import pytest
 
 from pytest_prefixguard.cache import head, stable_prefix
+from pytest_prefixguard.cache.overlap import has_own_prompt
+from pytest_prefixguard.cache.sharing import first_unshared
+from pytest_prefixguard.cache.views import is_long_enough
 from pytest_prefixguard.capture import Capture
 from pytest_prefixguard.capture.replay import RecordedResponse
+from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.mutations.reads import Place
-from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.providers import PromptError, Request
 from pytest_prefixguard.trials.conversation import Conversation, Plan
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.results import Verdict
+from pytest_prefixguard.trials.results import Finding, RunPosition, Verdict
 
 Render = Callable[[], Awaitable[tuple[Prefix, ...]]]
 
 
 @dataclass(frozen=True)
 class Check:
-    """One call of `assert_stable` or `assert_append_only`."""
+    """One call of `assert_stable`, `assert_shared` or `assert_append_only`."""
 
     index: int
     options: Options
@@ -31,6 +35,7 @@ class Check:
     """Does what the test asked for, once."""
     inputs: "Inputs | None" = None
     talk: "ConversationCheck | None" = None
+    sharing: "SharingCheck | None" = None
     got_fake_replies: Callable[[], bool] = lambda: True
     temporary_folders: Callable[[], dict[str, Path]] = dict
     """The test's `tmp_path` and workspace, as far as it has them."""
@@ -42,6 +47,36 @@ class Inputs(NamedTuple):
 
 
 @dataclass
+class SharingCheck:
+    values: Sequence[object]
+    render: Callable[[object], Awaitable[list[Request]]]
+    at_least: float
+    renders: list[list[Request]] = field(default_factory=list)
+    """The requests for each value, when they were last rendered."""
+
+    async def render_all(self) -> tuple[Prefix, ...]:
+        __tracebackhide__ = True
+        self.renders = [await self.render(value) for value in self.values]
+        return tuple(Prefix(each.prompt.blocks, each) for sent in self.renders for each in sent)
+
+    def finding(self, options: Options) -> Finding | None:
+        renders = [
+            [
+                replace(each, prompt=each.prompt.without(options.allow).masked(options.mask))
+                for each in sent
+            ]
+            for sent in self.renders
+        ]
+        found = (
+            None if Cause.NOT_SHARED in options.allow else first_unshared(renders, self.at_least)
+        )
+        if found is None:
+            return None
+        where = f"value {found[0] + 1} of {len(self.values)}"
+        return Finding(when=f"at {where}", miss=found[1], position=RunPosition(found[0], 0, where))
+
+
+@dataclass
 class ConversationCheck:
     plan: Plan
     opening: Render
@@ -50,15 +85,22 @@ class ConversationCheck:
     """The last whole one that was held."""
 
     def first_prefix(self) -> tuple[Prefix, ...]:
-        return (opening_prefix(self.conversation),) if self.conversation else ()
+        return opening_prefixes(self.conversation) if self.conversation else ()
 
 
-def opening_prefix(conversation: Conversation) -> Prefix:
-    """The prefix of its first request, or just the model if that has none."""
+def opening_prefixes(conversation: Conversation) -> tuple[Prefix, ...]:
+    """The agent's first prefix, and those of its first turn's helpers that a cache would keep."""
+    first = conversation.requests[0]
     try:
-        return stable_prefix(conversation.requests[0])
+        own = stable_prefix(first)
     except PromptError:
-        return head(conversation.requests[0])
+        own = head(first)
+    helpers = (
+        head(request)
+        for index, request in enumerate(conversation.sent)
+        if conversation.turn_of[index] <= 1 and has_own_prompt(first, request)
+    )
+    return own, *dict.fromkeys(prefix for prefix in helpers if is_long_enough(prefix))
 
 
 @dataclass
@@ -70,6 +112,10 @@ class Watch:
     sent: list[Request] = field(default_factory=list)
     observed: list[Request] = field(default_factory=list)
     capture: Capture | None = None
+
+    @property
+    def answers(self) -> dict[int, Answer]:
+        return self.capture.answers if self.capture else {}
 
     @property
     def responses(self) -> list[RecordedResponse]:

@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 
-from pytest_prefixguard.prefix import Difference, Prefix, first_difference
+from pytest_prefixguard.cache.changes import have_same_words
+from pytest_prefixguard.cache.judge import judge_pair
+from pytest_prefixguard.cache.miss import Miss
+from pytest_prefixguard.cache.overlap import common_tokens, stands_early
+from pytest_prefixguard.prefix import Difference, Prefix, Section, first_difference
+from pytest_prefixguard.providers import Request
+from pytest_prefixguard.providers.cache_rules import rules_for
+from pytest_prefixguard.providers.contents import messages_of
 from pytest_prefixguard.trials.results import Sample, Span
 
 _WORD = re.compile(r"[\w:.+-]+|\s+|.")
@@ -34,14 +42,56 @@ def raises_anew(a: Sample, b: Sample) -> bool:
     return bool(b.error) and (not is_excused or set(b.prefixes) < set(a.prefixes))
 
 
-def difference(a: Sample, b: Sample, ignoring: Sequence[Span] = ()) -> Difference | None:
-    """The first difference on a line that the known changes do not account for."""
+def miss_between(
+    a: Sample, b: Sample, advice: str = "", ignoring: Sequence[Span] = ()
+) -> Miss | None:
+    """What `b` would lose of `a`, shown at the first line that the known changes leave open.
+
+    `advice` is that of the mutation. It gives way where items have only changed places.
+    """
     news = unexplained(spans(a, b), ignoring) if ignoring else []
     request, line = divmod(news[0][0][0], _LINES_PER_REQUEST) if news else (None, 0)
     for index, old, new in _changed_pairs(a, b):
         if request in (None, index):
-            return first_difference(old, _same_until(line, old, new)) or first_difference(old, new)
+            new = shown if (shown := _same_until(line, old, new)) != old else new
+            return _judged(old, new, advice)
     return None
+
+
+def _judged(old: Prefix, new: Prefix, advice: str) -> Miss:
+    difference = first_difference(old, new)
+    assert difference
+    requests = _as_request(old), _as_request(new)
+    miss = judge_pair(*requests) or Miss(difference.cause, "state-in-system", requests=requests)
+    is_order = miss.advice in ("tool-order", "item-order", "key-order")
+    keeps_own = not advice or (is_order and not advice.endswith("-order"))
+    return replace(
+        miss,
+        cause=difference.cause,
+        difference=difference,
+        detail="",
+        advice=miss.advice if keeps_own else advice,
+    )
+
+
+def _as_request(prefix: Prefix) -> Request:
+    """The request from which it was cut, with the masks that the prefix has."""
+    whole: Request = prefix.request or Request("", "", prefix, partial=True)
+    messages = sum(block.section == Section.MESSAGES for block in prefix.blocks)
+    return replace(whole, prompt=Prefix((*prefix.blocks, *messages_of(whole)[messages:])))
+
+
+def costs_sharing(a: Sample, b: Sample) -> bool:
+    """Whether a value that is fixed for a conversation stands ahead of what all of them share."""
+    return any(
+        stands_early(old, new) and common_tokens([old, new]) >= _minimum_tokens(old)
+        for _, old, new in _changed_pairs(a, b)
+    )
+
+
+def _minimum_tokens(prefix: Prefix) -> int:
+    request = _as_request(prefix)
+    return rules_for(request.api, request.model).minimum_tokens
 
 
 def _same_until(line: int, old: Prefix, new: Prefix) -> Prefix:
@@ -57,7 +107,7 @@ def _same_until(line: int, old: Prefix, new: Prefix) -> Prefix:
         else:
             blocks[index] = before
         line -= len(old_lines)
-    return Prefix(tuple(blocks))
+    return Prefix(tuple(blocks), new.request)
 
 
 def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
@@ -118,9 +168,6 @@ def unexplained(changes: Iterable[Span], known: Sequence[Span]) -> list[Span]:
 def is_reordering(a: Sample, b: Sample, first: Difference) -> bool:
     """Whether the differing line, or else each whole prefix, has the same words as before."""
 
-    def same_words(old: str, new: str) -> bool:
-        return sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new))
-
-    return same_words(first.before, first.after) or all(
-        same_words(old.text, new.text) for _, old, new in _changed_pairs(a, b)
+    return have_same_words(first.before, first.after) or all(
+        have_same_words(old.text, new.text) for _, old, new in _changed_pairs(a, b)
     )

@@ -9,8 +9,10 @@ from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import MOST_REQUESTS_IN_A_TURN, Calls, FakeProvider
 from pytest_prefixguard.capture.lineage import Turn, lineage_of
 from pytest_prefixguard.config import unknown
+from pytest_prefixguard.mutations.reads import find_sender
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.contents import tools_of
+from pytest_prefixguard.providers.reasoning import Reasoning
 from pytest_prefixguard.trials.options import Options
 
 Invoke = Callable[..., Awaitable[Any]]
@@ -31,6 +33,8 @@ class Conversation:
     turn_of: tuple[int, ...] = field(repr=False)
     predecessors: tuple[int | None, ...] = field(repr=False)
     main: tuple[int, ...] = field(repr=False)
+    reasoning: tuple[Reasoning, ...] = field(default=(), repr=False)
+    resumed_at: int | None = field(default=None, repr=False)
 
     @property
     def requests(self) -> list[Request]:
@@ -44,9 +48,9 @@ class Conversation:
 
     @property
     def hit_rate(self) -> float:
-        """The share of its input tokens that would be read from the cache."""
-        total = sum(self.usage[index].input_tokens for index in self.main)
-        return sum(self.usage[index].read for index in self.main) / max(total, 1)
+        """The share of all requests' input tokens that would be read from the cache."""
+        total = sum(usage.input_tokens for usage in self.usage)
+        return sum(usage.read for usage in self.usage) / max(total, 1)
 
     def __repr__(self) -> str:
         size = f"{len(self.tokens_per_turn)} turns, {len(self.main)} requests"
@@ -70,7 +74,11 @@ class LiveConversation:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._capture = Capture(
-            Mode.FAKE, True, FakeProvider(plan.options.replies), subprocesses=True
+            Mode.FAKE,
+            True,
+            FakeProvider(plan.options.replies),
+            subprocesses=True,
+            find_sender=find_sender,
         )
         self._send: object = None
         self._turns: list[Turn] = []
@@ -81,6 +89,9 @@ class LiveConversation:
 
     def __exit__(self, *exc_info: object) -> None:
         self._capture.__exit__()
+
+    def requests_sent(self) -> int:
+        return len(self._capture.requests)
 
     async def _start(self) -> None:
         __tracebackhide__ = True
@@ -144,7 +155,14 @@ class LiveConversation:
         for number, turn in enumerate(self._turns, 1):
             turn_of[turn.requests.start :] = [number] * (len(exchanges) - turn.requests.start)
         sent, usage = (tuple(e.request for e in exchanges), tuple(e.usage for e in exchanges))
-        return Conversation(sent, usage, tuple(turn_of), tuple(predecessors), tuple(main))
+        return Conversation(
+            sent,
+            usage,
+            tuple(turn_of),
+            tuple(predecessors),
+            tuple(main),
+            tuple(exchange.reasoning for exchange in exchanges),
+        )
 
 
 async def converse(plan: Plan, turns: int) -> Conversation:

@@ -6,24 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_prefixguard.cache import markers
 from pytest_prefixguard.capture.fake_provider import Script
 from pytest_prefixguard.config import ConfigError, unknown
 from pytest_prefixguard.mutations.catalog import BUILT_IN, DEFAULTS
 from pytest_prefixguard.mutations.custom import custom_mutation
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.prefix import CAUSES
+from pytest_prefixguard.option_table import OPTIONS, Kind
+from pytest_prefixguard.prefix.cause import BREAKS
 from pytest_prefixguard.providers import Reply
-
-CHECK_KEYS = frozenset(
-    {
-        *("mutations", "extra_mutations", "skip", "allow", "mask", "forbid", "stable_across"),
-        *("restarts", "clear_at_least", "max_input_tokens", "max_tokens", "replies", "writable"),
-    }
-)
-_CAUSES = (*CAUSES, markers.CAUSE)
-_ACCUMULATING = ("extra_mutations", "mask", "forbid", "writable")
-_WITH_REASONS = ("skip", "allow")
 
 
 @dataclass(frozen=True)
@@ -37,10 +27,13 @@ class Options:
     stable_across: str = "processes"
     restarts: int = 4
     clear_at_least: int | None = None
+    max_lost_tokens: int | None = None
     max_input_tokens: int | None = None
     max_tokens: int | None = None
     replies: Script = ()
     fake: bool = False
+    is_survey: bool = False
+    """No option: the test is guarded only by `--prefixguard-all`."""
     timeout: float = 60
     allow_hosts: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
@@ -60,13 +53,12 @@ class Options:
             if key not in known:
                 raise ConfigError(unknown("option", key, known))
             try:
-                changes[key] = _PARSERS[key](value)
+                changes[key] = _PARSERS[OPTIONS[key].kind](value)
             except ConfigError as error:
                 raise ConfigError(f"{key}: {error}") from None
-            if key in _ACCUMULATING:
-                changes[key] = getattr(self, key) + changes[key]
-            elif key in _WITH_REASONS:
-                changes[key] = getattr(self, key) | changes[key]
+            if OPTIONS[key].adds_up:
+                old, new = getattr(self, key), changes[key]
+                changes[key] = old | new if isinstance(old, dict) else old + new
         options = replace(self, **changes)
         chosen = (*options.mutations, *options.extra_mutations)
         names = {*BUILT_IN, *(mutation.name for mutation in chosen)}
@@ -106,8 +98,8 @@ def _reasons(value: object) -> dict[str, str]:
 def _causes(value: object) -> dict[str, str]:
     reasons = _reasons(value)
     for cause in reasons:
-        if cause not in _CAUSES:
-            raise ConfigError(unknown("cause", cause, _CAUSES))
+        if cause not in BREAKS:
+            raise ConfigError(unknown("cause", cause, BREAKS))
     return reasons
 
 
@@ -139,30 +131,22 @@ def _is_script(value: object) -> bool:
     return callable(value)
 
 
-_tokens = _only("a number of tokens", lambda v: v is None or (type(v) is int and v >= 1))
+def _each(what: str, kind: Any) -> Callable[[Any], tuple[str, ...]]:
+    parse = _only(what, lambda value: isinstance(value, kind))
+    return lambda values: tuple(os.fspath(parse(value)) for value in _many(values))
 
-_PARSERS: dict[str, Callable[[Any], Any]] = {
+
+_PARSERS: dict[Kind, Callable[[Any], Any]] = {
     "mutations": _mutations,
-    "extra_mutations": _mutations,
-    "skip": _reasons,
-    "allow": _causes,
-    "mask": _patterns,
-    "forbid": _patterns,
-    "stable_across": _only("'processes' or 'turns'", lambda v: v in ("processes", "turns")),
-    "restarts": _only("a whole number from 1", lambda v: type(v) is int and v >= 1),
-    "clear_at_least": _tokens,
-    "max_input_tokens": _tokens,
-    "max_tokens": _tokens,
-    "replies": _only("a list of strings and Reply objects, or a function", _is_script),
-    "fake": _only("True or False", lambda v: isinstance(v, bool)),
-    "timeout": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),
-    "writable": lambda paths: tuple(
-        map(
-            os.fspath,
-            map(_only("a path", lambda v: isinstance(v, str | os.PathLike)), _many(paths)),
-        )
-    ),
-    "allow_hosts": lambda hosts: tuple(
-        map(_only("a host", lambda v: type(v) is str), _many(hosts))
-    ),
+    "mutation reasons": _reasons,
+    "cause reasons": _causes,
+    "patterns": _patterns,
+    "paths": _each("a path", str | os.PathLike),
+    "hosts": _each("a host", str),
+    "count": _only("a whole number from 1", lambda v: type(v) is int and v >= 1),
+    "tokens": _only("a number of tokens", lambda v: v is None or (type(v) is int and v >= 1)),
+    "seconds": _only("a number of seconds", lambda v: type(v) in (int, float) and 0 < v < 1e6),
+    "scope": _only("'processes' or 'turns'", lambda v: v in ("processes", "turns")),
+    "script": _only("a list of strings and Reply objects, or a function", _is_script),
+    "switch": _only("True or False", lambda v: isinstance(v, bool)),
 }

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
-from pytest_prefixguard.mutations.reads import Read
-from pytest_prefixguard.prefix import Difference
-from pytest_prefixguard.trials.results import Origin, Sample
+from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.mutations.reads import Place, Read
+from pytest_prefixguard.prefix import Cause, Difference
+from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
 
 
 def suspects(sample: Sample, kinds: Collection[str]) -> list[Read]:
@@ -18,6 +20,31 @@ def guess_origin(sample: Sample, kinds: Collection[str]) -> tuple[Origin, ...]:
     found = suspects(sample, kinds)
     several = len({read.stack[0] for read in found}) > 1
     return tuple(Origin(read, probable=several) for read in found[:1])
+
+
+def with_mutation(finding: Finding, mutation: Mutation, origins: tuple[Origin, ...]) -> Finding:
+    """Name the mutation that a miss needs. Its advice fits where it changes the head's text."""
+    miss = finding.miss
+    changes_text = miss and miss.cause in (Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED)
+    if miss and changes_text and not miss.advice.endswith("-order"):
+        miss = replace(miss, advice=mutation.advice)
+    return replace(finding, mutation=mutation.name, miss=miss, origins=origins)
+
+
+def with_every_origin(verdict: Verdict, source: Place | None) -> Verdict:
+    """Where no better line is known, blame the one that sent the request, or else the render."""
+
+    def completed(finding: Finding) -> Finding:
+        requests = finding.miss.requests if finding.miss else ()
+        sender: Read | None = requests[-1].sender if requests else None
+        if sender and all(o.read.kind == "request" for o in finding.origins):
+            return replace(finding, origins=(Origin(sender),))
+        if source and not finding.origins:
+            return replace(finding, origins=(Origin(Read("source", (source,)), probable=True),))
+        return finding
+
+    findings = tuple(map(completed, verdict.findings))
+    return replace(verdict, findings=findings, in_run=verdict.in_run and completed(verdict.in_run))
 
 
 def origin_of_error(sample: Sample) -> tuple[Origin, ...]:

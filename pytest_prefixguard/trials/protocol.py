@@ -135,6 +135,8 @@ class CheckRecord:
     """The lines that the verdict already accounts for."""
     sample: Sample = field(default_factory=Sample)
     """What the first run gave."""
+    accepts_late_changes: bool = False
+    """Set by `stable_across="turns"`: only a change ahead of most of the shared text counts."""
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """What a run gives, and what is concluded from several."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from pytest_prefixguard.cache.breaks import Break
+from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.mutations.reads import Read
 from pytest_prefixguard.prefix import Difference, Prefix
 
@@ -34,41 +35,63 @@ class Origin:
 
 @dataclass(frozen=True)
 class Finding:
-    """One mutation's effect: a difference, or else an error."""
+    """One fault: a miss, or else an error that a mutation provoked."""
 
-    mutation: str
-    when: str
-    advice: str
-    difference: Difference | None = None
+    mutation: str = ""
+    """Empty where it takes none to show it."""
+    when: str = ""
+    """Completes the sentence "the system prompt changes ..."."""
+    miss: Miss | None = None
     error: str = ""
     origins: tuple[Origin, ...] = ()
+    position: "RunPosition | None" = None
+    """Set for a miss within one run of requests."""
+
+    @property
+    def difference(self) -> Difference | None:
+        return self.miss.difference if self.miss else None
+
+    @property
+    def tokens_lost(self) -> int:
+        return self.miss.tokens_lost if self.miss else 0
 
 
-@dataclass(frozen=True)
-class Lapse:
-    """The first request of a conversation that would miss the cache, or be refused."""
-
-    fault: Break
+class RunPosition(NamedTuple):
+    request: int
+    earlier: int
     where: str
+    """Such as "turn 2 (request 3)"."""
     turn: int = 0
     others: int = 0
     """How many later requests have a fault too."""
-    mutation: str = ""
-    """Set where it takes one to show it."""
-    origins: tuple[Origin, ...] = ()
 
 
 @dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...] = ()
+    """What differs between runs."""
     problem: str = ""
     """Why the check could not be made."""
     untouched: tuple[str, ...] = ()
     """Mutations whose part of the world the code never read."""
-    lapse: Lapse | None = None
+    in_run: Finding | None = None
+    """The costliest fault among the requests of one run, such as a conversation."""
     example: tuple[str, ...] = ()
     """The input or the conversation that Hypothesis found, and shrank."""
 
     @property
+    def by_cost(self) -> list[Finding]:
+        """The costliest first. A mutation that explains the run's own fault goes ahead of it."""
+        # Values of different lengths at one place lose about the same, and keep their order.
+        most = max((each.tokens_lost for each in self.findings), default=0)
+        ranked = sorted(self.findings, key=lambda f: (not f.miss, f.tokens_lost < 0.9 * most - 16))
+        own = self.in_run
+        if own is None or own.miss is None:
+            return ranked
+        causes = [each.miss.cause for each in ranked if each.miss]
+        is_dearer = not causes or own.tokens_lost > ranked[0].tokens_lost
+        return [own, *ranked] if is_dearer and own.miss.cause not in causes else [*ranked, own]
+
+    @property
     def failed(self) -> bool:
-        return bool(self.findings or self.problem or self.lapse)
+        return bool(self.findings or self.problem or self.in_run)

@@ -50,8 +50,6 @@ def test_text_difference_in_full():
         before="Now: 09:00",
         after="Now: 10:00",
         json_path=None,
-        tokens_lost=105,
-        tokens_total=115,
     )
     assert Difference(**json.loads(json.dumps(dataclasses.asdict(found)))) == found
 

@@ -6,8 +6,7 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_prefixguard.prefix import CAUSES, Block, Prefix, Section, first_difference
-from pytest_prefixguard.prefix.advice import ADVICE_FOR_CAUSE
+from pytest_prefixguard.prefix import Block, Prefix, Section, first_difference
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 blocks = st.builds(
@@ -97,10 +96,6 @@ def test_without_a_cause_later_changes_still_show():
     a, b = (Prefix(tool(name=x).blocks + system(x).blocks) for x in "ab")
     allowed = {"tools-changed"}
     assert first_difference(a.without(allowed), b.without(allowed)).cause == "system-changed"
-
-
-def test_every_cause_has_advice():
-    assert set(CAUSES) == set(ADVICE_FOR_CAUSE)
 
 
 def test_import_leaves_deepdiff_unloaded():

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_prefixguard.prefix import first_difference
+from pytest_prefixguard.prefix.difference import shared_blocks
 from pytest_prefixguard.providers import PROVIDERS, read_request
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -251,9 +252,10 @@ def test_real_changes(api, a, b, cause):
 )
 def test_a_parameter_loses_its_level_and_later_ones(api, fields, blocks_lost):
     before = read(api).prompt
-    found = first_difference(before, read(api, **fields).prompt)
-    assert found.cause == "params-changed"
-    assert found.tokens_lost == sum(block.tokens for block in before.blocks[-blocks_lost:])
+    after = read(api, **fields).prompt
+    assert first_difference(before, after).cause == "params-changed"
+    behind = before.blocks[shared_blocks(before, after) :]
+    assert sum(bool(block.tokens) for block in behind) == blocks_lost
 
 
 def test_markers_become_breakpoints():

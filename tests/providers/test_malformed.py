@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_prefixguard.cache import head
-from pytest_prefixguard.cache.audit import audit
+from pytest_prefixguard.cache.audit import Tolerance, audit
 from pytest_prefixguard.cache.grouping import predecessors
+from pytest_prefixguard.cache.run import Run
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.prefix import Prefix, first_difference
 from pytest_prefixguard.providers import PromptError, read_request, to_request
@@ -114,7 +115,7 @@ def use(request, other, path):
     repr(prompt), head(request), prompt.masked(["S"]), prompt.find("absent")
     calls_in(request), definitions_in(request), list(map(without_text, prompt.blocks))
     requests = [other, request, other]
-    predecessors(requests), audit(requests, [None, 0, 1], 1)
+    predecessors(requests), audit(Run(requests, [None, 0, 1]), Tolerance(clear_at_least=1))
     provider = FakeProvider()
     provider.begin_turn([(name, None) for name in tools_of(request)])
     assert [provider.answer(request, path).status for _ in range(2)] == [200, 200]

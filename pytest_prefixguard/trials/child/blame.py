@@ -3,23 +3,35 @@
 import re
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.mutations import repeat
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.mutations.reads import Read, owner, read_at
 from pytest_prefixguard.prefix import Difference
 from pytest_prefixguard.trials import comparing, origins
 from pytest_prefixguard.trials.child.sampler import Sampler
+from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, origin_among
+from pytest_prefixguard.trials.clues import clues_for
 from pytest_prefixguard.trials.results import Origin, Sample, Span
 
 _MOST_SUSPECTS = 12
 _RANDOM_MODULES = {"uuid", "random", "secrets", "tempfile", repeat.__name__}
 _TRIES = 8
 _SHORTEST_MATCH = 4
+
+
+async def by_tracing(miss: Miss, run_again: Callable[[], Awaitable[object]]) -> tuple[Origin, ...]:
+    """For a difference between two runs: trace the second once more."""
+    clues = [clue for clue in clues_for(miss) if not clue.in_earlier]
+    sightings: list[Sighting] = []
+    with Tracer(clues, lambda: 0, sightings.append).tracing():
+        await run_again()
+    return origin_among(sightings, clues, 0, -1)
 
 
 async def by_sparing(
@@ -93,7 +105,8 @@ async def by_value(sampler: Sampler) -> tuple[Origin, ...]:
     for _ in range(_TRIES):
         with (returns := _Returns()).watching():
             after = await sampler.sample(morning)
-        if difference := comparing.difference(before, after):
+        miss = comparing.miss_between(before, after)
+        if miss and (difference := miss.difference):
             break
     else:
         return ()

@@ -6,29 +6,38 @@ from functools import partial
 
 import pytest
 
-from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.trials import comparing
-from pytest_prefixguard.trials.append_only import audited, lapse_among
-from pytest_prefixguard.trials.check import WATCH, Check, ConversationCheck, Inputs, Render
+from pytest_prefixguard.trials.append_only import audit_requests
+from pytest_prefixguard.trials.check import (
+    WATCH,
+    Check,
+    ConversationCheck,
+    Inputs,
+    Render,
+    SharingCheck,
+)
+from pytest_prefixguard.trials.child import blame
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
 from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
+from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
 from pytest_prefixguard.trials.child.trial import REPEAT, RESTART, Trial
 from pytest_prefixguard.trials.child.turns import TurnsTrial
+from pytest_prefixguard.trials.clues import clues_for
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, with_mutation
 from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, TestKey, plan_for
-from pytest_prefixguard.trials.results import Finding, Lapse, Sample, Verdict
+from pytest_prefixguard.trials.results import Finding, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample, finish
 from pytest_prefixguard.trials.shrink import smallest_failure
 
 _INPUTS_TRIED = 100
-_HEAD_CAUSES = ("model-changed", "params-changed", "tools-changed", "system-changed")
 
 
 class _MayBeLeftOver(Exception):
@@ -47,6 +56,8 @@ class MutationRunner(Runner):
             if item.config.option.prefixguard_off:
                 prefixes, record = await check.render(), CheckRecord()
                 files.after_run(prefixes)
+            elif check.sharing:
+                prefixes, record = await self._judge_sharing(check, check.sharing, files)
             elif check.talk:
                 prefixes, record = await self._judge_talk(item, check, check.talk, files)
             else:
@@ -82,7 +93,18 @@ class MutationRunner(Runner):
         first = await sampler.sample(sampler.next_morning())
         files.after_run(rendered[0])
         self._record.moments[check.index] = sampler.start
-        return rendered[0], await _judge(sampler, first, check.options, check.source)
+        record = await _judge(sampler, first, check.options, check.source, bool(check.talk))
+        return rendered[0], record
+
+    async def _judge_sharing(
+        self, check: Check, sharing: SharingCheck, files: CheckFiles
+    ) -> tuple[tuple[Prefix, ...], CheckRecord]:
+        self._heartbeat()
+        files.after_run(prefixes := await check.render())
+        if (finding := sharing.finding(check.options)) and finding.miss and finding.position:
+            again = partial(sharing.render, sharing.values[finding.position.request])
+            finding = replace(finding, origins=await blame.by_tracing(finding.miss, again))
+        return prefixes, CheckRecord(check.source, Verdict(in_run=finding))
 
     async def _judge_talk(
         self, item: pytest.Item, check: Check, talk: ConversationCheck, files: CheckFiles
@@ -91,21 +113,17 @@ class MutationRunner(Runner):
         normalise = partial(normaliser.one, options=check.options)
         trial = TurnsTrial(talk, normalise, self._heartbeat, files)
         verdict = await trial.judge()
-        lapse, across_turns = verdict.lapse, check.options.stable_across == "turns"
-        if across_turns:
-            files.undo()
-            prefixes, record = await talk.opening(), CheckRecord(check.source)
-        else:
-            prefixes, record = await self._judge_render(item, check, talk.opening, files)
-            if first := files.first_prefixes:  # of an agent that no earlier one has left files to
-                record.sample = Sample(normaliser(first, check.options))
-                self._record.moments[check.index] = trial.first_moment
-        moves_head = bool(lapse and lapse.fault.cause in _HEAD_CAUSES and lapse.mutation)
+        in_run, across_turns = verdict.in_run, check.options.stable_across == "turns"
+        prefixes, record = await self._judge_render(item, check, talk.opening, files)
+        if first := files.first_prefixes:  # of an agent that no earlier one has left files to
+            record.sample = Sample(normaliser(first, check.options))
+            self._record.moments[check.index] = trial.first_moment
+        moves_head = in_run and in_run.miss and in_run.miss.cause in HEAD_CAUSES and in_run.mutation
         if not record.verdict.failed and (moves_head or (across_turns and not verdict.failed)):
             record.verdict = await trial.judge_later_heads()
         findings = record.verdict.findings or verdict.findings
         record.verdict = replace(
-            record.verdict, findings=findings, lapse=lapse, example=verdict.example
+            record.verdict, findings=findings, in_run=in_run, example=verdict.example
         )
         clock.move_to(clock.moment)
         return prefixes, record
@@ -124,12 +142,13 @@ class MutationRunner(Runner):
                 sample = failed_sample(error)
             if not comparing.differs(first, sample):
                 return None
-            difference, origins = comparing.difference(first, sample), origin_of_error(sample)
-            return Finding(
-                "inputs", "with the input", "input-in-prefix", difference, sample.error, origins
-            )
+            miss = comparing.miss_between(first, sample, "input-in-prefix")
+            return Finding("inputs", "with the input", miss, sample.error, origin_of_error(sample))
 
         found = await smallest_failure(inputs.strategy, _INPUTS_TRIED, fails)
+        if found and (miss := found[1].miss) and not found[1].error:
+            origins = await blame.by_tracing(miss, partial(inputs.render, found[0]))
+            found = found[0], replace(found[1], origins=origins)
         clock.move_to(clock.moment)
         return found and Verdict((found[1],), example=(repr(found[0]),))
 
@@ -184,23 +203,41 @@ class MutationRunner(Runner):
             self._record.error = self._record.error or first.error
             return
         watch = item.stash[WATCH]
-        if watch.options.stable_across == "turns" and watch.sent:
-            record = CheckRecord(watch.source, self._judge_requests(item), sample=first)
-        else:
-            record = finish(_judge(sampler, first, watch.options, watch.source))
+        in_run = self._finding_in_run(item)
+        record = finish(_judge(sampler, first, watch.options, watch.source, bool(watch.sent)))
+        if in_run:
+            in_run = finish(self._traced(item, sampler, in_run))
+        elif watch.options.stable_across == "turns" and watch.sent:
+            in_run = self._finding_between_requests(item)
+        record.verdict = replace(record.verdict, in_run=in_run)
         self._record.checks[WHOLE_TEST] = record
         self.isolation.restore(files_after)
 
-    def _judge_requests(self, item: pytest.Item) -> Verdict:
+    def _finding_in_run(self, item: pytest.Item) -> Finding | None:
+        watch = item.stash[WATCH]
+        normalise = partial(self._normaliser(item).one, options=watch.options)
+        return audit_requests(watch.sent, watch.answers, watch.options, normalise).finding
+
+    async def _traced(self, item: pytest.Item, sampler: Sampler, finding: Finding) -> Finding:
+        assert finding.miss
+        assert finding.position
+        clues, (request, earlier) = clues_for(finding.miss), finding.position[:2]
+        sightings: list[Sighting] = []
+        with Tracer(clues, lambda: len(item.stash[WATCH].sent), sightings.append).tracing():
+            await sampler.sample(sampler.next_morning())
+        origins = origin_among(sightings, clues, request, earlier)
+        return replace(finding, origins=origins or last_line_before(sightings, request))
+
+    def _finding_between_requests(self, item: pytest.Item) -> Finding | None:
         """A snapshot for each conversation is accepted, so change the world inside the test."""
         options = item.stash[WATCH].options
         for mutation in (m for m in options.active if m not in (REPEAT, RESTART)):
-            lapses = (self._lapse_under(item, mutation, window) for window in (0, 1))
-            if (lapse := next(lapses)) and next(lapses):
-                return Verdict(lapse=lapse)
-        return Verdict()
+            findings = (self._finding_under(item, mutation, window) for window in (0, 1))
+            if (finding := next(findings)) and next(findings):
+                return finding
+        return None
 
-    def _lapse_under(self, item: pytest.Item, mutation: Mutation, window: int) -> Lapse | None:
+    def _finding_under(self, item: pytest.Item, mutation: Mutation, window: int) -> Finding | None:
         morning = clock.fresh_day() + WINDOWS[window]
         clock.move_to(morning)
         self.isolation.restore(self._files_before)
@@ -213,22 +250,18 @@ class MutationRunner(Runner):
 
             with Capture(Mode.OFFLINE, on_request=change_once):
                 self._run_once(item)
-        watch = item.stash[WATCH]
-        normalise = partial(self._normaliser(item).one, options=watch.options)
-        result = audited(watch.sent, predecessors(watch.sent), watch.options, normalise)
-        lapse, origins = (
-            lapse_among(watch.sent, result, watch.options),
-            guess_origin(Sample(reads=tuple(log)), mutation.reads),
-        )
-        return lapse and replace(lapse, mutation=mutation.name, origins=origins)
+        finding = self._finding_in_run(item)
+        origins = guess_origin(Sample(reads=tuple(log)), mutation.reads)
+        return finding and with_mutation(finding, mutation, origins)
 
 
 async def _judge(
-    sampler: Sampler, first: Sample, options: Options, source: reads.Place | None
+    sampler: Sampler, first: Sample, options: Options, source: reads.Place | None, has_turns: bool
 ) -> CheckRecord:
-    trial = Trial(sampler, options)
+    accepts_late_changes = has_turns and options.stable_across == "turns"
+    trial = Trial(sampler, options, accepts_late_changes=accepts_late_changes)
     verdict = await trial.judge(first)
     # Leave the clock running for the rest of the test.
     clock.move_to(clock.moment)
-    first = replace(first, reads=())
-    return CheckRecord(source, verdict, plan_for(options), tuple(trial.explained), first)
+    explained, first = tuple(trial.explained), replace(first, reads=())
+    return CheckRecord(source, verdict, plan_for(options), explained, first, accepts_late_changes)

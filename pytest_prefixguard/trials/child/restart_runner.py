@@ -12,6 +12,7 @@ from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials.check import WATCH, Check
 from pytest_prefixguard.trials.child.isolation import Isolation
+from pytest_prefixguard.trials.child.relevance import by_relevance, names_used
 from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
 from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, Setup, TestKey
 from pytest_prefixguard.trials.results import Sample, Verdict
@@ -38,10 +39,12 @@ class RestartRunner(Runner):
         self._moments: dict[int, int] = {}
         self._test_reads: dict[reads.Read, None] = {}
         self._moves_freezes = False
+        self._is_for_blame = not (setup.restart and setup.restart.is_probe)
+        self._names_used: set[str] = set()
 
     async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
         known = self._known.get(check.index, Verdict())
-        if self._job.whole_tests:
+        if self._job.whole_tests or check.sharing:
             return await check.render(), known
         # The rest of the test matters only if a later check does.
         is_last = all(index <= check.index for index in self._known)
@@ -80,14 +83,20 @@ class RestartRunner(Runner):
 
     def _sample(self, item: pytest.Item) -> None:
         clock.met_freeze = False
-        with self._at_moment_of(WHOLE_TEST), reads.recording() as self._test_reads:
+        with (
+            self._at_moment_of(WHOLE_TEST),
+            reads.recording() as self._test_reads,
+            names_used(is_wanted=self._is_for_blame) as self._names_used,
+        ):
             sample = self._run_once(item)
         if self._job.whole_tests and WATCH in item.stash:
             self._keep(WHOLE_TEST, item.stash[WATCH].source, sample)
 
     def _keep(self, index: int, source: reads.Place | None, sample: Sample) -> None:
         reads.collect_others()
-        made = (*self._import_reads, *self._test_reads)
+        earlier = list(self._import_reads)
+        earlier = by_relevance(earlier, self._names_used) if self._is_for_blame else earlier
+        made = (*earlier, *self._test_reads)
         by_chance = not self.isolation.orders_sets or any(
             read.kind in ("draw", "object-set") and read.library is None for read in made
         )

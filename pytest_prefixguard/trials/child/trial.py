@@ -7,7 +7,7 @@ a difference is taken apart.
 from dataclasses import replace
 
 from pytest_prefixguard.mutations.catalog import BUILT_IN
-from pytest_prefixguard.mutations.clock import DAY, HOUR, STEP
+from pytest_prefixguard.mutations.clock import DAY, HOUR, STEP, clock
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.trials import comparing
 from pytest_prefixguard.trials.child import blame
@@ -24,7 +24,11 @@ _STILL_SECONDS = 1
 
 
 class Trial:
-    def __init__(self, sampler: Sampler, options: Options) -> None:
+    def __init__(
+        self, sampler: Sampler, options: Options, *, accepts_late_changes: bool = False
+    ) -> None:
+        self._accepts_late_changes = accepts_late_changes
+        """A snapshot for each conversation is fine, unless it stands ahead of the shared text."""
         self.explained: list[Span] = []
         self._sampler = sampler
         self._mutations = [mutation for mutation in options.active if mutation != RESTART]
@@ -161,23 +165,31 @@ class Trial:
     async def _report(self, mutation: Mutation, before: Sample, after: Sample) -> None:
         if mutation not in self._mutations or not self._is_new(before, after):
             return
+        if self._accepts_late_changes and not comparing.costs_sharing(before, after):
+            return
         if raises_anew(before, after):
             origins = origin_of_error(after)
         elif mutation == REPEAT:
             origins = await blame.by_value(self._sampler)
         else:
             origins = await blame.by_sparing(self._sampler, mutation, after, self._noise or [])
+        miss = comparing.miss_between(before, after, ignoring=self._noise or ())
+        if miss and not origins:
+            sampler, mutations = self._sampler, [] if mutation == REPEAT else [mutation]
+            origins = await blame.by_tracing(miss, lambda: sampler.sample(clock.moment, mutations))
         self._record(mutation, before, after, origins)
 
     def _record(
         self, mutation: Mutation, before: Sample, after: Sample, origins: tuple[Origin, ...]
     ) -> None:
+        if self._accepts_late_changes and not comparing.costs_sharing(before, after):
+            return
         self.explained += comparing.whole_lines(spans(before, after))
+        advice = "snapshot-first" if self._accepts_late_changes else mutation.advice
         self._findings[mutation] = Finding(
             mutation.name,
             mutation.when,
-            mutation.advice,
-            comparing.difference(before, after, ignoring=self._noise or ()),
+            comparing.miss_between(before, after, advice, ignoring=self._noise or ()),
             after.error if raises_anew(before, after) else "",
             origins,
         )

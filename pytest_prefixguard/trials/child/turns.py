@@ -1,6 +1,7 @@
 """In a child: hold conversations while the world changes between their turns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,23 +9,26 @@ from pytest_prefixguard.cache import head
 from pytest_prefixguard.capture.fake_provider import Calls
 from pytest_prefixguard.mutations.clock import DAY, MINUTE, STEP
 from pytest_prefixguard.mutations.mutation import Mutation
-from pytest_prefixguard.trials.append_only import Normalise, lapse_in
+from pytest_prefixguard.trials.append_only import Normalise, audit_conversation
 from pytest_prefixguard.trials.check import ConversationCheck
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.sampler import Sampler
+from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
 from pytest_prefixguard.trials.child.trial import CLOCK, REPEAT, RESTART, Trial
+from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
 from pytest_prefixguard.trials.conversation import (
     Conversation,
     LiveConversation,
     NoConversation,
 )
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
-from pytest_prefixguard.trials.results import Finding, Lapse, Sample, Verdict
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, with_mutation
+from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
 from pytest_prefixguard.trials.shrink import smallest_failure
 
 _FIRST_PAUSE = 56 * MINUTE + 7  # over the hour, and past most caches; later turns share the rest
 _MOST_CALLS = 3
+_TURNS_AFTER = 4
 
 
 class Move(NamedTuple):
@@ -44,12 +48,36 @@ class JudgedConversation(NamedTuple):
     conversation: Conversation | None
     samples: list[Sample]
     """What each turn read, and the error that ended the last."""
-    lapse: Lapse | None
+    finding: Finding | None
     moment: int
 
     @property
     def failed(self) -> bool:
-        return bool(self.lapse or self.samples[-1].error)
+        return bool(self.finding or self.samples[-1].error)
+
+    def has_fault_of(self, other: "JudgedConversation") -> bool:
+        own, others = (each.finding.miss if each.finding else None for each in (self, other))
+        return self.failed and (own and own.cause) == (others and others.cause)
+
+
+class _TurnTrace:
+    """Traces the turns in which a finding's two requests are built."""
+
+    def __init__(self, finding: Finding, talk: LiveConversation) -> None:
+        assert finding.miss
+        assert finding.position
+        self._position, self._clues = finding.position, clues_for(finding.miss)
+        self._sightings: list[Sighting] = []
+        self._tracer = Tracer(self._clues, talk.requests_sent, self._sightings.append)
+
+    def during(self, turn: int) -> AbstractContextManager[None]:
+        first = 0 if BREAKPOINTS in self._clues else self._position.turn - 1
+        return self._tracer.tracing() if first <= turn <= self._position.turn else nullcontext()
+
+    def origins(self) -> tuple[Origin, ...]:
+        request, earlier = self._position[:2]
+        found = origin_among(self._sightings, self._clues, request, earlier)
+        return found or last_line_before(self._sightings, request)
 
 
 class TurnsTrial:
@@ -68,41 +96,41 @@ class TurnsTrial:
         self._mutations = [m for m in plan.options.active if m not in (REPEAT, CLOCK, RESTART)]
 
     async def judge(self) -> Verdict:
-        moves = self._usual_moves()
-        held = await self._confirmed(moves)
-        self._talk.conversation = held.conversation
-        if held.failed:
-            return await self._explained(held, moves)
-        return await self._explored() if self._plan.explore else Verdict()
+        verdict = await self._judged(self._usual_moves())
+        return await self._explored() if self._plan.explore and not verdict.failed else verdict
 
     def _usual_moves(self) -> list[Move]:
         together = tuple(mutation for mutation in self._mutations if not mutation.alone)
         worlds = [(), together, *((m,) for m in self._mutations if m.alone)]
         return [Move(worlds[n % len(worlds)], self._plan.calls) for n in range(self._plan.turns)]
 
-    async def _confirmed(self, moves: Sequence[Move]) -> JudgedConversation:
-        """One window holds a midnight in some zone, so a difference must show in both."""
+    async def _judged(self, moves: Sequence[Move]) -> Verdict:
         held = await self._hold(moves, self._moves_clock)
         if not self.first_moment:
             self.first_moment, self._talk.conversation = held.moment, held.conversation
             self._files.after_run(self._talk.first_prefix())
-        if held.lapse and held.lapse.fault.difference and self._moves_clock:
-            again = await self._hold(moves, moves_clock=True, other_window=True)
-            return held if again.lapse and again.lapse.turn == held.lapse.turn else again
-        return held
+        return await self._explained(held, moves) if held.failed else Verdict()
 
     async def _hold(
-        self, moves: Sequence[Move], moves_clock: bool, other_window: bool = False
+        self,
+        moves: Sequence[Move],
+        moves_clock: bool,
+        *,
+        other_window: bool = False,
+        traces: Finding | None = None,
     ) -> JudgedConversation:
+        """With `traces`, the conversation is held to find the line that is to blame for that."""
         samples: list[Sample] = []
         self._files.undo()
         with LiveConversation(self._plan) as talk:
+            trace = _TurnTrace(traces, talk) if traces else None
 
             async def take() -> Sample:
                 self._heartbeat()
                 move = moves[len(samples)]
                 try:
-                    await talk.turn(move.calls, at_once=move.at_once)
+                    with trace.during(len(samples) + 1) if trace else nullcontext():
+                        await talk.turn(move.calls, at_once=move.at_once)
                 except Exception as error:
                     if not samples:
                         raise
@@ -118,39 +146,58 @@ class TurnsTrial:
                 if samples[-1].error:
                     return JudgedConversation(None, samples, None, morning)
             conversation = talk.conversation()
-        return JudgedConversation(
-            conversation,
-            samples,
-            lapse_in(conversation, self._plan.options, self._normalise),
-            morning,
-        )
+        finding = audit_conversation(conversation, self._plan.options, self._normalise).finding
+        if finding and trace:
+            finding = replace(finding, origins=trace.origins())
+        return JudgedConversation(conversation, samples, finding, morning)
 
     async def _explained(self, held: JudgedConversation, moves: Sequence[Move]) -> Verdict:
         """Hold the conversation again, as far as its fault, under one mutation at a time."""
-        turn = held.lapse.turn if held.lapse else len(held.samples)
+        finding = held.finding
+        turn = finding.position.turn if finding and finding.position else len(held.samples)
+        # Some faults are told from their harmless look-alikes only by the turns that follow.
+        moves = moves[: turn + _TURNS_AFTER] if finding else moves[:turn]
         culprit = None
         for suspect in (None, *([CLOCK] if self._moves_clock else []), *self._mutations):
-            alone = [
-                move._replace(mutations=tuple(m for m in move.mutations if m == suspect))
-                for move in moves[:turn]
-            ]
+            alone = [m._replace(mutations=tuple(set(m.mutations) & {suspect})) for m in moves]
             moves_clock = self._moves_clock and suspect is not None
-            if (await self._hold(alone, moves_clock)).failed:
+            again = await self._hold(alone, moves_clock, traces=None if suspect else finding)
+            if again.has_fault_of(held):
                 culprit = suspect
                 break
+            if suspect is None and finding and finding.difference and self._moves_clock:
+                # One window holds a midnight in some zone, so a difference must show in both.
+                other = await self._hold(moves, moves_clock=True, other_window=True)
+                if not other.has_fault_of(held):
+                    return await self._without_midnight(held)
         sample = held.samples[turn - 1]
-        if held.lapse is None:
+        if finding is None:
             name = culprit.name if culprit else "no mutation"
             error = f"in turn {turn}, {sample.error}"
-            return Verdict((Finding(name, "", "", None, error, origin_of_error(sample)),))
+            return Verdict((Finding(name, error=error, origins=origin_of_error(sample)),))
         if culprit is None:
-            return Verdict(lapse=held.lapse)
-        origins = guess_origin(sample, culprit.reads)
-        return Verdict(lapse=replace(held.lapse, mutation=culprit.name, origins=origins))
+            origins = again.finding.origins if again.finding else ()
+            return Verdict(in_run=replace(finding, origins=origins))
+        if not (origins := guess_origin(sample, culprit.reads)):
+            traced = (await self._hold(alone, moves_clock, traces=finding)).finding
+            origins = traced.origins if traced else ()
+        return Verdict(in_run=with_mutation(finding, culprit, origins))
+
+    async def _without_midnight(self, held: JudgedConversation) -> Verdict:
+        """The fault was a date. Whatever the other window shows is no date, as it has no twin."""
+        moves = self._usual_moves()
+        other = await self._hold(moves, moves_clock=True, other_window=True)
+        self._talk.conversation = other.conversation or held.conversation
+        if other.finding and not (await self._hold(moves, moves_clock=False)).failed:
+            return Verdict()
+        return Verdict(in_run=other.finding)
 
     async def _explored(self) -> Verdict:
         async def fails(moves: list[Move]) -> JudgedConversation | None:
-            held = await self._confirmed(moves)
+            held = await self._hold(moves, self._moves_clock)
+            if held.finding and held.finding.difference and self._moves_clock:
+                other = await self._hold(moves, moves_clock=True, other_window=True)
+                return held if other.has_fault_of(held) else None
             return held if held.failed else None
 
         found = await smallest_failure(self._conversations(), self._plan.explore, fails)

@@ -7,13 +7,11 @@ or if chance is involved, are further processes started and compared among thems
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.parent.pool import Pool
 from pytest_prefixguard.trials.parent.restarts import Restarted
-from pytest_prefixguard.trials.parent.source_blame import with_history_blame, with_source_blame
 from pytest_prefixguard.trials.protocol import (
     WHOLE_TEST,
     CheckRecord,
@@ -45,7 +43,6 @@ class TestResult:
 @dataclass
 class Coordinator:
     pool: Pool
-    project: Path
     usual_plan: RestartPlan | None
     """That of the session's own options."""
     writable: tuple[str, ...]
@@ -110,18 +107,12 @@ class Coordinator:
 
     def _result(self, test: TestKey, record: TestRecord, job: Job) -> TestResult:
         loss = self.pool.lost.get(test)
-        verdicts = {index: self._with_blame(check) for index, check in record.checks.items()}
+        verdicts = {index: check.verdict for index, check in record.checks.items()}
         if loss:
             verdicts = {i: v if v.failed else Verdict(problem=loss) for i, v in verdicts.items()}
         heads = record.checks[WHOLE_TEST].sample.prefixes if WHOLE_TEST in record.checks else ()
         verdicts |= job.known.get(test, {})
         return TestResult(verdicts, record.first_runs, heads, loss or record.error, bool(loss))
-
-    def _with_blame(self, check: CheckRecord) -> Verdict:
-        verdict, source = check.verdict, check.source
-        findings = (with_source_blame(each, source, self.project) for each in verdict.findings)
-        lapse = verdict.lapse and with_history_blame(verdict.lapse, source, self.project)
-        return replace(verdict, findings=tuple(findings), lapse=lapse)
 
 
 def _tests_of(checks: _Checks) -> list[TestKey]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from pytest_prefixguard.mutations.restart import MUTATION, time_offset
@@ -41,16 +41,20 @@ class Restarted:
             for other in others
             if comparing.unexplained(comparing.spans(first, other), check.explained)
         ]
+        if check.accepts_late_changes:
+            changed = [other for other in changed if comparing.costs_sharing(first, other)]
         if changed and not self._are_shuffled_siblings(test):
-            difference = comparing.difference(first, changed[0], ignoring=check.explained)
-            assert difference
-            advice, origins = _diagnosis(first, changed[0], difference)
-            return Finding(MUTATION.name, MUTATION.when, advice, difference, origins=origins)
+            miss = comparing.miss_between(first, changed[0], ignoring=check.explained)
+            assert miss
+            assert miss.difference
+            advice, origins = _diagnosis(first, changed[0], miss.difference)
+            advice = "snapshot-first" if check.accepts_late_changes else advice or miss.advice
+            return Finding(MUTATION.name, MUTATION.when, replace(miss, advice=advice), "", origins)
         # An error that every run has, after sending, is the test's answer to the fake provider.
         raised = [sample for sample in samples if comparing.raises_anew(check.sample, sample)]
         if raised and not check.verdict.failed:
             origins = origin_of_error(raised[0])
-            return Finding(MUTATION.name, MUTATION.when, "", None, raised[0].error, origins)
+            return Finding(MUTATION.name, MUTATION.when, None, raised[0].error, origins)
         return None
 
     def may_be_chance(self, test: TestKey, index: int) -> bool:

@@ -1,0 +1,115 @@
+"""Look through a value for clues, without running any of its code."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+from types import FunctionType, ModuleType
+from typing import Any
+
+from pytest_prefixguard.trials.clues import KEY_SEPARATOR, Clue
+
+_MOST_PARTS, _DEEPEST, _MOST_OBJECTS_DEEP = 20_000, 10, 3
+_BREAKPOINT_KEYS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+
+
+class Inspector:
+    """Each pattern of each clue has a bit, and a value has the bits of the patterns in it."""
+
+    def __init__(self, clues: Sequence[Clue]) -> None:
+        self._clues = clues
+        texts = dict.fromkeys(t for c in clues for t in (c.text, c.ahead_of, c.beside) if t)
+        self._bit = {"": 0} | {text: 1 << position for position, text in enumerate(texts)}
+        self._patterns = [(re.compile(text), self._bit[text]) for text in texts]
+        self._bits_of_text: dict[str, int] = {}
+        self._lists_found: set[int] = set()
+        self._breakpoints: set[object] = set()
+        self._parts_left = 0
+
+    def inspect(self, value: object) -> set[object]:
+        """The numbers of the clues that the value shows, and a description of each breakpoint."""
+        self._lists_found, self._breakpoints, self._parts_left = set(), set(), _MOST_PARTS
+        try:
+            bits = self._bits(value, 0, 0)
+        except RuntimeError:  # another thread has changed a container
+            return set()
+        texts = (
+            n for n, c in enumerate(self._clues) if not c.is_about_list and bits & self._bit[c.text]
+        )
+        return {*texts, *self._lists_found, *self._breakpoints}
+
+    def _bits(self, value: Any, depth: int, objects_deep: int) -> int:
+        kind = type(value)
+        if issubclass(kind, str):
+            return self._text_bits(value)
+        self._parts_left -= 1
+        if depth > _DEEPEST or self._parts_left < 0 or value is None:
+            return 0
+        if issubclass(kind, dict):
+            return self._dict_bits(value, depth, objects_deep)
+        if issubclass(kind, list | tuple | deque):
+            items = list.__iter__(value) if issubclass(kind, list) else iter(value)
+            return self._list_bits([self._bits(item, depth + 1, objects_deep) for item in items])
+        if issubclass(kind, int | float):
+            return self._text_bits(str(value).lower())
+        if kind is FunctionType:
+            return self._text_bits(value.__name__)
+        if objects_deep < _MOST_OBJECTS_DEEP and (fields := attributes_of(value)):
+            return self._dict_bits(fields, depth, objects_deep + 1)
+        return 0
+
+    def _dict_bits(self, value: dict[Any, Any], depth: int, objects_deep: int) -> int:
+        items = list(dict.items(value))
+        keys = [key for key, _ in items if type(key) is str]
+        for key in _BREAKPOINT_KEYS:
+            if key in keys and (setting := dict.get(value, key)):
+                text = dict.get(value, "text") or dict.get(value, "tool_use_id")
+                lifetime = setting.get("ttl") if type(setting) is dict else None
+                self._breakpoints.add((text if type(text) is str else "", str(lifetime)))
+        parts = [
+            (self._text_bits(key) if type(key) is str else 0)
+            | self._bits(item, depth + 1, objects_deep)
+            for key, item in items
+        ]
+        return self._list_bits(parts) | self._text_bits(KEY_SEPARATOR.join(keys))
+
+    def _text_bits(self, text: str) -> int:
+        if type(text) is not str:
+            text = str.__str__(text)
+        if (bits := self._bits_of_text.get(text)) is None:
+            bits = self._bits_of_text[text] = _union(b for p, b in self._patterns if p.search(text))
+        return bits
+
+    def _list_bits(self, items: list[int]) -> int:
+        bits = _union(items)
+        for number, clue in enumerate(self._clues) if bits else ():
+            if clue.is_about_list and bits & self._bit[clue.text] and self._fits(clue, items):
+                self._lists_found.add(number)
+        return bits
+
+    def _fits(self, clue: Clue, items: list[int]) -> bool:
+        def last_with(text: str) -> int | None:
+            return max((n for n, bits in enumerate(items) if bits & self._bit[text]), default=None)
+
+        item, other, beside = map(last_with, (clue.text, clue.ahead_of, clue.beside))
+        assert item is not None
+        if clue.beside and beside in (None, item):
+            return False
+        return other is None or (other > item and not clue.ends_early)
+
+
+def attributes_of(value: object) -> dict[str, Any]:
+    """Those that are stored on an instance. Properties and `__getattr__` are not called."""
+    if issubclass(type(value), type | ModuleType):
+        return {}
+    try:
+        fields = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    return fields if type(fields) is dict else {}
+
+
+def _union(all_bits: Iterable[int]) -> int:
+    union = 0
+    for bits in all_bits:
+        union |= bits
+    return union

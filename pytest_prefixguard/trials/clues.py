@@ -1,0 +1,143 @@
+"""What a value in the agent's code looks like once it has the fault that a request shows."""
+
+import re
+from typing import NamedTuple
+
+import orjson
+
+from pytest_prefixguard.cache.miss import Miss
+from pytest_prefixguard.cache.views import repeated_length
+from pytest_prefixguard.prefix import Block, Cause, Difference, Section, json_text
+from pytest_prefixguard.prefix.difference import shared_blocks
+from pytest_prefixguard.providers import Request
+from pytest_prefixguard.providers.contents import is_reasoning
+
+KEY_SEPARATOR = "\0"
+"""A dict is also matched as the text of its keys, joined by this."""
+_CONTEXT, _LONGEST, _SHORTEST = 20, 60, 4
+_ABOUT_ORDER = {
+    *("sliding-window", "result-order", "tool-order", "tool-set-change", "fork-differs"),
+    *("item-order", "shared-first", "snapshot-first"),
+}
+
+
+class Clue(NamedTuple):
+    """Either some text, or a list that has `text` and `beside`, and no `ahead_of` before `text`."""
+
+    text: str
+    """A regular expression, like the other two."""
+    in_earlier: bool = False
+    """It is looked for while the earlier request is built, rather than the one that missed."""
+    ahead_of: str = ""
+    beside: str = ""
+    is_about_list: bool = False
+    ends_early: bool = False
+    """The list does not have `ahead_of` at all."""
+
+
+BREAKPOINTS = Clue("")
+"""Stands for any change to the breakpoints that a value holds."""
+
+
+def clues_for(miss: Miss) -> list[Clue]:
+    """The most telling first."""
+    if miss.cause == Cause.BREAKPOINT or miss.advice in ("no-marker", "marker-on-shared"):
+        return [BREAKPOINTS]
+    if len(miss.requests) < 2:
+        return []
+    before, after = miss.requests
+    if miss.difference is None:
+        reply = after.prompt.blocks[repeated_length(before, after) :]
+        items = [orjson.loads(block.text) for block in reply if is_reasoning(block)]
+        return [Clue(_keys(list(item))) for item in items[:1]]
+    gained, lost = _text_clues(miss.difference, before, after)
+    order = _order_clues(before, after)
+    if miss.advice in _ABOUT_ORDER and order:
+        return [*order, *gained, *lost]
+    return [*gained, *lost, *order]
+
+
+def _text_clues(difference: Difference, before: Request, after: Request) -> tuple[list[Clue], ...]:
+    """Text that only the later request has, and text that only the earlier one has."""
+    if difference.kind == "key-order":
+        return [Clue(_keys(orjson.loads(difference.after)))], []
+    return (
+        _clues_from_line(difference, difference.after, before, in_earlier=False),
+        _clues_from_line(difference, difference.before, after, in_earlier=True),
+    )
+
+
+def _clues_from_line(
+    difference: Difference, line: str, other: Request, *, in_earlier: bool
+) -> list[Clue]:
+    start = max(difference.column - _CONTEXT, 0)
+    # Where a line ended in one request, the text of the next line is what differs.
+    around = line[start:].rpartition("\n")[2][:_LONGEST].strip()
+    texts = [text for text in (around, *_leaves(line)) if text]
+    spelled = "".join(block.text for block in other.prompt.blocks)
+    own = [t for t in texts if t not in spelled and json_text.dump(t)[1:-1] not in spelled]
+    if not own and difference.cause != Cause.HISTORY_REWRITTEN:
+        own = texts[:1]  # it has moved
+    exact = [re.escape(text) if len(text) >= _SHORTEST else f"^{re.escape(text)}$" for text in own]
+    # Another run has other times and ids.
+    loose = [re.sub(r"\w*\d\w*", r"\\w+", each) for each in exact if re.search(r"[^\W\d]{3}", each)]
+    return [Clue(pattern, in_earlier) for pattern in dict.fromkeys(exact + loose)]
+
+
+def _leaves(line: str) -> list[str]:
+    try:
+        texts = json_text.leaves(orjson.loads(line))
+    except orjson.JSONDecodeError:
+        return []
+    return sorted((text[:_LONGEST].partition("\n")[0] for text in texts), key=len, reverse=True)[:3]
+
+
+def _keys(keys: list[str]) -> str:
+    return f"^{KEY_SEPARATOR.join(map(re.escape, keys))}$"
+
+
+def _order_clues(before: Request, after: Request) -> list[Clue]:
+    """The first place at which a list of tools or messages has another item."""
+    index = shared_blocks(before.prompt, after.prompt)
+    differing = [block for side in (before, after) for block in side.prompt.blocks[index:][:1]]
+    section = min((block.section for block in differing), default=Section.MODEL)
+    if section not in (Section.TOOLS, Section.SYSTEM, Section.MESSAGES):
+        return []
+    index -= sum(block.section < section for block in before.prompt.blocks)
+    old, new = ([b for b in side.prompt.blocks if b.section == section] for side in (before, after))
+    clues = [
+        _list_clue(new, old, index, in_earlier=False),
+        _list_clue(old, new, index, in_earlier=True),
+    ]
+    return [clue for clue in clues if clue]
+
+
+def _list_clue(
+    own: list[Block], other: list[Block], index: int, *, in_earlier: bool
+) -> Clue | None:
+    position = min(index, len(own) - 1)
+    if position < 0:
+        return None
+    around = own[max(position - 1, 0) : position + 2] + other[index : index + 1]
+    neighbour = own[position + 1] if position + 1 < len(own) else own[position - 1]
+    item, beside = _name_of(own[position], around), _name_of(neighbour, around)
+    ahead_of = _name_of(other[index], around) if index < len(other) else ""
+    if not item or item == ahead_of:  # it is one item, with other text
+        return None
+    if position < index:  # the list ends early, so the other's item must be absent
+        return Clue(item, in_earlier, ahead_of, is_about_list=True, ends_early=True)
+    return Clue(item, in_earlier, ahead_of, beside if beside != item else "", is_about_list=True)
+
+
+def _name_of(block: Block, around: list[Block]) -> str:
+    """A pattern for some text by which a block can be told from those around it."""
+    if block.section == Section.TOOLS:
+        return f"^{re.escape(block.label.partition(' (')[2][:-1])}$"
+    if not block.is_json:
+        return re.escape(block.text.strip().partition("\n")[0][:_LONGEST])
+    others = "".join(
+        each.text for each in around if each.text != block.text and each.role == block.role
+    )
+    texts = [text for text in json_text.leaves(orjson.loads(block.text)) if text not in others]
+    with_digits = [text for text in texts if re.search(r"\d", text)]  # most likely a call's id
+    return re.escape(next(iter(with_digits or texts[-1:]), "")[:_LONGEST].partition("\n")[0])
