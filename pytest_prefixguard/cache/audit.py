@@ -16,6 +16,7 @@ from pytest_prefixguard.prefix.cause import BREAKS
 from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.contents import is_result, messages_of, system_of
 
+_EVICTIONS = ("sliding-window", "history-rewrite")
 _LONGEST_CHAIN_OF_HANDOFFS = 2
 
 
@@ -161,7 +162,7 @@ class _Auditor:
                 f"the edit frees about {max(freed, 0):,} tokens, and clear_at_least is {enough:,}"
             )
             self._settle_edit(judged, detail if freed < enough else "")
-        elif freed <= 0:
+        elif freed <= 0 or (miss.advice not in _EVICTIONS and 4 * freed < before.prompt.tokens):
             self._fail(judged)
         else:
             self._settle_edit(judged, self._why_not_a_batch(judged, freed))

@@ -12,7 +12,7 @@ import pytest
 
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
-from pytest_prefixguard.guard.pricing import price_of
+from pytest_prefixguard.guard.pricing import dollars, price_of
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
 from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES
@@ -77,14 +77,14 @@ class FailureText:
         rows: list[_Row] = [("mutation", [", ".join(names) + others])] if any(names) else []
         rows.append(("origin", self._origins(shown)))
         if own and own.position and own.miss and first.miss and own.miss.cause == first.miss.cause:
-            heading = "value" if own.miss.cause == Cause.NOT_SHARED else "turn"
-            rows.insert(0 if first.position else len(rows), (heading, [_where(own.position)]))
+            turn = [("turn", [_where(own.position)])] * (own.miss.cause != Cause.NOT_SHARED)
+            rows = turn + rows if first.position else rows + turn
         return rows
 
     def _loss(self, miss: Miss) -> str:
         lost, total = miss.tokens_lost, max(miss.tokens_repeated, miss.tokens_lost)
         price = None if CHILD in self._item.config.stash else price_of(miss.requests[-1].model)
-        usd = f", or ${price.of_miss(lost, miss.tokens_rewritten):.4f}" if price else ""
+        usd = f", or {dollars(price.of_miss(lost, miss.tokens_rewritten))}" if price else ""
         when = "after each pause" if miss.advice == "marker-lifetime" else "each time"
         is_head = miss.cause in HEAD_CAUSES and not messages_of(miss.requests[-1])[1:]
         share = f"{lost:,} of {total:,} repeated tokens ({lost / total:.0%}, estimated)"

@@ -54,13 +54,16 @@ def _prefixes(audited: AuditedRun) -> Iterator[dict[str, Any]]:
     sizes = Counter[int]()
     for index in audited.main:
         sizes[run.agents[index]] += run.sent[index].usage.input_tokens
-    main = max(sizes, key=sizes.__getitem__, default=None)
+    # A conversation knows its own requests. In a marked test the largest prompt stands for them.
+    in_main_line = list(sizes) if run.is_one_conversation else [a for a, _ in sizes.most_common(1)]
+    main = next(iter(in_main_line), None)
     for agent, own in sorted(by_agent.items(), key=lambda pair: pair[0] != main):
         first, usages = run.requests[agent], [run.sent[index].usage for index in own]
         talks = any(run.predecessors[index] in own for index in own)
+        role = "after a handoff" if agent in in_main_line else "sub-agent" if talks else "side call"
         place = first.sender.stack[0] if first.sender else None
         yield {
-            "role": "main agent" if agent == main else "sub-agent" if talks else "side call",
+            "role": "main agent" if agent == main else role,
             "sender": place and f"{Path(place.path).name}:{place.line}",
             "model": first.model,
             "tokens": head(first).tokens,

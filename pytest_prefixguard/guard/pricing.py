@@ -34,3 +34,7 @@ def cost_of_input(prefix: Mapping[str, Any]) -> float | None:
         price
         and price.of(read=prefix["read"], written=prefix["written"]) + uncached * price.input / 1e6
     )
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"

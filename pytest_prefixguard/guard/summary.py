@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss, dollars
+
 _OUTCOMES = {
     "stable": "stable",
     "changed": "changed",
@@ -20,13 +22,11 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _dollars(usd: float | None) -> str:
-    return "" if usd is None else f", ${usd:,.4f}"
+    return "" if usd is None else f", {dollars(usd)}"
 
 
 def _run_lines(note: Mapping[str, Any]) -> Iterator[str]:
     """What each prefix of a run would cost, and what its accepted misses would."""
-    from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss
-
     for prefix in note["prefixes"]:
         sender = f" ({prefix['sender']})" if prefix["sender"] else ""
         yield (

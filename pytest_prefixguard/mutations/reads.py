@@ -76,7 +76,8 @@ def read_at(kind: str, frame: FrameType | None) -> Read | None:
 
 def find_sender() -> Read | None:
     """Where the project's code is sending the request that is being captured."""
-    return read_at("request", sys._getframe(1))
+    read = read_at("request", sys._getframe(1))
+    return read and read._replace(library=None)
 
 
 def note(kind: str, items: tuple[str, ...] = ()) -> bool:

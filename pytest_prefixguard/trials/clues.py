@@ -15,6 +15,7 @@ from pytest_prefixguard.providers.contents import is_reasoning
 KEY_SEPARATOR = "\0"
 """A dict is also matched as the text of its keys, joined by this."""
 _CONTEXT, _LONGEST, _SHORTEST = 20, 60, 4
+_NUMBER = re.compile(r"[\w:.+-]*\d(?:[\w:.+-]*\w)?")
 _ABOUT_ORDER = {
     *("sliding-window", "result-order", "tool-order", "tool-set-change", "fork-differs"),
     *("item-order", "shared-first", "snapshot-first"),
@@ -49,7 +50,7 @@ def clues_for(miss: Miss) -> list[Clue]:
     if miss.difference is None:
         reply = after.prompt.blocks[repeated_length(before, after) :]
         items = [orjson.loads(block.text) for block in reply if is_reasoning(block)]
-        return [Clue(_keys(list(item))) for item in items[:1]]
+        return [Clue(_keys_in_any_order(list(item))) for item in items[:1]]
     gained, lost = _text_clues(miss.difference, before, after)
     order = _order_clues(before, after)
     if miss.advice in _ABOUT_ORDER and order:
@@ -74,13 +75,18 @@ def _clues_from_line(
     # Where a line ended in one request, the text of the next line is what differs.
     around = line[start:].rpartition("\n")[2][:_LONGEST].strip()
     texts = [text for text in (around, *_leaves(line)) if text]
-    spelled = "".join(block.text for block in other.prompt.blocks)
+    labels = [block.label for block in other.prompt.blocks]
+    end = labels.index(difference.block) + 1 if difference.block in labels else len(labels)
+    spelled = "".join(block.text for block in other.prompt.blocks[:end])
     own = [t for t in texts if t not in spelled and json_text.dump(t)[1:-1] not in spelled]
     if not own and difference.cause != Cause.HISTORY_REWRITTEN:
         own = texts[:1]  # it has moved
     exact = [re.escape(text) if len(text) >= _SHORTEST else f"^{re.escape(text)}$" for text in own]
     # Another run has other times and ids.
-    loose = [re.sub(r"\w*\d\w*", r"\\w+", each) for each in exact if re.search(r"[^\W\d]{3}", each)]
+    pieces = (_NUMBER.split(text) for text in own)
+    loose = [
+        r"[\w:.+-]+".join(map(re.escape, each)) for each in pieces if len("".join(each)) > _SHORTEST
+    ]
     return [Clue(pattern, in_earlier) for pattern in dict.fromkeys(exact + loose)]
 
 
@@ -94,6 +100,10 @@ def _leaves(line: str) -> list[str]:
 
 def _keys(keys: list[str]) -> str:
     return f"^{KEY_SEPARATOR.join(map(re.escape, keys))}$"
+
+
+def _keys_in_any_order(keys: list[str]) -> str:
+    return f"^(?:(?:{'|'.join(map(re.escape, keys))})(?:{KEY_SEPARATOR}|$)){{{len(keys)}}}$"
 
 
 def _order_clues(before: Request, after: Request) -> list[Clue]:

@@ -61,7 +61,7 @@ class Counter(Claude):
         return f"Hints left: {10 - self.turn}. {SYSTEM}"
 
 
-@case("system-changed", "turn 4")
+@case()
 class AnotherPromptTakesOver(Claude):
     def system(self):
         return "Plan first." if self.turn < 4 else "Now act."
@@ -423,8 +423,8 @@ class InstructionsNotSentAgain(HistoryOnTheServer):
         return None if self.previous else SYSTEM
 
 
-@case()
-class WarnsOfNoBreakpoint(Claude):
+@case("(breakpoint: no-marker)")
+class NoBreakpoint(Claude):
     def messages(self):
         return self.history
 

@@ -22,7 +22,7 @@ def test_each_fault_fails_with_its_cause_and_each_look_alike_passes(guarded, git
             wrong.append(f"{name} lacks {missing}:\n{failure or 'it passed'}")
     assert not wrong, "\n\n".join(wrong)
     warned = [line for line in run.output.splitlines() if line.startswith("warning ")]
-    remarks = ["(lookback-overrun)", "cached by nobody", "(shape-flip)"]
+    remarks = ["(lookback-overrun)", "(shape-flip)"]
     assert len(warned) == len(remarks)
     assert all(remark in line for remark, line in zip(remarks, warned, strict=True))
     assert "sk-secret-key" not in run.output

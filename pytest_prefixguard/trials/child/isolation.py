@@ -25,6 +25,7 @@ from pytest_prefixguard.trials.protocol import Setup
 
 _REFUSAL = re.compile(r".*(?:Permission denied|Operation not permitted|readonly database).*")
 _MOST_PATHS_NAMED = 3
+_MACHINE_QUERIES = {"uname", "file", "ldconfig", "sw_vers", "lsb_release", "whoami", "id", "pwd"}
 
 
 class Isolation:
@@ -100,12 +101,17 @@ class Isolation:
     def _prepare(self, launch: Launch) -> None:
         confinement.aim_at_copy(self.layout, launch)
         use = GitUse.of(launch)
-        if not use.only_reads:
+        if not use.only_reads and not _only_asks_about_machine(launch):
             self._copy.may_have_changed = True
             self.side_effects.append(f"starts {Path(launch.program.partition(' ')[0]).name}")
         git_state.before_launch(launch, use)
         self._prepare_date(launch)
         self._subprocesses.prepare(launch)
+
+
+def _only_asks_about_machine(launch: Launch) -> bool:
+    """The standard library runs these for `platform` and `ctypes`, and so do most SDKs."""
+    return not launch.shell and Path(launch.program).name in _MACHINE_QUERIES
 
 
 def _starting_world(setup: Setup) -> world.World:

@@ -70,7 +70,7 @@ class Inspector:
             | self._bits(item, depth + 1, objects_deep)
             for key, item in items
         ]
-        return self._list_bits(parts) | self._text_bits(KEY_SEPARATOR.join(keys))
+        return self._list_bits(parts, is_dict=True) | self._text_bits(KEY_SEPARATOR.join(keys))
 
     def _text_bits(self, text: str) -> int:
         if type(text) is not str:
@@ -79,10 +79,12 @@ class Inspector:
             bits = self._bits_of_text[text] = _union(b for p, b in self._patterns if p.search(text))
         return bits
 
-    def _list_bits(self, items: list[int]) -> int:
+    def _list_bits(self, items: list[int], *, is_dict: bool = False) -> int:
         bits = _union(items)
         for number, clue in enumerate(self._clues) if bits else ():
-            if clue.is_about_list and bits & self._bit[clue.text] and self._fits(clue, items):
+            # A dict with just one of the items may be that item itself.
+            applies = clue.is_about_list and bool(clue.beside or not is_dict)
+            if applies and bits & self._bit[clue.text] and self._fits(clue, items):
                 self._lists_found.add(number)
         return bits
 

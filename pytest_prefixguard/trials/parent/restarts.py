@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from pytest_prefixguard.mutations.reads import Read
 from pytest_prefixguard.mutations.restart import MUTATION, time_offset
 from pytest_prefixguard.prefix import Difference
 from pytest_prefixguard.trials import comparing
 from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, origin_of_order
 from pytest_prefixguard.trials.protocol import CheckRecord, TestKey, TestRecord
 from pytest_prefixguard.trials.results import Finding, Origin, Sample
+from pytest_prefixguard.trials.set_origins import where_set_is_made
 
 _A_TIME = re.compile(r"\d:\d\d|\b\d{10}(\d{3})?\b|\dT\d\d|\d ?[AP]M\b")
 _A_GIT_ANSWER = re.compile(r"prefixguard[_-]|Carry on|dirty|^ ?M |\b([0-9a-f]{40}|[0-9a-f]{7})\b")
@@ -85,7 +87,11 @@ def _diagnosis(a: Sample, b: Sample, difference: Difference) -> tuple[str, tuple
     was_read = {read.kind for read in b.reads}
     near = difference.after[max(0, difference.column - 20) : difference.column + 20]
     if origins := origin_of_order(b, difference) if _is_order(a, b, difference) else ():
-        return "set-order", origins
+        made = where_set_is_made(origins[0].read.stack[0])
+        return "set-order", (
+            Origin(Read("set", (made,)), origins[0].probable),
+            *origins,
+        ) if made else origins
     if comparing.is_reordering(a, b, difference):
         is_listing = any(read.kind == "listing" and not read.library for read in b.reads)
         advice, kinds = (
