@@ -58,7 +58,10 @@ def _never_read(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]:
         for earlier in reversed(own[max(position - _RECENT, 0) : position]):
             length = shared_blocks(run.requests[earlier].prompt, request.prompt)
             tokens = sum(block.tokens for block in request.prompt.blocks[:length])
-            if tokens >= max(rules.minimum_tokens, 1):
+            # A conversation of its own will read its breakpoint on the next turn.
+            has_history = any(block.role == "assistant" for block in request.prompt.blocks[length:])
+            will_be_read = has_history and not breakpoints.have_none([request])
+            if tokens >= max(rules.minimum_tokens, 1) and not will_be_read:
                 miss = priced(_unreachable(run, index, length), run.sent[earlier], run.sent[index])
                 written = min(tokens, run.sent[index].usage.written)
                 yield (

@@ -78,7 +78,11 @@ class _Auditor:
                 self._result.doubts.append(Judged(index, earlier, doubt))
         judged = {each.request for each in (*self._result.faults, *self._result.accepted)}
         for index, earlier, miss in across_conversations.misses(run):
-            if index not in judged and not self._is_reported_as_read(index, miss):
+            if (
+                index not in judged
+                and self._is_whole(miss)
+                and not self._is_reported_as_read(index, miss)
+            ):
                 self._fail(Judged(index, earlier, miss))
         self._result.faults.sort(key=lambda fault: fault.request)
         return self._result
@@ -184,7 +188,9 @@ class _Auditor:
         )
         said = f"the edit frees about {freed:,} of {before.prompt.tokens:,} tokens"
         if 4 * freed < before.prompt.tokens and 2 * min(freed, evicted) < max(evictable, 1):
-            return f"{said}, which is under a quarter, and under half of its tool results"
+            return f"{said}, which is under a quarter" + ", and under half of its results" * bool(
+                evictable
+            )
         if judged.request == self._tolerance.resumed_at:
             return f"{said}, but it comes with a resume"
         following = run.following(judged.request)
@@ -214,13 +220,21 @@ class _Auditor:
         ):
             is_fault = True
         elif not any(run.sent[n].usage.read for n in own):
-            is_fault = rules_for(request.api, request.model).is_known
+            is_fault = rules_for(request.api, request.model).is_known and self._is_whole(miss)
         else:
             is_fault = miss.advice == "marker-missing" and self._has_stopped_moving(judged, own)
         if is_fault:
             self._fail(judged)
         else:
             self._result.doubts.append(judged)
+
+    def _is_whole(self, miss: Miss) -> bool:
+        """Allowed blocks are left out of a request, so a breakpoint may seem to cover little."""
+        return (
+            miss.cause != Cause.BREAKPOINT
+            or miss.advice == "no-marker"
+            or not self._tolerance.allow
+        )
 
     def _has_stopped_moving(self, judged: Judged, own: list[int]) -> bool:
         """A breakpoint that stays on a fixed opening was never meant to move."""

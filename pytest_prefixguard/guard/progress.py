@@ -56,7 +56,6 @@ class Progress:
             elif self._reporter:
                 self._reporter.write("\n" * bool(self._reporter._tw.width_of_current_line))
                 self._reporter.write(f"{text}\n", flush=True)
-                self._reporter.currentfspath = None
 
     @property
     def _reporter(self) -> Any:

@@ -2,12 +2,12 @@
 
 import re
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from pytest_prefixguard.prefix.cause import Cause
 
 BYTES_PER_TOKEN = 4
+_MOST_REMEMBERED = 10_000
 TOKENS_PER_IMAGE = 1500  # a screenshot; providers count its pixels, not its bytes
 # The base64 of a PNG, JPEG, GIF or WebP file.
 IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|_9j_|R0lGOD|UklGR)[\w+/=-]{64,}")
@@ -80,7 +80,15 @@ class Block(NamedTuple):
         return size - _image_surplus(self.text) if is_long_json else size
 
 
-@lru_cache(maxsize=64)
+_surplus_by_hash: dict[int, int] = {}
+"""Each request repeats the blocks of the last. The texts themselves are not kept."""
+
+
 def _image_surplus(text: str) -> int:
-    sizes = (image.end() - image.start() for image in IMAGE.finditer(text))
-    return sum(max(size - TOKENS_PER_IMAGE * BYTES_PER_TOKEN, 0) for size in sizes)
+    if (surplus := _surplus_by_hash.get(hash(text))) is None:
+        sizes = (image.end() - image.start() for image in IMAGE.finditer(text))
+        surplus = sum(max(size - TOKENS_PER_IMAGE * BYTES_PER_TOKEN, 0) for size in sizes)
+        if len(_surplus_by_hash) > _MOST_REMEMBERED:
+            _surplus_by_hash.clear()
+        _surplus_by_hash[hash(text)] = surplus
+    return surplus

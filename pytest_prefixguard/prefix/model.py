@@ -88,8 +88,13 @@ class Prefix:
         """Leave out the blocks whose change would be given one of these causes."""
         if not causes:
             return self
-        kept = tuple(block for block in self.blocks if block.section.cause not in causes)
-        return Prefix(kept, self.request)
+        kept: list[Block] = []
+        for block in self.blocks:
+            if block.section.cause not in causes:
+                kept.append(block)
+            elif block.breakpoint and kept:  # it still covers all that stands ahead of it
+                kept[-1] = kept[-1]._replace(breakpoint=block.breakpoint)
+        return Prefix(tuple(kept), self.request)
 
     def masked(
         self,

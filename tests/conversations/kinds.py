@@ -116,7 +116,13 @@ class LongLifeAfterShort(Claude):
         return messages
 
 
-@case("history-rewritten", "turn 4", "[cleared]", "rare, large batches", "[:-2]")
+@case(
+    "history-rewritten",
+    "turn 4",
+    "[cleared]",
+    "rare, large batches",
+    'block["content"] = "[cleared]"',
+)
 class ClearsOnEachTurn(Claude):
     def between_turns(self):
         results = [block for block in self.results() if block["type"] == "tool_result"]

@@ -127,7 +127,7 @@ OTHER_WAYS = """
 
         async def send(text):
             history.append({"role": "user", "content": text})
-            fields = {"model": "claude", "max_tokens": 9, "system": SYSTEM}
+            fields = {"model": "claude", "max_tokens": 9, "system": SYSTEM, "cache_control": {"type": "ephemeral"}}
             async with client.messages.stream(messages=history[window:], **fields) as stream:
                 async for piece in stream.text_stream:
                     yield piece

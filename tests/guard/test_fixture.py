@@ -20,7 +20,7 @@ def test_the_failure_text(guarded):
             "E               - Now: 01:07",
             "E               + Now: 02:20",
             "E                       ^^^^",
-            "E   lost      about 5 of 5 prefix tokens (100%, estimated): *",
+            "E   lost      about 5 of 5 repeated tokens (100%, estimated), each time*",
         ],
         consecutive=True,
     )
