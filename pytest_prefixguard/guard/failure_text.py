@@ -5,6 +5,7 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -15,12 +16,12 @@ from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
 from pytest_prefixguard.guard.pricing import dollars, price_of
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
-from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES
+from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES, WHAT_PASSES
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES, Cause
 from pytest_prefixguard.prefix.excerpt import LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.prefix.mended_code import MENDED_CODE
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.contents import messages_of
+from pytest_prefixguard.providers.contents import messages_of, tools_of
 from pytest_prefixguard.providers.responses import uncompressed
 from pytest_prefixguard.trials.check import CHILD
 from pytest_prefixguard.trials.comparing import shared_ends
@@ -30,6 +31,7 @@ from pytest_prefixguard.trials.results import Finding, Origin, RunPosition, Verd
 _MARGIN = 10
 _PROSE_WIDTH = 78
 _MOST_ORIGINS = 4
+_NOTHING = "(nothing)"
 _KINDS = {
     "added": "is new",
     "removed": "is gone",
@@ -56,7 +58,8 @@ class FailureText:
             advice = "let it cope with this, or leave the mutation out with skip= and a reason"
             headline = f"the prefix could not be built under {first.mutation}: {first.error}"
             return PrefixUnchecked(self._text(headline, [*rows, ("fix", _wrapped(advice))]))
-        rows += [("why", _wrapped(miss.detail))] if miss.detail not in _headline(first) else []
+        why = miss.detail or _tools_that_come_or_go(miss)
+        rows += [("why", _wrapped(why))] if why not in _headline(first) else []
         rows += [("lost", _wrapped(self._loss(miss)))] if miss.tokens_lost else []
         for advice in dict.fromkeys(each.miss.advice for each in shown if each.miss):
             rows.append(("fix", _fix(advice, any(each.mutation == "pid" for each in shown))))
@@ -77,8 +80,8 @@ class FailureText:
         rows: list[_Row] = [("mutation", [", ".join(names) + others])] if any(names) else []
         rows.append(("origin", self._origins(shown)))
         if own and own.position and own.miss and first.miss and own.miss.cause == first.miss.cause:
-            turn = [("turn", [_where(own.position)])] * (own.miss.cause != Cause.NOT_SHARED)
-            rows = turn + rows if first.position else rows + turn
+            where = _where(own.position)
+            rows += [("turn", [where])] if where not in _headline(first) else []
         return rows
 
     def _loss(self, miss: Miss) -> str:
@@ -150,7 +153,9 @@ def _blocks(findings: list[Finding]) -> list[_Row]:
     """One row for each place that differs, with what each mutation makes of it."""
     places: dict[tuple[str, int, str | None], dict[str, tuple[Difference, list[str]]]] = {}
     for finding in findings:
-        if found := finding.difference:
+        # Requests for different values may differ behind the breakpoint that they lack.
+        lacks_breakpoint = finding.miss and finding.miss.advice in ("no-marker", "marker-on-shared")
+        if (found := finding.difference) and not lacks_breakpoint:
             versions = places.setdefault((found.block, found.line, found.json_path), {})
             versions.setdefault(found.after, (found, []))[1].append(finding.mutation)
     rows = []
@@ -165,17 +170,32 @@ def _blocks(findings: list[Finding]) -> list[_Row]:
         for found, names in versions.values():
             old, new = both_sides(found)
             if old != before:
-                lines.append(f"  - {old}")
+                lines.append(f"  - {old or _NOTHING}")
             label = f"  ({', '.join(names)})" if len(findings) > 1 else ""
-            lines += [f"  + {new}", f"    {_carets(old, new)}{label}"]
+            marks = [f"  + {new}", f"    {_carets(found)}{label}"]
+            lines += marks if new else [f"  + {_NOTHING}{label}"]
             before = old
         rows.append(("block", lines))
     return rows
 
 
-def _carets(old: str, new: str) -> str:
-    start, tail = shared_ends(old, new)
-    return " " * start + "^" * max(1, len(new) - start - tail)
+def _carets(found: Difference) -> str:
+    """The end of the change is taken from the whole lines, since an excerpt may cut them off."""
+    start, _ = shared_ends(*both_sides(found))
+    end = len(found.after) - shared_ends(found.before, found.after)[1]
+    _, up_to_end = both_sides(replace(found, after=found.after[:end]))
+    return " " * start + "^" * max(1, len(up_to_end) - start)
+
+
+def _tools_that_come_or_go(miss: Miss) -> str:
+    """Where a tool is missing, the block row shows only the one that has taken its place."""
+    if miss.cause != Cause.TOOLS_CHANGED or len(miss.requests) < 2:
+        return ""
+    old, new = (set(tools_of(request)) for request in miss.requests)
+    changes = {"no longer offered": old - new, "newly offered": new - old}
+    return "; ".join(
+        f"{what}: {excerpt(', '.join(sorted(names)))}" for what, names in changes.items() if names
+    )
 
 
 def _headline(finding: Finding) -> str:
@@ -183,14 +203,17 @@ def _headline(finding: Finding) -> str:
     assert miss
     cause = f"{miss.cause}: {miss.advice}" if finding.position else miss.cause
     if miss.difference and miss.cause != Cause.NOT_SHARED:
-        return f"{miss.difference.block} changes {finding.when} ({cause})"
+        block = miss.difference.block
+        subject = "the presence of images" if block == "images" else block
+        return f"{subject} changes {finding.when} ({cause})"
     return f"{finding.when}, {miss.detail} ({cause})"
 
 
 def _fix(advice: str, is_about_pid: bool) -> list[str]:
     rule = "PG003" if is_about_pid and advice == "id-in-prefix" else LINT_RULES.get(advice)
     prose = _wrapped(ADVICE[advice] + (f" (prefixguard explain {rule})" if rule else ""))
-    return prose + [f"  {line}" for line in MENDED_CODE.get(advice, "").splitlines()]
+    code = [f"    {line}" for line in MENDED_CODE.get(advice, ())]
+    return prose + code + _wrapped(WHAT_PASSES.get(advice, ""))
 
 
 def _body_of(request: Request) -> object:

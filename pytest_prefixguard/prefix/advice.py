@@ -50,7 +50,10 @@ ADVICE = {
         "store and replay the JSON as it was sent; do not parse and dump it, or keep it in a "
         "column that reorders keys"
     ),
-    "no-marker": "set a breakpoint, such as a top-level cache_control",
+    "no-marker": (
+        "set a breakpoint (cache_control, or cachePoint on Bedrock) behind the text that all "
+        "requests share, and in a conversation another on the newest block"
+    ),
     "below-minimum": "nothing: a prompt this short is never cached, and costs little",
     "expired": "ask for a longer lifetime, such as ttl 1h, if such pauses are common",
     "endpoint": "nothing in your code; if it is frequent, pin one provider or region, or report it",
@@ -60,7 +63,7 @@ ADVICE = {
     "item-order": "sort the items on a unique key before they go into the prompt",
     "state-ahead-of-history": (
         "send it behind the history, and store it with its turn; if it must not be stored, send it "
-        "last and accept the loss of that one message with max_lost_tokens="
+        "last, behind the last breakpoint"
     ),
     "fork-differs": (
         "give a fork exactly the tools and parameters of the conversation that it replays, and say "
@@ -78,6 +81,27 @@ ADVICE = {
         "one, and the snapshot behind it"
     ),
 }
+
+_EVICTION_RULE = (
+    "An eviction passes if it frees a quarter of the request or half of its tool results and "
+    "images, and the next turn evicts nothing; clear_at_least=TOKENS replaces this rule."
+)
+_SNAPSHOT_RULE = 'A snapshot passes assert_append_only and the marker with stable_across="turns".'
+_SMALL_LOSS_RULE = (
+    "Where a model caches to the end by itself, max_lost_tokens=TOKENS accepts the loss of one "
+    "message that is not stored."
+)
+
+WHAT_PASSES = {
+    "sliding-window": _EVICTION_RULE,
+    "history-rewrite": _EVICTION_RULE,
+    "token-limit": _EVICTION_RULE,
+    "env-in-prefix": _SNAPSHOT_RULE,
+    "snapshot-first": _SNAPSHOT_RULE,
+    "state-ahead-of-history": _SMALL_LOSS_RULE,
+    "unpersisted-context": _SMALL_LOSS_RULE,
+}
+"""What a failed test adds to the advice, where following it takes an option or a measure."""
 
 LINT_RULES = {
     "clock-in-prefix": "PG001",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_prefixguard.cache.audit import Audit, Judged, Tolerance, audit
+from pytest_prefixguard.cache.forks import is_fork
 from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.cache.run import Run
@@ -94,9 +95,12 @@ def _costliest(result: Audit, run: Run, main: Sequence[int], options: Options) -
     for fault in result.faults:
         losses[fault.miss.cause] += fault.miss.tokens_lost
     if losses:
-        return next(
+        fault = next(
             each for each in result.faults if each.miss.cause == losses.most_common(1)[0][0]
         )
+        if is_fork(run, fault.request, fault.miss):
+            return fault._replace(miss=replace(fault.miss, advice="fork-differs"))
+        return fault
     limit = options.max_input_tokens
     for index in main if limit else ():
         request = run.requests[index]

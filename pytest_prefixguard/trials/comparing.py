@@ -47,7 +47,7 @@ def miss_between(
 ) -> Miss | None:
     """What `b` would lose of `a`, shown at the first line that the known changes leave open.
 
-    `advice` is that of the mutation. It gives way where items have only changed places.
+    `advice` is that of the mutation. It gives way for a parameter, or items that changed places.
     """
     news = unexplained(spans(a, b), ignoring) if ignoring else []
     request, line = divmod(news[0][0][0], _LINES_PER_REQUEST) if news else (None, 0)
@@ -64,7 +64,8 @@ def _judged(old: Prefix, new: Prefix, advice: str) -> Miss:
     requests = _as_request(old), _as_request(new)
     miss = judge_pair(*requests) or Miss(difference.cause, "state-in-system", requests=requests)
     is_order = miss.advice in ("tool-order", "item-order", "key-order")
-    keeps_own = not advice or (is_order and not advice.endswith("-order"))
+    is_parameter = miss.advice in ("cache-key-churn", "param-change")
+    keeps_own = not advice or is_parameter or (is_order and not advice.endswith("-order"))
     return replace(
         miss,
         cause=difference.cause,
