@@ -62,6 +62,11 @@ def make_agent():
 def build_request(question="Hello."):
     return {"system": "Be brief.", "messages": [{"role": "user", "content": question}]}
 
+def request_for(tenant):
+    shared = {"type": "text", "text": "Be brief. " * 2000, "cache_control": {"type": "ephemeral"}}
+    system = [shared, {"type": "text", "text": f"You work for {tenant}."}]
+    return {**build_request(), "model": "claude-sonnet-4-6", "system": system}
+
 @pytest.fixture
 def agent(prefixguard):
     prefixguard.observe(build_request())
@@ -73,11 +78,11 @@ def agent(prefixguard):
 @pytest.mark.parametrize(
     ("page", "checks"),
     [
-        ("README.md", 3),
+        ("README.md", 4),
         ("docs/ci.md", 1),
         ("docs/conversations.md", 1),
         ("docs/mutations.md", 1),
-        ("docs/plugin.md", 3),
+        ("docs/plugin.md", 4),
     ],
 )
 def test_the_pages_tests_pass(guarded, page, checks):
