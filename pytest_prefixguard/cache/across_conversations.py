@@ -24,18 +24,37 @@ def misses(run: Run) -> Iterator[tuple[int, int, Miss]]:
     for index, agent in enumerate(run.agents):
         by_agent[agent].append(index)
     for own in by_agent.values():
-        if run.is_one_conversation:  # elsewhere, each request may serve another tenant
-            yield from _changing_heads(run, own)
+        for turns in _by_conversation_served(run, own):
+            yield from _changing_heads(run, turns)
         if not any(run.sent[index].usage.read for index in own):
             yield from _never_read(run, own)
 
 
-def _changing_heads(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]:
+def _by_conversation_served(run: Run, own: list[int]) -> list[dict[int, int]]:
+    """An agent's requests, each with the user turn that it serves, for each user's conversation.
+
+    In a marked test, a request that stands within no other agent's conversation is left out,
+    because each of those may serve another tenant.
+    """
+    if run.is_one_conversation:
+        return [{index: run.turns[index] for index in own}]
+    served: dict[int, dict[int, int]] = defaultdict(dict)
+    host, continued = None, set(run.predecessors)
+    for index in range(own[-1] + 1):
+        if run.agents[index] != run.agents[own[0]]:
+            if index in continued or run.predecessors[index] is not None:
+                host = index
+        elif host is not None:
+            served[run.openings[host]][index] = run.turns[host]
+    return list(served.values())
+
+
+def _changing_heads(run: Run, turns: dict[int, int]) -> Iterator[tuple[int, int, Miss]]:
     """Helpers may share most of a prompt, but each of them has the same one whenever it runs."""
-    openings = [index for index in own if run.predecessors[index] is None and index]
+    openings = [index for index in turns if run.predecessors[index] is None and index]
     turns_of: dict[Prefix, set[int]] = defaultdict(set)
-    for index in own if len(openings) > 1 else ():
-        turns_of[head(run.requests[index])].add(run.turns[index])
+    for index in turns if len(openings) > 1 else ():
+        turns_of[head(run.requests[index])].add(turns[index])
     latest: dict[tuple[str, ...], int] = {}
     for index in openings if turns_of else ():
         request = run.requests[index]
@@ -43,7 +62,7 @@ def _changing_heads(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]
             continue
         earlier = latest.get(names := (request.model, *sorted(tools_of(request))))
         latest[names] = index
-        if earlier is not None and run.turns[earlier] != run.turns[index]:
+        if earlier is not None and turns[earlier] != turns[index]:
             miss = judge(run.sent[earlier], run.sent[index])
             if miss and miss.cause in HEAD_CAUSES:
                 yield index, earlier, miss

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from pytest_prefixguard.cache.overlap import has_own_prompt
-from pytest_prefixguard.cache.views import cached_length, newest_turn
+from pytest_prefixguard.cache.views import cached_length, head, newest_turn
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import first_message, system_of
 
@@ -134,7 +134,27 @@ def predecessors(requests: Sequence[Request]) -> list[int | None]:
         number = conversations.place(request)
         found.append(latest.get(number))
         latest[number] = index
+    _detach_forks(requests, found)
     return found
+
+
+def _detach_forks(requests: Sequence[Request], found: list[int | None]) -> None:
+    """A request with another head is a fork if the conversation goes on without its question."""
+    heads = [head(request) for request in requests]
+    fork_heads = set()
+    for index, parent in enumerate(found):
+        if parent is None or heads[index] == heads[parent] or index in found:
+            continue
+        fork = _Seen.of(requests[index])
+        for later in range(index + 1, min(index + 1 + _NEAR, len(requests))):
+            if found[later] is None and heads[later] == heads[parent]:
+                sibling = _Seen.of(requests[later])
+                if sibling.history == fork.history and sibling.messages != fork.messages:
+                    found[later] = parent
+                    fork_heads.add(heads[index])
+                    break
+        if heads[index] in fork_heads:
+            found[index] = None
 
 
 def _begins(texts: Texts, opening: Texts) -> bool:

@@ -33,9 +33,11 @@ def judge(before: Sent, after: Sent) -> Miss | None:
 
 
 def judge_pair(before: Request, after: Request) -> Miss | None:
-    """For two requests of which nothing else is known."""
+    """For two requests of which nothing else is known. The first one's history was sent in turn."""
     cache = CacheReplay()
-    return judge(Sent(before, cache.send(before)), Sent(after, cache.send(after)))
+    first = Sent(before, cache.send(before))
+    cache.assume_earlier_turns(before)
+    return judge(first, Sent(after, cache.send(after)))
 
 
 def priced(miss: Miss, before: Sent, after: Sent) -> Miss:

@@ -55,6 +55,22 @@ class CacheReplay:
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0
         return Usage(tokens[-1] if blocks else 0, read, written)
 
+    def assume_earlier_turns(self, request: Request) -> None:
+        """Store what the requests that led up to this one would have, were they marked like it."""
+        blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
+        keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))
+        tokens, expiry = list(accumulate(map(_TOKENS, blocks))), lifetime_of(request)
+        for key, block in zip(keys, blocks, strict=False):
+            self._successors[key] = block.text, expiry
+        turn_ends = [
+            index
+            for index in range(first_message(blocks), len(blocks) - 1)
+            if blocks[index].role != "assistant" and blocks[index + 1].role == "assistant"
+        ]
+        if turn_ends and max(breakpoints_of(request), default=-1) > turn_ends[-1]:
+            long_enough = (index for index in turn_ends if tokens[index] >= rules.minimum_tokens)
+            self._store([keys[index + 1] for index in long_enough], expiry)
+
     def _read_partly(
         self, blocks: tuple[Block, ...], keys: list[int], last_hit: int, now: float, expiry: float
     ) -> int:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from pytest_prefixguard.cache.miss import Sent
+from pytest_prefixguard.cache.judge import judge
+from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.overlap import has_own_prompt
 from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.cache.views import newest_turn
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.providers.contents import is_result, messages_of
 from pytest_prefixguard.providers.reasoning import Reasoning
 
@@ -54,6 +54,23 @@ class Run:
             latest[agent] = request
         return found
 
+    @cached_property
+    def misses(self) -> dict[int, Miss]:
+        """What each request failed to read of the one that it continues."""
+        return {
+            index: miss
+            for index, earlier in enumerate(self.predecessors)
+            if earlier is not None and (miss := judge(self.sent[earlier], self.sent[index]))
+        }
+
+    @cached_property
+    def openings(self) -> list[int]:
+        """For each request, the index of the first in its conversation."""
+        found: list[int] = []
+        for index, earlier in enumerate(self.predecessors):
+            found.append(index if earlier is None else found[earlier])
+        return found
+
     def replayed_by(self, index: int) -> int | None:
         """The latest request whose whole history this one sends again, as a fork does."""
         texts = [block.text for block in messages_of(self.requests[index])]
@@ -70,7 +87,3 @@ class Run:
             if self.predecessors[later] in line:
                 line.add(later)
         return sorted(line - {index})
-
-    def minimum_tokens(self, index: int) -> int:
-        request = self.requests[index]
-        return rules_for(request.api, request.model).minimum_tokens

@@ -37,8 +37,12 @@ def head(request: Request) -> Prefix:
 
 def is_long_enough(prefix: Prefix) -> bool:
     """Whether a prefix that was cut from a request is over its model's minimum."""
-    rules = rules_for(prefix.request.api, prefix.request.model)
-    return prefix.tokens >= (rules.minimum_tokens or _USUAL_MINIMUM)
+    return prefix.tokens >= minimum_tokens(prefix.request)
+
+
+def minimum_tokens(request: Request) -> int:
+    """The size from which the request's model caches a prompt, or most likely does."""
+    return rules_for(request.api, request.model).minimum_tokens or _USUAL_MINIMUM
 
 
 def _cut(request: Request, end: int) -> Prefix:

@@ -8,7 +8,7 @@ import orjson
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.cache.views import repeated_length
 from pytest_prefixguard.prefix import Block, Cause, Difference, Section, json_text
-from pytest_prefixguard.prefix.difference import shared_blocks
+from pytest_prefixguard.prefix.difference import shared_blocks, shared_length
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import is_reasoning
 
@@ -34,6 +34,8 @@ class Clue(NamedTuple):
     is_about_list: bool = False
     ends_early: bool = False
     """The list does not have `ahead_of` at all."""
+    is_removed: bool = False
+    """The line to blame is the one that takes the text out of a value."""
 
 
 BREAKPOINTS = Clue("")
@@ -52,6 +54,10 @@ def clues_for(miss: Miss) -> list[Clue]:
         items = [orjson.loads(block.text) for block in reply if is_reasoning(block)]
         return [Clue(_keys_in_any_order(list(item))) for item in items[:1]]
     gained, lost = _text_clues(miss.difference, before, after)
+    if miss.cause == Cause.HISTORY_REWRITTEN and miss.advice != "unpersisted-context":
+        gained += _clues_from_edit(before, after)
+    if miss.advice == "history-rewrite":
+        gained += [clue._replace(in_earlier=False, is_removed=True) for clue in lost]
     order = _order_clues(before, after)
     if miss.advice in _ABOUT_ORDER and order:
         return [*order, *gained, *lost]
@@ -88,6 +94,23 @@ def _clues_from_line(
         r"[\w:.+-]+".join(map(re.escape, each)) for each in pieces if len("".join(each)) > _SHORTEST
     ]
     return [Clue(pattern, in_earlier) for pattern in dict.fromkeys(exact + loose)]
+
+
+def _clues_from_edit(before: Request, after: Request) -> list[Clue]:
+    """Where a text was cut short or laid out anew, no line of it need be new."""
+    index = shared_blocks(before.prompt, after.prompt)
+    sides = [
+        json_text.leaves(orjson.loads(block.text)) if block.is_json else [block.text]
+        for side in (before, after)
+        for block in side.prompt.blocks[index : index + 1]
+    ]
+    pairs = zip(*sides, strict=False) if len(sides) == 2 else ()
+    old, new = next(((old, new) for old, new in pairs if old != new), ("", ""))
+    if not (column := shared_length(old, new)):
+        return []
+    start = max(column - _CONTEXT, 0)
+    anchor = r"\Z" if column == len(new) else ""
+    return [Clue(re.escape(new[start : start + _LONGEST]) + anchor)]
 
 
 def _leaves(line: str) -> list[str]:

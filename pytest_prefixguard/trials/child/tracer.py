@@ -7,15 +7,15 @@ them gains a clue, or if it passes or returns a value that has one and that it d
 import dis
 import sys
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from functools import cache
 from time import process_time
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.mutations.reads import Read, owner, read_at
+from pytest_prefixguard.trials.child.line_names import names_on
 from pytest_prefixguard.trials.child.values import Inspector, attributes_of
 from pytest_prefixguard.trials.clues import BREAKPOINTS, Clue
 from pytest_prefixguard.trials.results import Origin
@@ -32,6 +32,8 @@ class Sighting(NamedTuple):
     requests_sent: int
     clue: int
     read: Read
+    is_copy: bool = False
+    """The line only took the clue over from another of its variables."""
 
 
 class Tracer:
@@ -43,6 +45,7 @@ class Tracer:
     ) -> None:
         self._clues, self._requests_sent, self._report = clues, requests_sent, report
         self._inspector = Inspector(clues)
+        self._removals = {number for number, clue in enumerate(clues) if clue.is_removed}
         self._lines: dict[FrameType, tuple[int, _Shown]] = {}
         """For each running frame, its current line and what its variables showed before it."""
         self._visits = Counter[object]()
@@ -107,7 +110,12 @@ class Tracer:
         after = self._shown_on(frame, line)
         gained = set().union(*(shown - before.get(name, set()) for name, shown in after.items()))
         gained |= self._inspector.inspect(returned) - _all_of(before)
-        self._blame(frame, line, gained, _all_of(before) - _all_of(after))
+        self._blame(frame, line, gained, _all_of(before) - _all_of(after), _all_of(before))
+        # A variable that is only assigned, as a loop's is, has merely moved on to another value.
+        loaded = names_on(frame.f_code, line).loaded
+        for name in (name for name in before if name.partition(".")[0] in loaded):
+            removed = (before[name] - after.get(name, before[name])) & self._removals
+            self._report_at(frame, line, removed)
 
     def _may_inspect(self, frame: FrameType) -> bool:
         place = frame.f_code, frame.f_lineno, self._requests_sent()
@@ -120,24 +128,37 @@ class Tracer:
         return {each for each in shown if isinstance(each, int)}
 
     def _shown_on(self, frame: FrameType, line: int) -> _Shown:
-        variables, attributes = _names_by_line(frame.f_code).get(line, ((), ()))
+        variables, attributes, _ = names_on(frame.f_code, line)
         scope, values = frame.f_locals, dict[str, object]()
         for name in variables:
             value = scope[name] if name in scope else frame.f_globals.get(name)
             values |= _named_parts(name, value, attributes)
         return {name: self._inspector.inspect(value) for name, value in values.items()}
 
-    def _blame(self, frame: FrameType, line: int, gained: set[object], lost: set[object]) -> None:
+    def _blame(
+        self,
+        frame: FrameType,
+        line: int,
+        gained: set[object],
+        lost: set[object],
+        had: Set[object] = frozenset(),
+    ) -> None:
         numbers = {each for each in gained if isinstance(each, int)}
         if BREAKPOINTS in self._clues:
             changes = {("+", each) for each in gained - numbers} | {("-", each) for each in lost}
             if changes - self._breakpoint_changes:
                 self._breakpoint_changes |= changes
                 numbers.add(self._clues.index(BREAKPOINTS))
+        self._report_at(frame, line, numbers - self._removals, had)
+
+    def _report_at(
+        self, frame: FrameType, line: int, numbers: Set[object], had: Set[object] = frozenset()
+    ) -> None:
         if numbers and (read := read_at("trace", frame)):
             read = read._replace(stack=(read.stack[0]._replace(line=line), *read.stack[1:]))
             for number in numbers:
-                self._report(Sighting(self._requests_sent(), number, read))
+                assert isinstance(number, int)
+                self._report(Sighting(self._requests_sent(), number, read, number in had))
 
 
 def _is_at_yield(frame: FrameType) -> bool:
@@ -148,7 +169,7 @@ def _all_of(shown: _Shown) -> set[object]:
     return set().union(*shown.values())
 
 
-def _named_parts(name: str, value: object, attributes: Sequence[str]) -> dict[str, object]:
+def _named_parts(name: str, value: object, attributes: Set[str]) -> dict[str, object]:
     """Of an object, only the attributes that the line names, if it names any."""
     fields = attributes_of(value)
     parts: dict[str, object] = {}
@@ -158,45 +179,33 @@ def _named_parts(name: str, value: object, attributes: Sequence[str]) -> dict[st
     return parts or {name: value}
 
 
-@cache
-def _names_by_line(code: CodeType) -> dict[int, tuple[list[str], list[str]]]:
-    """The variables and the attributes that each line uses."""
-    names: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for step in dis.get_instructions(code):
-        line = step.positions.lineno if step.positions else None
-        is_attribute = step.opname.endswith(("_ATTR", "_METHOD"))
-        is_variable = any(word in step.opname for word in ("FAST", "NAME", "GLOBAL", "DEREF"))
-        if line and (is_attribute or is_variable):
-            used = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-            names[line][is_attribute].extend(name for name in used if isinstance(name, str))
-    return names
-
-
 def origin_among(
     sightings: Sequence[Sighting], clues: Sequence[Clue], request: int, earlier: int
 ) -> tuple[Origin, ...]:
     """`request` and `earlier` count the requests that were sent ahead of the two in question."""
 
-    def seen(number: int, in_earlier: bool) -> list[Read]:
-        own = [each for each in sightings if each.clue == number]
+    def seen(number: int, in_earlier: bool) -> list[Sighting]:
+        own = [s for s in sightings if s.clue == number and s.requests_sent <= request]
+        if clues[number] == BREAKPOINTS:
+            return own[-1:]
         if not in_earlier:
-            return [each.read for each in own if earlier < each.requests_sent <= request]
+            return [each for each in own if earlier < each.requests_sent]
         before = [each for each in own if each.requests_sent <= earlier]
-        return [each.read for each in before if each.requests_sent == before[-1].requests_sent]
+        return [each for each in before if each.requests_sent == before[-1].requests_sent]
 
+    # If the earlier request began with a list too, the fault is what was then added to that list.
+    was_added_to = any(
+        not each.is_copy
+        for number, clue in enumerate(clues)
+        if clue.is_about_list and clue.in_earlier
+        for each in seen(number, in_earlier=True)[:1]
+    )
     for number, clue in enumerate(clues):
-        if clue == BREAKPOINTS:
-            found = [s.read for s in sightings if s.clue == number and s.requests_sent <= request][
-                -1:
-            ]
-        else:
-            found = seen(number, clue.in_earlier)
-        # If the earlier request began with this list too, the fault is what was done to it then.
-        has_twin = any(other.is_about_list and other.in_earlier for other in clues)
-        if clue.is_about_list and not clue.in_earlier and has_twin and seen(number, True):
+        is_later_list = clue.is_about_list and not clue.in_earlier
+        if is_later_list and was_added_to and seen(number, in_earlier=True):
             continue
-        if found:
-            return (Origin(found[0]),)
+        if found := seen(number, clue.in_earlier):
+            return (Origin(found[0].read),)
     return ()
 
 

@@ -3,7 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from types import FunctionType, ModuleType
+from contextlib import suppress
+from functools import lru_cache
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from pytest_prefixguard.trials.clues import KEY_SEPARATOR, Clue
@@ -49,6 +51,9 @@ class Inspector:
         if issubclass(kind, list | tuple | deque):
             items = list.__iter__(value) if issubclass(kind, list) else iter(value)
             return self._list_bits([self._bits(item, depth + 1, objects_deep) for item in items])
+        if kind in (set, frozenset):
+            parts = [self._bits(item, depth + 1, objects_deep) for item in value]
+            return self._list_bits(parts, is_ordered=False)
         if issubclass(kind, int | float):
             return self._text_bits(str(value).lower())
         if kind is FunctionType:
@@ -79,11 +84,14 @@ class Inspector:
             bits = self._bits_of_text[text] = _union(b for p, b in self._patterns if p.search(text))
         return bits
 
-    def _list_bits(self, items: list[int], *, is_dict: bool = False) -> int:
+    def _list_bits(
+        self, items: list[int], *, is_dict: bool = False, is_ordered: bool = True
+    ) -> int:
         bits = _union(items)
         for number, clue in enumerate(self._clues) if bits else ():
             # A dict with just one of the items may be that item itself.
             applies = clue.is_about_list and bool(clue.beside or not is_dict)
+            applies = applies and (is_ordered or not bits & self._bit[clue.ahead_of])
             if applies and bits & self._bit[clue.text] and self._fits(clue, items):
                 self._lists_found.add(number)
         return bits
@@ -106,8 +114,24 @@ def attributes_of(value: object) -> dict[str, Any]:
     try:
         fields = object.__getattribute__(value, "__dict__")
     except AttributeError:
-        return {}
-    return fields if type(fields) is dict else {}
+        fields = {}
+    fields = fields if type(fields) is dict else {}
+    for slot in _slots_of(type(value)):  # type: ignore[arg-type]
+        with suppress(AttributeError):  # it has not been set
+            fields = {**fields, slot.__name__: slot.__get__(value)}
+    return fields
+
+
+@lru_cache(maxsize=1024)
+def _slots_of(kind: type) -> list[MemberDescriptorType]:
+    """Those that a class declares, without the bookkeeping of pydantic and its like."""
+    return [
+        member
+        for base in kind.__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if type(member) is MemberDescriptorType and not name.startswith("__")
+    ]
 
 
 def _union(all_bits: Iterable[int]) -> int:

@@ -1,0 +1,322 @@
+"""Broken agents in several APIs and styles, and their mended twins.
+
+A comment names the cases for which its line may be blamed.
+"""
+
+import asyncio
+import json
+import socket
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from string import Template
+from typing import NamedTuple
+
+import httpx
+import jinja2
+import pydantic
+import pytest
+
+_silent = socket.socket()
+_silent.bind(("127.0.0.1", 0))
+CLIENT = httpx.Client(base_url=f"http://127.0.0.1:{_silent.getsockname()[1]}")
+RULES = "".join(f"Orchard row {n} is pruned in week {n % 9}.\n" for n in range(260))
+POINT = {"cachePoint": {"type": "default"}}
+
+
+def gemini(contents, system=RULES, **more):
+    body = {"systemInstruction": {"parts": [{"text": system}]}, "contents": contents, **more}
+    answer = CLIENT.post("/v1beta/models/gemini-2.5-flash:generateContent", json=body)
+    return answer.json()["candidates"][0]["content"]
+
+
+def converse(messages, system=({"text": RULES}, POINT), **more):
+    last = {"role": "user", "content": [*messages[-1]["content"], POINT]}
+    body = {"system": system, "messages": [*messages[:-1], last], **more}
+    answer = CLIENT.post("/model/anthropic.claude-sonnet-4-6/converse", json=body)
+    return answer.json()["output"]["message"]
+
+
+def respond(items, instructions=RULES, **more):
+    body = {"model": "gpt-5", "instructions": instructions, "input": items, **more}
+    return CLIENT.post("/v1/responses", json=body).json()["output"]
+
+
+def complete(messages, **more):
+    body = {"model": "gpt-5", "messages": [{"role": "system", "content": RULES}, *messages], **more}
+    return CLIENT.post("/v1/chat/completions", json=body).json()["choices"][0]["message"]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def part(text):
+    return {"role": "user", "parts": [{"text": text}]}
+
+
+def block(text):
+    return {"role": "user", "content": [{"text": text}]}
+
+
+class Agent:
+    def __init__(self, is_broken, folder):
+        self.is_broken, self.folder, self.history, self.count = is_broken, folder, [], 0
+
+
+class DequeWindow(Agent):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.history = deque(maxlen=7 if self.is_broken else None)  # DequeWindow
+
+    def send(self, text):
+        self.history.append(part(text))  # DequeWindow
+        reply = gemini(list(self.history))
+        self.history.append(reply)  # DequeWindow
+
+
+@dataclass(slots=True)
+class Slotted:
+    role: str
+    content: str
+
+
+class SlottedWindow(Agent):
+    def send(self, text):
+        self.history.append(Slotted("user", text))
+        recent = self.history[-5:] if self.is_broken else self.history  # SlottedWindow
+        items = [asdict(message) for message in recent]
+        self.history.append(Slotted("assistant", respond(items)[-1]["content"][0]["text"]))
+
+
+class Message(pydantic.BaseModel):
+    role: str
+    content: str
+
+
+class PydanticStubs(Agent):
+    async def send(self, text):
+        self.history.append(Message(role="user", content=text))
+        await self.shorten()
+        messages = [message.model_dump() for message in self.history]
+        reply = await asyncio.to_thread(complete, messages)
+        self.history.append(Message(role="assistant", content=reply["content"]))
+
+    async def shorten(self):
+        await asyncio.sleep(0)
+        for message in self.history[:-4] if self.is_broken else ():
+            message.content = "[left out]"  # PydanticStubs
+
+
+class JinjaCounter(Agent):
+    PAGE = jinja2.Template("{{ rules }}Visits so far: {{ visits }}")
+
+    def send(self, text):
+        self.count += self.is_broken  # JinjaCounter
+        system = self.PAGE.render(rules=RULES, visits=self.count)  # JinjaCounter
+        self.history.append(block(text))
+        self.history.append(converse(self.history, [{"text": system}, POINT]))
+
+
+class NotesInFile(Agent):
+    def send(self, text):
+        notes = self.folder / "notes.txt"
+        if not self.history:
+            notes.write_text("Likes pears.")
+        known = notes.read_text()  # NotesInFile
+        system = Template(f"Notes: $known\n{RULES}").substitute(known=known)  # NotesInFile
+        self.history.append(part(text))
+        self.history.append(gemini(self.history, system))
+        if self.is_broken and len(self.history) == 6:
+            notes.write_text("Likes pears. Dislikes quinces.")
+
+
+class WindowFromFile(Agent):
+    def send(self, text):
+        log = self.folder / "log.jsonl"
+        with log.open("a" if self.count else "w") as file:
+            file.write(json.dumps(user(text)) + "\n")
+        self.count += 1
+        lines = log.read_text().splitlines()
+        lines = lines[-5:] if self.is_broken else lines  # WindowFromFile
+        reply = complete([json.loads(line) for line in lines])
+        with log.open("a") as file:
+            file.write(json.dumps({"role": "assistant", "content": reply["content"]}) + "\n")
+
+
+class HintNotStored(Agent):
+    def send(self, text):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.work, text).result()
+
+    def work(self, text):
+        hinted = f"{text}\n\n<weather>dry and mild</weather>"  # HintNotStored
+        reply = respond([*self.history, user(hinted)])  # HintNotStored
+        self.history.append(user(text if self.is_broken else hinted))  # HintNotStored
+        self.history += reply
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+
+
+class ToolsByUse(Agent):
+    def send(self, text):
+        tools = [Tool("graft", "Graft a tree."), Tool("prune", "Prune it."), Tool("pick", "Pick.")]
+        if self.is_broken and len(self.history) > 3:
+            tools.sort(key=lambda tool: tool.name != "pick")  # ToolsByUse
+        declared = [tool._asdict() for tool in tools]
+        self.history.append(part(text))
+        self.history.append(gemini(self.history, tools=[{"functionDeclarations": declared}]))
+
+
+class ToolsByPhase(Agent):
+    def send(self, text):
+        names = {"graft", "prune", "pick"}
+        if self.is_broken and len(self.history) > 3:
+            names = names - {"pick"}  # ToolsByPhase
+        specs = [{"toolSpec": {"name": n, "inputSchema": {"json": {}}}} for n in sorted(names)]
+        self.history.append(block(text))
+        self.history.append(converse(self.history, toolConfig={"tools": specs}))
+
+
+class EffortByLength(Agent):
+    def send(self, text):
+        self.history.append(user(text))
+        effort = "low" if self.is_broken and len(self.history) > 4 else "high"  # EffortByLength
+        settings = {"effort": effort}  # EffortByLength
+        self.history += respond(self.history, reasoning=settings)
+
+
+class KeyByTurn(Agent):
+    def send(self, text):
+        self.history.append(user(text))
+        key = f"orchard-{len(self.history) * self.is_broken}"  # KeyByTurn
+        self.history += respond(self.history, prompt_cache_key=key)
+
+
+class InstructionsOnce(Agent):
+    def send(self, text):
+        self.history.append(user(text))
+        instructions = None if self.is_broken and self.count else RULES  # InstructionsOnce
+        self.count += 1
+        self.history += respond(self.history, instructions)
+
+
+class RepliesClipped(Agent):
+    def send(self, text):
+        self.history.append(block(text))
+        messages = list(self.shown())
+        self.history.append(converse(messages))
+
+    def shown(self):
+        for age, message in zip(range(len(self.history), 0, -1), self.history, strict=True):
+            text = message["content"][0]["text"]
+            if self.is_broken and age > 4:
+                text = text[:6]  # RepliesClipped
+            yield {"role": message["role"], "content": [{"text": text}]}
+
+
+@dataclass
+class Store:
+    messages: list = field(default_factory=list)
+
+    def within(self, count):
+        kept = []  # BackwardWalk
+        for message in reversed(self.messages):  # BackwardWalk
+            if len(kept) >= count:  # BackwardWalk
+                break  # BackwardWalk
+            kept.insert(0, message)  # BackwardWalk
+        return kept  # BackwardWalk
+
+
+class BackwardWalk(Agent):
+    def send(self, text):
+        store = Store(self.history)
+        store.messages.append(part(text))
+        contents = store.within(5 if self.is_broken else 10**6)
+        store.messages.append(gemini(contents))
+
+
+class KeepsTheOpening(Agent):
+    def send(self, text):
+        self.history.append(block(text))
+        while self.is_broken and len(self.history) > 7:
+            del self.history[1:3]  # KeepsTheOpening
+        self.history.append(converse(self.history))
+
+
+class StatusAhead(Agent):
+    def send(self, text):
+        self.history.append(part(text))
+        left = 50 - len(self.history) * self.is_broken  # StatusAhead
+        status = part(f"You have {left} steps left.")  # StatusAhead
+        self.history.append(gemini([status, *self.history]))
+
+
+class ArgumentsRespelled(Agent):
+    def send(self, text):
+        for message in self.history if self.is_broken else ():
+            for call in message.get("tool_calls", ()):
+                parsed = json.loads(call["function"]["arguments"])
+                call["function"]["arguments"] = json.dumps(parsed, indent=1)  # ArgumentsRespelled
+        self.history.append(user(text))
+        schema = {"type": "object", "properties": {"row": {"type": "integer"}}, "required": ["row"]}
+        tools = [{"type": "function", "function": {"name": "pick", "parameters": schema}}]
+        while True:
+            self.history.append(reply := complete(self.history, tools=tools))
+            if not reply.get("tool_calls"):
+                return
+            for call in reply["tool_calls"]:
+                self.history.append({"role": "tool", "tool_call_id": call["id"], "content": "Ok"})
+
+
+class ResultsStubbed(Agent):
+    def send(self, text):
+        self.history.append(part(text))
+        tools = [{"functionDeclarations": [{"name": "pick"}]}]
+        while True:
+            results = [p for m in self.history for p in m["parts"] if "functionResponse" in p]
+            for old in results[:-2] if self.is_broken else ():
+                old["functionResponse"]["response"] = {}  # ResultsStubbed
+            self.history.append(reply := gemini(self.history, tools=tools))
+            if "functionCall" not in reply["parts"][-1]:
+                return
+            result = {"name": "pick", "response": {"picked": "Forty ripe apples."}}
+            self.history.append({"role": "user", "parts": [{"functionResponse": result}]})
+
+
+class PointsFiltered(Agent):
+    def send(self, text):
+        self.history.append(block(text))
+        system = [{"text": RULES}, POINT]
+        if self.is_broken:
+            system = [each for each in system if "text" in each]  # PointsFiltered
+        body = {"system": system, "messages": self.history}
+        answer = CLIENT.post("/model/anthropic.claude-sonnet-4-6/converse", json=body)
+        self.history.append(answer.json()["output"]["message"])
+
+
+AGENTS = {agent.__name__: agent for agent in Agent.__subclasses__()}
+CALL_TOOLS = ("ArgumentsRespelled", "ResultsStubbed")
+
+
+@pytest.mark.parametrize("twin", ["broken", "mended"])
+@pytest.mark.parametrize("name", AGENTS)
+def test_conversation(prefixguard, tmp_path, name, twin):
+    prefixguard.assert_append_only(
+        lambda: AGENTS[name](twin == "broken", tmp_path).send,
+        turns=8,
+        call=["pick"] if name in CALL_TOOLS else None,
+        max_input_tokens=10**6,
+    )
+
+
+@pytest.mark.prefixguard(fake=True)
+@pytest.mark.parametrize("name", [name for name in AGENTS if name not in CALL_TOOLS])
+def test_marker(tmp_path, name):
+    agent = AGENTS[name](True, tmp_path)
+    for turn in range(8):
+        if work := agent.send(f"Is row {turn} ripe yet?"):
+            asyncio.run(work)
