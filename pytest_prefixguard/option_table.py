@@ -42,6 +42,7 @@ OPTIONS = {
     "max_input_tokens": Option(
         "tokens", "TOKENS", "fail a conversation whose requests grow past this"
     ),
+    "grow_to": Option("count", "TOKENS", "how far long-history grows (default: 150000)"),
     "max_tokens": Option("tokens", "TOKENS", "fail where a prefix is larger than this"),
     "writable": Option("paths", "PATH", "let mutated runs write there for real", True),
     "timeout": Option(

@@ -18,7 +18,7 @@ from pytest_prefixguard.providers.contents import (
     system_of,
     tools_of,
 )
-from pytest_prefixguard.providers.fake_text import example_of, reply_text
+from pytest_prefixguard.providers.fake_text import example_of, filler, reply_text
 from pytest_prefixguard.providers.reasoning import Reasoning, reasoning_in
 
 Script = Sequence[str | Reply | None] | Callable[[Request], str | Reply | None]
@@ -52,13 +52,18 @@ class Exchange:
 @dataclass(eq=False)
 class FakeProvider:
     script: Script = ()
+    reply_share: float = 0
+    """Each text that it improvises is about this share of the request that it answers."""
+    on_parallel_calls: Callable[[bool], None] = lambda are_running: None
+    """Is told after each request whether the reply calls several tools at once."""
     exchanges: list[Exchange] = field(default_factory=list, init=False)
     script_error: Exception | None = field(default=None, init=False)
     _pending: list[tuple[str, Json | None]] = field(default_factory=list, init=False)
     _at_once: bool = field(default=True, init=False)
     _allowance: float = field(default=float("inf"), init=False)
     _cache: CacheReplay = field(default_factory=CacheReplay, init=False)
-    _held: dict[str, tuple[Block, ...]] = field(default_factory=dict, init=False)
+    held: dict[str, tuple[Block, ...]] = field(default_factory=dict, init=False)
+    """The histories that the server keeps, by their ids."""
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def begin_turn(self, calls: Calls, *, at_once: bool = True) -> None:
@@ -85,20 +90,38 @@ class FakeProvider:
             except Exception as error:  # the agent might retry or swallow it
                 self.script_error = self.script_error or error
                 return wire.refusal(f"the function given as replies= raised {error!r}")
-            said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
-            usage = self._cache.send(whole)._replace(output_tokens=said)
-            response = PROVIDERS[request.api].respond(whole, reply, number, usage)
-            self.exchanges.append(
-                Exchange(whole, reply, usage, reasoning_in(response) if reply.reasoning else ())
-            )
-            self._hold(request, whole, response)
-        return wire.encoded(response, request, path)
+            if reply.status == 200:
+                answer = wire.encoded(self._responded(request, whole, reply), request, path)
+            else:
+                self.exchanges.append(Exchange(whole, reply, Usage(0)))
+                message = reply.text or f"The fake provider was told to fail with {reply.status}."
+                answer = wire.error(request, reply.status, message, path)
+        self.on_parallel_calls(len(reply.calls) > 1)
+        given = ((name.lower(), str(value)) for name, value in reply.headers.items())
+        return answer._replace(extra_headers=(*answer.extra_headers, *given))
+
+    def carry_on_from(
+        self, exchanges: Sequence[Exchange], held: dict[str, tuple[Block, ...]]
+    ) -> None:
+        """Take over from the provider of another process."""
+        self.exchanges, self.held = list(exchanges), dict(held)
+        for exchange in exchanges:
+            self._cache.send(exchange.request)
+
+    def _responded(self, request: Request, whole: Request, reply: Reply) -> Json:
+        said = len(reply.text + reply.reasoning + str(reply.calls)) // BYTES_PER_TOKEN + 1
+        usage = self._cache.send(whole)._replace(output_tokens=said)
+        response = PROVIDERS[request.api].respond(whole, reply, len(self.exchanges) + 1, usage)
+        reasoning = reasoning_in(response) if reply.reasoning else ()
+        self.exchanges.append(Exchange(whole, reply, usage, reasoning))
+        self._hold(request, whole, response)
+        return response
 
     def _with_held_history(self, request: Request) -> Request:
         if not request.continues:
             return request
         blocks = request.prompt.blocks
-        start, held = first_message(blocks), self._held.get(request.continues, ())
+        start, held = first_message(blocks), self.held.get(request.continues, ())
         if not request.inherits_head:
             held = (*blocks[:start], *held[first_message(held) :])
         return replace(
@@ -110,15 +133,25 @@ class FakeProvider:
         if (body := provider.as_history(response)) is None:
             return
         history = (*whole.prompt.blocks, *messages_of(provider.read(body, request.model)))
-        self._held[response["id"]] = history
+        self.held[response["id"]] = history
         if request.continues and not NONCE.search(request.continues):  # a conversation's own id
-            self._held[request.continues] = history
+            self.held[request.continues] = history
 
     def _scripted(self, request: Request, number: int) -> Reply | None:
         script = self.script
         line = script(request) if callable(script) else next(iter(script[number - 1 :]), None)
         if not isinstance(line, str | Reply | None):
             raise TypeError(f"a reply is a string, a Reply or None, not {type(line).__name__}")
+        if isinstance(line, Reply) and line.status == 200 and not (line.text or line.calls):
+            # It gives only headers or an early stop, so the rest is left to us.
+            is_empty_on_purpose = not (line.stop or line.headers)
+            return (
+                line
+                if is_empty_on_purpose
+                else replace(
+                    self._improvised(request, number), stop=line.stop, headers=line.headers
+                )
+            )
         return Reply(line) if isinstance(line, str) else line
 
     def _improvised(self, request: Request, number: int) -> Reply:
@@ -141,4 +174,6 @@ class FakeProvider:
             return Reply(calls=calls, reasoning=reasoning)
         system = "" if tools else system_of(request)
         form = next((form for words, form in _TEXT_ENDINGS.items() if words in system), "{}")
+        if self.reply_share and request.output is None:
+            text += " " + filler(round(self.reply_share * request.prompt.tokens), seed=number)
         return Reply(form.format(reply_text(request, text)), reasoning=reasoning)

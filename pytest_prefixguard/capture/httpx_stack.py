@@ -169,9 +169,8 @@ class _AsyncCopy(AsyncGenerator[bytes, None]):
 
 
 def _response(httpx: ModuleType, answer: Answer, request: Any) -> Any:
-    headers = {"content-type": answer.content_type, "content-length": str(len(answer.body))}
     # Left unread, as a real one is, so that a proxy can pass it on with `iter_raw`.
     stream = httpx.ByteStream(answer.body)
-    response = httpx.Response(answer.status, headers=headers, stream=stream, request=request)
+    response = httpx.Response(answer.status, headers=answer.headers, stream=stream, request=request)
     response.elapsed = timedelta()
     return response

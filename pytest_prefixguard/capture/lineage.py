@@ -14,6 +14,7 @@ from pytest_prefixguard.providers.contents import is_result, messages_of
 class Turn(NamedTuple):
     text: str
     requests: range
+    number: int = 0
 
 
 class Lineage(NamedTuple):

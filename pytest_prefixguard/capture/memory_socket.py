@@ -11,7 +11,7 @@ from pytest_prefixguard.capture.wire import Answer
 
 def head_of(answer: Answer) -> bytes:
     """The status line and the headers of an answer, as a server sends them."""
-    fields = f"content-type: {answer.content_type}\r\ncontent-length: {len(answer.body)}"
+    fields = "\r\n".join(f"{name}: {value}" for name, value in answer.headers.items())
     return f"HTTP/1.1 {answer.status} \r\n{fields}\r\nconnection: close\r\n\r\n".encode()
 
 

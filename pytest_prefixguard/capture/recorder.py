@@ -67,7 +67,9 @@ class Capture(Recording):
             if self.mode is not Mode.OBSERVE:
                 stack.enter_context(_raw_socket_block)
                 stack.enter_context(placeholder_keys())
-            if self.replay:
+            if self.provider.script or any(
+                r.answer and r.answer.status >= 400 for r in self.replay
+            ):
                 stack.enter_context(_instant_retries)
             if self.subprocesses:
                 stack.enter_context(_supervised_launches)

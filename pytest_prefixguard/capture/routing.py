@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from pytest_prefixguard.capture import calls, wire
+from pytest_prefixguard.capture import calls, retry_waits, wire
 from pytest_prefixguard.capture.calls import Call, Reading, is_readable_path, is_this_machine
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.capture.replay import RecordedResponse, Replay, ResponseLog
@@ -153,14 +153,17 @@ def _plan(recordings: list[Recording], call: Call, reading: Reading, seen: bool)
     if mode is Mode.OFFLINE and replayer:
         answer = replayer.repeat(call, reading) if seen else replayer.take(call, reading)
         if answer is not None:
-            return Route(lambda: answer)
+            return Route(lambda: retry_waits.noted(answer))
     if (request := reading.request) is not None:
         provider = next(
             (r for r in reversed(recordings) if not r.listener), recordings[-1]
         ).provider
         # An unknown path may be the application's own endpoint, which a test client must reach.
         path = call.path if is_readable_path(call.path) else ""
-        return Route(lambda: provider.answer(request, path), mode is Mode.FAKE and bool(path))
+        return Route(
+            lambda: retry_waits.noted(provider.answer(request, path)),
+            mode is Mode.FAKE and bool(path),
+        )
     if reading.counter is not None:
         name, rest = reading.counter
         return Route(lambda: wire.plain({name: len(call.body or b"") // BYTES_PER_TOKEN, **rest}))

@@ -221,5 +221,5 @@ def _wrap_api_call(call: Any) -> Any:
 def _raw(answer: Answer, *, preload: bool = False) -> Any:
     from urllib3 import HTTPResponse
 
-    headers = {"content-type": answer.content_type, "content-length": str(len(answer.body))}
+    headers = answer.headers
     return HTTPResponse(BytesIO(answer.body), headers, answer.status, preload_content=preload)

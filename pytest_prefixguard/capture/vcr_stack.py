@@ -36,7 +36,7 @@ def _wrap_cassette(stubs: ModuleType, getresponse: Any) -> Any:
         answer = outgoing.answer()
         recorded = {
             "status": {"code": answer.status, "message": ""},
-            "headers": {"content-type": [answer.content_type]},
+            "headers": {name: [value] for name, value in answer.headers.items()},
             "body": {"string": answer.body},
         }
         return stubs.VCRHTTPResponse(recorded)

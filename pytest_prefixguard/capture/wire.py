@@ -17,6 +17,12 @@ class Answer(NamedTuple):
     status: int
     content_type: str
     body: bytes
+    extra_headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        own = {"content-type": self.content_type, "content-length": str(len(self.body))}
+        return dict(self.extra_headers) | own
 
 
 def plain(response: Json, status: int = 200) -> Answer:
@@ -36,11 +42,18 @@ def encoded(response: Json, request: Request, path: str) -> Answer:
     return Answer(200, "application/vnd.amazon.eventstream", b"".join(map(_frame, events)))
 
 
+def error(request: Request, status: int, message: str, path: str) -> Answer:
+    """Bedrock reports its own errors, whatever format the model takes."""
+    provider = PROVIDERS["bedrock" if path.startswith("/model/") else request.api]
+    body, headers = provider.error(status, message)
+    return plain(body, status)._replace(extra_headers=tuple(headers.items()))
+
+
 def refusal(reason: str) -> Answer:
     """An error that SDKs show to the user and do not retry."""
     message = f"prefixguard: {reason}"
-    error = {"type": "invalid_request_error", "code": 400, "message": message}
-    return plain({"type": "error", "error": error, "message": message}, 400)
+    details = {"type": "invalid_request_error", "code": 400, "message": message}
+    return plain({"type": "error", "error": details, "message": message}, 400)
 
 
 def _server_sent(event: Event) -> bytes:

@@ -39,6 +39,15 @@ def calls(value: Any) -> Calls:
     return pairs
 
 
+def turns_to_say(value: object) -> list[str]:
+    __tracebackhide__ = True
+    turns = [value] if isinstance(value, str) else [] if value is None else value
+    is_valid = isinstance(turns, list | tuple) and all(isinstance(t, str) and t for t in turns)
+    if not isinstance(turns, list | tuple) or not is_valid or (value is not None and not turns):
+        raise pytest.UsageError(f"say takes a list of the user's turns, each a text, not {value!r}")
+    return list(turns)
+
+
 def strategy(value: object) -> None:
     __tracebackhide__ = True
     from hypothesis.strategies import SearchStrategy

@@ -78,31 +78,36 @@ class PrefixGuard:
 
     def assert_append_only(
         self,
-        make_agent: Callable[[], object],
+        make_agent: Callable[..., object],
         turns: int = 30,
         *,
         call: Sequence[str] | Mapping[str, Mapping[str, Any] | None] | None = None,
+        say: Sequence[str] | None = None,
         explore: int = 0,
         **options: Any,
     ) -> Conversation:
         """Talk to an agent through the fake provider; each request must extend the one before.
 
-        `make_agent()` returns `send(text)`, which runs one user turn. Either may be async. The
-        fake provider calls only the tools that `call` names, on each turn. `explore=N` has
-        Hypothesis try N further conversations.
+        `make_agent()` returns or yields `send(text)`, which runs one user turn. Either may be
+        async. If `make_agent` takes a `session_id`, the conversation is also resumed in a new
+        process. The fake provider calls only the tools that `call` names, on each turn. `say`
+        gives the user's turns. `explore=N` has Hypothesis try N further conversations.
         """
         __tracebackhide__ = True
         with outside_a_loop("assert_append_only_async(make_agent)") as invoke:
             return finish(
-                self._test.assert_append_only(make_agent, invoke, turns, call, explore, options)
+                self._test.assert_append_only(
+                    make_agent, invoke, turns, call, say, explore, options
+                )
             )
 
     async def assert_append_only_async(
         self,
-        make_agent: Callable[[], object],
+        make_agent: Callable[..., object],
         turns: int = 30,
         *,
         call: Sequence[str] | Mapping[str, Mapping[str, Any] | None] | None = None,
+        say: Sequence[str] | None = None,
         explore: int = 0,
         **options: Any,
     ) -> Conversation:
@@ -110,7 +115,7 @@ class PrefixGuard:
         __tracebackhide__ = True
         with inside_a_loop() as invoke:
             return await self._test.assert_append_only(
-                make_agent, invoke, turns, call, explore, options
+                make_agent, invoke, turns, call, say, explore, options
             )
 
     def observe(self, request: object) -> None:

@@ -28,6 +28,7 @@ from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.cache_rules import rules_for
+from pytest_prefixguard.trials.agent import Invoke
 from pytest_prefixguard.trials.append_only import audit_conversation, audit_requests
 from pytest_prefixguard.trials.check import (
     CHILD,
@@ -39,11 +40,12 @@ from pytest_prefixguard.trials.check import (
     SharingCheck,
     Watch,
 )
-from pytest_prefixguard.trials.conversation import Conversation, Invoke, Plan
+from pytest_prefixguard.trials.conversation import Conversation, Plan
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.origins import with_every_origin
 from pytest_prefixguard.trials.results import Finding, Verdict
 from pytest_prefixguard.trials.shrink import simplest
+from pytest_prefixguard.trials.user_turns import UserTurns
 
 _OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
 
@@ -167,10 +169,11 @@ class GuardedTest:
 
     async def assert_append_only(
         self,
-        make_agent: Callable[[], object],
+        make_agent: Callable[..., object],
         invoke: Invoke,
         turns: int,
         call: object,
+        say: object,
         explore: int,
         given: Mapping[str, Any],
     ) -> Conversation:
@@ -179,7 +182,8 @@ class GuardedTest:
         options = settings.updated(self.watch.options, given, "assert_append_only")
         turns = arguments.whole_number("turns", turns, _OPENING_TURNS)
         explore = arguments.whole_number("explore", explore, 0)
-        plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options)
+        user = UserTurns(arguments.turns_to_say(say))
+        plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options, user)
         talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, _OPENING_TURNS))
         check = Check(
             self._checks,
@@ -198,6 +202,8 @@ class GuardedTest:
             note.update(turns=turns, hit_rate=held.hit_rate)
             if CHILD not in self._item.config.stash:
                 note.update(notes.of_run(audit_conversation(held, options)))
+                note["remarks"] += verdict.remarks
+                note["accepted"] += notes.of_accepted(verdict.accepted)
         self._conclude(note, options, prefixes, verdict, check.source)
         assert held
         return held
@@ -316,7 +322,7 @@ class GuardedTest:
                 raise text.forbidden(number, found)
         if verdict.failed:
             verdict = with_every_origin(verdict, source)
-            error = text.failure(verdict, len(options.active))
+            error = text.failure(verdict, len(options.for_renders))
             if not isinstance(error, PrefixUnchecked):
                 note.update(at_test | notes.of_change(verdict, error))
             raise error

@@ -10,13 +10,14 @@ from typing import Any
 
 import pytest
 
-from pytest_prefixguard.trials.conversation import Invoke
+from pytest_prefixguard.trials.agent import Invoke
 
 
 @contextmanager
 def outside_a_loop(twin: str) -> Iterator[Invoke]:
     """One loop for all calls, made only if one is needed; the thread's own is left alone."""
     with closing(asyncio.Runner(loop_factory=asyncio.new_event_loop)) as runner:
+        task = _OneTask()
 
         async def invoke(function: Callable[..., Any], *args: object) -> Any:
             __tracebackhide__ = True
@@ -24,7 +25,7 @@ def outside_a_loop(twin: str) -> Iterator[Invoke]:
             if not inspect.isawaitable(value):
                 return value
             _refuse_running_loop(value, twin)
-            return runner.run(_awaited(value))
+            return runner.run(task.result_of(value))
 
         yield invoke
 
@@ -46,9 +47,35 @@ def inside_a_loop() -> Iterator[Invoke]:
         yield invoke
 
 
-async def _awaited(awaitable: Awaitable[object]) -> object:
-    __tracebackhide__ = True
-    return await awaitable
+class _OneTask:
+    """Awaits everything in the same task, since a task group must be left where it was entered."""
+
+    def __init__(self) -> None:
+        self._work: asyncio.Queue[tuple[Awaitable[object], asyncio.Future[object]]] = (
+            asyncio.Queue()
+        )
+        self._task: asyncio.Task[None] | None = None
+
+    async def result_of(self, awaitable: Awaitable[object]) -> object:
+        __tracebackhide__ = True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._serve())
+        self._work.put_nowait((awaitable, result := asyncio.get_running_loop().create_future()))
+        return await result
+
+    async def _serve(self) -> None:
+        __tracebackhide__ = True
+        while True:
+            awaitable, result = await self._work.get()
+            try:
+                result.set_result(await awaitable)
+            except asyncio.CancelledError:
+                result.cancel()
+                raise
+            except BaseException as error:  # pytest's own outcomes too
+                if result.done():
+                    raise
+                result.set_exception(error)
 
 
 def _refuse_running_loop(awaitable: Awaitable[object], twin: str) -> None:

@@ -37,11 +37,15 @@ def _of_loss(miss: Miss) -> dict[str, Any]:
     return loss | ({"model": miss.requests[-1].model or None} if miss.requests else {})
 
 
+def of_accepted(misses: Sequence[tuple[str, Miss]]) -> list[dict[str, Any]]:
+    return [{"kind": kind, **_of_loss(miss)} for kind, miss in misses]
+
+
 def of_run(audited: AuditedRun) -> dict[str, Any]:
     """Each prefix of a run, the misses that pass, and what may cost all the same."""
     return {
         "prefixes": list(_prefixes(audited)),
-        "accepted": [{"kind": each.kind, **_of_loss(each.miss)} for each in audited.audit.accepted],
+        "accepted": of_accepted([(each.kind, each.miss) for each in audited.audit.accepted]),
         "remarks": _remarks(audited),
     }
 

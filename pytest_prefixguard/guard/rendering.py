@@ -14,8 +14,9 @@ from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError, Request, to_request
 from pytest_prefixguard.sandbox.paths import as_original
+from pytest_prefixguard.trials.agent import Invoke, NoConversation
 from pytest_prefixguard.trials.check import ConversationCheck, opening_prefixes
-from pytest_prefixguard.trials.conversation import Invoke, NoConversation, converse
+from pytest_prefixguard.trials.conversation import converse
 from pytest_prefixguard.trials.options import Options
 
 

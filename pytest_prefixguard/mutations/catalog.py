@@ -2,6 +2,7 @@
 
 from pytest_prefixguard.mutations import (
     clock,
+    conversations,
     cwd,
     git_branch,
     git_commit,
@@ -9,10 +10,13 @@ from pytest_prefixguard.mutations import (
     git_missing,
     git_timeout,
     listing_order,
+    mcp_order,
     midnight,
     pid,
     repeat,
     restart,
+    row_order,
+    task_order,
     timezone,
 )
 from pytest_prefixguard.mutations.mutation import Mutation
@@ -27,12 +31,15 @@ BUILT_IN: dict[str, Mutation] = {
         git_timeout,
         pid,
         listing_order,
+        mcp_order,
+        task_order,
         restart,
         midnight,
         timezone,
         cwd,
         git_branch,
         git_missing,
+        row_order,
     )
-}
+} | {each.name: each for each in (conversations.LONG_HISTORY, conversations.RESUME)}
 DEFAULTS = tuple(name for name, mutation in BUILT_IN.items() if mutation.default)

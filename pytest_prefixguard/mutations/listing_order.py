@@ -2,16 +2,13 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, Self
 
-from pytest_prefixguard.mutations import reads
+from pytest_prefixguard.mutations import reversal
 from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.sandbox.patching import calling_frame, wrap_function
-
-_reversed = False
 
 
 class _Entries:
@@ -40,11 +37,11 @@ def _listdir(original: Callable[..., list[Any]], *args: Any, **kwargs: Any) -> l
     names = original(*args, **kwargs)
     if calling_frame()[0].startswith("importlib"):  # pytest's plugins load in their usual order
         return names
-    return sorted(names, reverse=reads.note("listing") and _reversed)
+    return sorted(names, reverse=reversal.applies_to_caller("listing"))
 
 
 def _scandir(original: Callable[..., Any], *args: Any, **kwargs: Any) -> _Entries:
-    backwards = reads.note("listing") and _reversed
+    backwards = reversal.applies_to_caller("listing")
     with original(*args, **kwargs) as entries:
         return _Entries(sorted(entries, key=attrgetter("name"), reverse=backwards))
 
@@ -62,25 +59,11 @@ def install() -> None:
         globber.scandir = os.scandir
 
 
-def is_reversed() -> bool:
-    return _reversed
-
-
-@contextmanager
-def _backwards() -> Iterator[None]:
-    global _reversed
-    _reversed = True
-    try:
-        yield
-    finally:
-        _reversed = False
-
-
 MUTATION = Mutation(
     "listing-order",
     "when a directory is listed in another order",
     advice="listing-order",
-    apply=_backwards,
+    apply=lambda: reversal.reversing("listing"),
     reads=frozenset({"listing"}),
     default=True,
     from_birth=True,

@@ -23,3 +23,7 @@ class Mutation:
     needs_git: bool = False
     from_birth: bool = False
     """Every other process of `restart` runs under it from before its first import."""
+    only_conversations: bool = False
+    """It applies to `assert_append_only` alone."""
+    own_conversation: bool = False
+    """It is no change around a turn, but a further conversation of a special kind."""

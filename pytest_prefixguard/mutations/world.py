@@ -2,7 +2,16 @@
 
 from typing import NamedTuple
 
-from pytest_prefixguard.mutations import cwd, listing_order, pid, repeat, set_order
+from pytest_prefixguard.mutations import (
+    cwd,
+    listing_order,
+    mcp_order,
+    pid,
+    repeat,
+    row_order,
+    set_order,
+    task_order,
+)
 from pytest_prefixguard.mutations.clock import clock
 
 
@@ -20,6 +29,6 @@ def install(world: World) -> bool:
     Returns whether the order of sets is under our control too.
     """
     clock.install(world.moment, world.still_for)
-    for module in (cwd, listing_order, pid, repeat):
+    for module in (cwd, listing_order, mcp_order, pid, repeat, row_order, task_order):
         module.install()
     return set_order.install(backwards=world.sets_backwards)

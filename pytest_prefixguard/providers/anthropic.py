@@ -41,6 +41,14 @@ def params_of(model: str) -> tuple[Param, ...]:
 
 
 _OWN_FIELDS = ("system", "anthropic_version", "output_config", "stop_sequences", "thread")
+_ERRORS = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
 
 
@@ -107,7 +115,7 @@ class AnthropicMessages(Provider):
             "role": "assistant",
             "model": request.model,
             "content": content,
-            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_reason": reply.stop or ("tool_use" if reply.calls else "end_turn"),
             "stop_sequence": None,
             "usage": {
                 "input_tokens": usage.uncached,
@@ -116,6 +124,10 @@ class AnthropicMessages(Provider):
                 "cache_read_input_tokens": usage.read,
             },
         }
+
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}, {}
 
     def as_history(self, response: Json) -> Json:
         return {"messages": [{"role": "assistant", "content": response["content"]}]}

@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pytest_prefixguard.prefix import Block, Prefix
 
@@ -66,6 +66,22 @@ class Reply:
     text: str = ""
     calls: Sequence[tuple[str, Json]] = field(default_factory=tuple)
     reasoning: str = ""
+    status: int = 200
+    """From 400, the reply is that error in the API's own form, with `text` as its message."""
+    stop: Literal["max_tokens", "refusal"] | None = None
+    """Why the model stopped early."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if type(self.status) is not int or not (self.status == 200 or 400 <= self.status <= 599):
+            raise ValueError(
+                f"status must be 200, or an error from 400 to 599, not {self.status!r}"
+            )
+        if self.stop not in (None, "max_tokens", "refusal"):
+            raise ValueError(f"stop must be 'max_tokens' or 'refusal', not {self.stop!r}")
+        for name, value in self.headers.items():
+            if not f"{name}{value}".isprintable():
+                raise ValueError(f"the header {name!r} has a character that HTTP does not allow")
 
 
 class Usage(NamedTuple):
@@ -106,6 +122,10 @@ class Provider(ABC):
     @abstractmethod
     def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
         """The reply as this API's response, with ids made from `number`."""
+
+    @abstractmethod
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        """The body and the headers with which this API reports that status."""
 
     def as_history(self, response: Json) -> Json | None:
         """A body that replays the response, if this API can hold a history on the server."""

@@ -32,6 +32,15 @@ _OTHER_MODELS_PARAMS = (
     Param("reasoningConfig", Section.MESSAGE_PARAMS, {"type": "disabled"}),
     Param("reasoning_effort", Section.MESSAGE_PARAMS),
 )
+_STOP_REASONS = {None: "", "max_tokens": "max_tokens", "refusal": "content_filtered"}
+_ERRORS = {
+    403: "AccessDenied",
+    404: "ResourceNotFound",
+    408: "ModelTimeout",
+    424: "ModelError",
+    429: "Throttling",
+    500: "InternalServer",
+}
 
 
 class BedrockConverse(Provider):
@@ -80,7 +89,7 @@ class BedrockConverse(Provider):
             content.append({"toolUse": use})
         return {
             "output": {"message": {"role": "assistant", "content": content}},
-            "stopReason": "tool_use" if reply.calls else "end_turn",
+            "stopReason": _STOP_REASONS[reply.stop] or ("tool_use" if reply.calls else "end_turn"),
             "usage": {
                 "inputTokens": usage.uncached,
                 "cacheReadInputTokens": usage.read,
@@ -90,6 +99,10 @@ class BedrockConverse(Provider):
             },
             "metrics": {"latencyMs": 0},
         }
+
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        name = _ERRORS.get(status, "ServiceUnavailable" if status >= 500 else "Validation")
+        return {"message": message}, {"x-amzn-errortype": f"{name}Exception"}
 
     def events(self, response: Json) -> list[Event]:
         events: list[Event] = [("messageStart", {"role": "assistant"})]

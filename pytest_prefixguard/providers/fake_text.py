@@ -2,11 +2,18 @@
 
 import math
 from functools import reduce
+from random import Random
 from typing import Any
 
+from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.prefix.json_text import dump
 from pytest_prefixguard.providers.base import Json, Request, listed
 
+_FILLER_WORDS = """
+    the a our their another every first later small large usual careful account morning letter
+    window garden number reason figure matter detail season journey village market picture shows
+    follows needs brings keeps explains between around before within and but because while
+""".split()
 _MAX_DEPTH = 12
 _MOST_VALUES = 10_000  # and characters in a string, whatever the schema demands
 _STRING_FORMATS = {
@@ -21,6 +28,15 @@ _STRING_FORMATS = {
     "uri": "https://example.com/",
     **dict.fromkeys(("uuid", "uuid4"), "00000000-0000-4000-8000-000000000000"),
 }
+
+
+def filler(tokens: int, seed: int) -> str:
+    """Plain sentences of about that length, the same for the same seed."""
+    random, sentences, size = Random(seed), [], 0
+    while size < tokens * BYTES_PER_TOKEN:
+        sentences.append(" ".join(random.choices(_FILLER_WORDS, k=12)).capitalize() + ".")
+        size += len(sentences[-1]) + 1
+    return " ".join(sentences)
 
 
 def reply_text(request: Request, text: str) -> str:

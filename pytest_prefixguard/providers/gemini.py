@@ -36,6 +36,15 @@ _HOLDS_USER_KEYS = frozenset(
     }
 )
 _OWN_FIELDS = frozenset({"contents", "systemInstruction", "cachedContent"})
+_FINISH_REASONS = {None: "STOP", "max_tokens": "MAX_TOKENS", "refusal": "SAFETY"}
+_ERRORS = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    504: "DEADLINE_EXCEEDED",
+}
 
 
 class Gemini(Provider):
@@ -99,7 +108,9 @@ class Gemini(Provider):
         return {
             "responseId": f"fake_{number}",
             "modelVersion": request.model,
-            "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
+            "candidates": [
+                {"index": 0, "content": content, "finishReason": _FINISH_REASONS[reply.stop]}
+            ],
             "usageMetadata": {
                 "promptTokenCount": usage.input_tokens,
                 "cachedContentTokenCount": usage.read,
@@ -107,6 +118,10 @@ class Gemini(Provider):
                 "totalTokenCount": usage.input_tokens + usage.output_tokens,
             },
         }
+
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        name = _ERRORS.get(status, "UNAVAILABLE" if status >= 500 else "INVALID_ARGUMENT")
+        return {"error": {"code": status, "message": message, "status": name}}, {}
 
     def events(self, response: Json) -> list[Event]:
         return [(None, response)]

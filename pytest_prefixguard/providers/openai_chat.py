@@ -39,6 +39,7 @@ _PARAMS = (
     Param("web_search_options", Section.TOOL_PARAMS),
     Param("response_format", Section.SYSTEM_PARAMS, {"type": "text"}),
 )
+_FINISH_REASONS = {None: "", "max_tokens": "length", "refusal": "content_filter"}
 
 
 def caches_to_end(body: Json, prompt: Prefix) -> bool:
@@ -102,7 +103,7 @@ class OpenAIChat(Provider):
             kind, fields = call_of(request, name, arguments)
             call = {"id": call_id(number, position), "type": kind, kind: fields}
             message.setdefault("tool_calls", []).append(call)
-        finish = "tool_calls" if reply.calls else "stop"
+        finish = _FINISH_REASONS.get(reply.stop) or ("tool_calls" if reply.calls else "stop")
         return {
             "id": f"chatcmpl-fake_{number}",
             "object": "chat.completion",
@@ -117,6 +118,9 @@ class OpenAIChat(Provider):
             },
         }
 
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        return error_body(status, message), {}
+
     def events(self, response: Json) -> list[Event]:
         last = {**response, "object": "chat.completion.chunk"}
         (choice,) = response["choices"]
@@ -130,6 +134,12 @@ class OpenAIChat(Provider):
             (None, {**last, "choices": [stop]}),
             (None, "[DONE]"),
         ]
+
+
+def error_body(status: int, message: str) -> Json:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
 def call_of(request: Request, name: str, arguments: Json) -> tuple[str, Json]:

@@ -23,6 +23,7 @@ from pytest_prefixguard.providers.openai_chat import (
     cache_details,
     caches_to_end,
     call_of,
+    error_body,
     lifetime,
 )
 
@@ -35,6 +36,7 @@ _PARAMS = (
     Param("reasoning.context", Section.MESSAGE_PARAMS, "auto"),
     Param("image.context_compression", Section.MESSAGE_PARAMS, "auto"),
 )
+_REASONS = {"max_tokens": "max_output_tokens", "refusal": "content_filter"}
 _ITEMS = re.compile(
     r".*_(call|call_output)|reasoning|item_reference|compaction(_trigger)?|program(_output)?"
     r"|mcp_(list_tools|approval_re.*)|tool_search_output|additional_tools|configuration_update"
@@ -77,7 +79,7 @@ class OpenAIResponses(Provider):
         )
 
     def respond(self, request: Request, reply: Reply, number: int, usage: Usage) -> Json:
-        done = {"status": "completed"}
+        done = {"status": "incomplete" if reply.stop else "completed"}
         output: list[Json] = []
         if reply.reasoning:
             summary = [{"type": "summary_text", "text": reply.reasoning}]
@@ -96,7 +98,8 @@ class OpenAIResponses(Provider):
             "id": f"resp_fake_{number}",
             "object": "response",
             "created_at": 0,
-            "status": "completed",
+            **done,
+            "incomplete_details": reply.stop and {"reason": _REASONS[reply.stop]},
             "model": request.model,
             "output": output,
             "parallel_tool_calls": True,
@@ -111,6 +114,9 @@ class OpenAIResponses(Provider):
             },
         }
 
+    def error(self, status: int, message: str) -> tuple[Json, dict[str, str]]:
+        return error_body(status, message), {}
+
     def as_history(self, response: Json) -> Json:
         return {"input": response["output"]}
 
@@ -119,7 +125,7 @@ class OpenAIResponses(Provider):
         steps: list[tuple[str, Json]] = [("created", {"response": opening})]
         for index, item in enumerate(response["output"]):
             steps += [(name, {"output_index": index, **data}) for name, data in _item_steps(item)]
-        steps.append(("completed", {"response": response}))
+        steps.append((response["status"], {"response": response}))
         return [
             (f"response.{name}", {"type": f"response.{name}", "sequence_number": index, **data})
             for index, (name, data) in enumerate(steps)

@@ -51,7 +51,9 @@ def changes_since(before: dict[str, State], folder: Path) -> list[Change]:
 def apply_changes(changes: list[Change], folder: Path) -> None:
     for name, state, content in changes:
         path = folder / name
-        if path.is_symlink() or not path.is_dir():
+        # A file is written in place, since a database connection may have it open.
+        is_rewritten = state and stat.S_ISREG(state.mode) and os.access(path, os.W_OK)
+        if path.is_symlink() or not (path.is_dir() or is_rewritten):
             path.unlink(missing_ok=True)
         elif state is None and not os.listdir(path):
             path.rmdir()

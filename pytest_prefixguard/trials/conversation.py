@@ -1,26 +1,30 @@
 """A conversation between the user's agent and the fake provider."""
 
-import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from os import urandom  # bound before it is watched, since this draw is ours
+from typing import NamedTuple, Self
+from uuid import UUID
 
 from pytest_prefixguard.capture import Capture, Mode
-from pytest_prefixguard.capture.fake_provider import MOST_REQUESTS_IN_A_TURN, Calls, FakeProvider
+from pytest_prefixguard.capture.fake_provider import (
+    MOST_REQUESTS_IN_A_TURN,
+    NONCE,
+    Calls,
+    Exchange,
+    FakeProvider,
+)
 from pytest_prefixguard.capture.lineage import Turn, lineage_of
 from pytest_prefixguard.config import unknown
+from pytest_prefixguard.mutations import task_order
 from pytest_prefixguard.mutations.reads import find_sender
+from pytest_prefixguard.prefix import Block
 from pytest_prefixguard.providers import Request, Usage
-from pytest_prefixguard.providers.contents import tools_of
+from pytest_prefixguard.providers.contents import messages_of, tools_of
 from pytest_prefixguard.providers.reasoning import Reasoning
+from pytest_prefixguard.trials.agent import Agent, Invoke, NoConversation
 from pytest_prefixguard.trials.options import Options
-
-Invoke = Callable[..., Awaitable[Any]]
-"""Calls a function of the user's, sync or async, with the given arguments."""
-
-
-class NoConversation(Exception):
-    """The agent gave nothing that could be judged. The message is written for the user."""
+from pytest_prefixguard.trials.user_turns import UserTurns
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Conversation:
     main: tuple[int, ...] = field(repr=False)
     reasoning: tuple[Reasoning, ...] = field(default=(), repr=False)
     resumed_at: int | None = field(default=None, repr=False)
+    session_id: str = field(default="", repr=False)
 
     @property
     def requests(self) -> list[Request]:
@@ -60,65 +65,110 @@ class Conversation:
 class Plan(NamedTuple):
     """What `assert_append_only` was asked to do."""
 
-    make_agent: Callable[[], object]
+    make_agent: Callable[..., object]
     invoke: Invoke
     turns: int
     calls: Calls
     explore: int
     options: Options
+    user: UserTurns
+
+
+class Paused(NamedTuple):
+    """A conversation so far, from which another process can go on."""
+
+    session_id: str
+    turns_taken: int
+    turns: list[Turn]
+    exchanges: list[Exchange]
+    held: dict[str, tuple[Block, ...]]
+    words: list[str]
 
 
 class LiveConversation:
     """A new agent, whose requests from any thread go to the fake provider until the end."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(
+        self, plan: Plan, *, resumes: Paused | None = None, reply_share: float = 0
+    ) -> None:
         self._plan = plan
+        provider = FakeProvider(plan.options.replies, reply_share, task_order.on_parallel_calls)
         self._capture = Capture(
-            Mode.FAKE,
-            True,
-            FakeProvider(plan.options.replies),
-            subprocesses=True,
-            find_sender=find_sender,
+            Mode.FAKE, True, provider, subprocesses=True, find_sender=find_sender
         )
-        self._send: object = None
-        self._turns: list[Turn] = []
+        self.session_id = resumes.session_id if resumes else _new_session_id()
+        self.turns_taken = resumes.turns_taken if resumes else 0
+        self._agent = Agent(plan.make_agent, plan.invoke, self.session_id)
+        self._turns: list[Turn] = list(resumes.turns) if resumes else []
+        """Those that sent a request. One of the user's own may be a command that sends none."""
+        self._resumed_at = len(resumes.exchanges) if resumes else None
+        if resumes:
+            provider.carry_on_from(resumes.exchanges, resumes.held)
+            plan.user.words = resumes.words
 
-    def __enter__(self) -> Self:
+    async def __aenter__(self) -> Self:
         self._capture.__enter__()
         return self
 
-    def __exit__(self, *exc_info: object) -> None:
-        self._capture.__exit__()
+    async def __aexit__(self, *exc_info: object) -> None:
+        __tracebackhide__ = True
+        try:
+            self._capture.provider.begin_turn(())
+            await self._agent.close()
+        finally:
+            self._capture.__exit__()
+            task_order.on_parallel_calls(False)
 
     def requests_sent(self) -> int:
-        return len(self._capture.requests)
+        return len(self._capture.provider.exchanges)
 
-    async def _start(self) -> None:
+    async def turn(
+        self, calls: Calls | None = None, *, at_once: bool = True, padding: str = ""
+    ) -> None:
         __tracebackhide__ = True
-        self._send = send = await self._plan.invoke(self._plan.make_agent)
-        if not callable(send) or inspect.isclass(send):
-            raise NoConversation(
-                "make_agent() must return a function that takes the user's text, and returned "
-                f"{type(send).__name__}; return a method such as `agent.send`"
-            )
-
-    async def turn(self, calls: Calls | None = None, *, at_once: bool = True) -> None:
-        __tracebackhide__ = True
-        if not self._turns:
-            await self._start()
-        provider, number = self._capture.provider, len(self._turns) + 1
-        text, start = f"Question {number}: please look into case {number}.", len(provider.exchanges)
+        if self._agent.send is None:
+            await self._agent.start()
+        self.turns_taken = number = self.turns_taken + 1
+        provider, user = self._capture.provider, self._plan.user
+        text, start = user.text(number), len(provider.exchanges)
+        # One of the user's own turns may be a command, which more text would spoil.
+        said = f"{text} {padding}" if padding and not text.startswith("/") else text
         provider.begin_turn(self._plan.calls if calls is None else calls, at_once=at_once)
         try:
-            await self._drain(await self._plan.invoke(self._send, text))
+            await self._drain(await self._plan.invoke(self._agent.send, said))
         except Exception as error:
             self._refuse_trouble(number)
             error.add_note(f"The agent raised this in turn {number}, against the fake provider.")
             raise
         self._refuse_trouble(number)
-        if len(provider.exchanges) == start:
+        if len(provider.exchanges) > start:
+            self._turns.append(Turn(text, range(start, len(provider.exchanges)), number))
+            user.learn_from(self.largest_request())
+            self._refuse_carried_history()
+        elif not user.given:
             raise NoConversation(f"turn {number} {self._capture.sent_nothing()}")
-        self._turns.append(Turn(text, range(start, len(provider.exchanges))))
+
+    def largest_request(self) -> Request:
+        """Of the latest turn. It is the agent's own, unless a summary call is larger still."""
+        turn, exchanges = self._turns[-1], self._capture.provider.exchanges
+        requests = [exchanges[index].request for index in turn.requests]
+        asking = [each for each in requests if any(turn.text in b.text for b in each.prompt.blocks)]
+        return max(asking or requests, key=lambda request: request.prompt.tokens)
+
+    def _refuse_carried_history(self) -> None:
+        first = self._capture.provider.exchanges[0].request
+        replies = (block for block in messages_of(first) if block.role == "assistant")
+        if len(self._turns) == 1 and any(NONCE.search(block.text) for block in replies):
+            raise NoConversation(
+                "a new agent starts with the history of an earlier conversation; give make_agent "
+                "a parameter session_id and store each conversation under it, or start it empty"
+            )
+
+    def paused(self) -> Paused:
+        provider, words = self._capture.provider, self._plan.user.words
+        return Paused(
+            self.session_id, self.turns_taken, self._turns, provider.exchanges, provider.held, words
+        )
 
     async def _drain(self, answer: object) -> None:
         """A streaming agent does its work only as its answer is read."""
@@ -149,26 +199,36 @@ class LiveConversation:
                 raise NoConversation(f"call= names {name!r}, which was never called: {why}")
 
     def conversation(self) -> Conversation:
+        if not self._turns:
+            raise NoConversation(f"each turn {self._capture.sent_nothing()}")
         exchanges = self._capture.provider.exchanges[: self._turns[-1].requests.stop]
         predecessors, main = lineage_of(exchanges, self._turns)
         turn_of = [0] * len(exchanges)  # what the agent sends as it is made is in no turn
-        for number, turn in enumerate(self._turns, 1):
-            turn_of[turn.requests.start :] = [number] * (len(exchanges) - turn.requests.start)
-        sent, usage = (tuple(e.request for e in exchanges), tuple(e.usage for e in exchanges))
+        for turn in self._turns:
+            turn_of[turn.requests.start :] = [turn.number] * (len(exchanges) - turn.requests.start)
         return Conversation(
-            sent,
-            usage,
+            tuple(exchange.request for exchange in exchanges),
+            tuple(exchange.usage for exchange in exchanges),
             tuple(turn_of),
             tuple(predecessors),
             tuple(main),
             tuple(exchange.reasoning for exchange in exchanges),
+            next((index for index in main if index >= (self._resumed_at or len(exchanges))), None),
+            self.session_id,
         )
+
+
+def _new_session_id() -> str:
+    """It is new in every process and on every run, as the agent's store may outlive both."""
+    return str(UUID(bytes=urandom(16), version=4))
 
 
 async def converse(plan: Plan, turns: int) -> Conversation:
     __tracebackhide__ = True
-    with LiveConversation(plan) as talk:
-        for _ in range(turns):
+    async with LiveConversation(plan) as talk:
+        while talk.turns_taken < turns or (
+            not talk.requests_sent() and talk.turns_taken < plan.turns
+        ):
             await talk.turn()
         if turns == plan.turns:
             talk.refuse_unoffered_calls()

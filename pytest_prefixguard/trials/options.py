@@ -27,6 +27,7 @@ class Options:
     stable_across: str = "processes"
     restarts: int = 4
     clear_at_least: int | None = None
+    grow_to: int = 150_000
     max_lost_tokens: int | None = None
     max_input_tokens: int | None = None
     max_tokens: int | None = None
@@ -42,6 +43,10 @@ class Options:
     def active(self) -> list[Mutation]:
         chosen = dict.fromkeys((*self.mutations, *self.extra_mutations))
         return [mutation for mutation in chosen if mutation.name not in self.skip]
+
+    @property
+    def for_renders(self) -> list[Mutation]:
+        return [mutation for mutation in self.active if not mutation.only_conversations]
 
     def uses(self, name: str) -> bool:
         return BUILT_IN[name] in self.active

@@ -26,7 +26,7 @@ def with_mutation(finding: Finding, mutation: Mutation, origins: tuple[Origin, .
     """Name the mutation that a miss needs. Its advice fits where it changes the head's text."""
     miss = finding.miss
     changes_text = miss and miss.cause in (Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED)
-    if miss and changes_text and not miss.advice.endswith("-order"):
+    if miss and changes_text and mutation.advice and not miss.advice.endswith("-order"):
         miss = replace(miss, advice=mutation.advice)
     return replace(finding, mutation=mutation.name, miss=miss, origins=origins)
 

@@ -12,11 +12,13 @@ from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.sandbox.archive import Entry
 from pytest_prefixguard.sandbox.folder_changes import Change
 from pytest_prefixguard.sandbox.snapshot import Snapshot
-from pytest_prefixguard.trials.conversation import Conversation
+from pytest_prefixguard.trials.conversation import Conversation, Paused
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Sample, Span, Verdict
+from pytest_prefixguard.trials.samples import Normaliser
 
 GREETING = b"prefixguard child\n"
 READY, STOP = "ready", "stop"
@@ -65,12 +67,15 @@ class RestartPlan(NamedTuple):
 _ALWAYS_VARIED = {name for name, m in BUILT_IN.items() if m.default and m.from_birth} | {"clock"}
 
 
+def varied_from_birth(options: Options) -> frozenset[str]:
+    chosen = {mutation.name for mutation in options.active if mutation.from_birth}
+    return frozenset((_ALWAYS_VARIED | chosen) - options.skip.keys())
+
+
 def plan_for(options: Options) -> RestartPlan | None:
     if not options.uses("restart"):
         return None
-    chosen = {mutation.name for mutation in options.active if mutation.from_birth}
-    varied = (_ALWAYS_VARIED | chosen) - options.skip.keys()
-    return RestartPlan(max(options.restarts, 2), frozenset(varied))
+    return RestartPlan(max(options.restarts, 2), varied_from_birth(options))
 
 
 class Restart(NamedTuple):
@@ -112,6 +117,20 @@ class Setup:
         return 0 if born is None else 1 if born.is_probe else born.process + 2
 
 
+class Handover(NamedTuple):
+    """All that a new process needs to resume a conversation."""
+
+    paused: Paused
+    moment: int
+    varied: frozenset[str]
+    """The mutations under which that process is to be born."""
+    normaliser: Normaliser
+    """That of the first process, whose paths the stored history may hold."""
+    temporary_files: dict[str, list[Change]]
+    copied_files: dict[str, Entry | None]
+    """What was written or removed in the project and the home folder, by the user's own paths."""
+
+
 @dataclass(frozen=True)
 class Job:
     tests: list[TestKey]
@@ -123,6 +142,8 @@ class Job:
     """What each test's own run was answered."""
     moments: dict[TestKey, dict[int, int]] = field(default_factory=dict)
     """For the probe: when the mutating child began each test and each check."""
+    handovers: dict[TestKey, dict[int, Handover]] = field(default_factory=dict)
+    """If there are any, the job is to resume these conversations."""
 
 
 @dataclass
@@ -137,6 +158,7 @@ class CheckRecord:
     """What the first run gave."""
     accepts_late_changes: bool = False
     """Set by `stable_across="turns"`: only a change ahead of most of the shared text counts."""
+    handover: Handover | None = None
 
 
 @dataclass

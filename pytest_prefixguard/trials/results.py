@@ -76,6 +76,10 @@ class Verdict:
     """Mutations whose part of the world the code never read."""
     in_run: Finding | None = None
     """The costliest fault among the requests of one run, such as a conversation."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know of a check that passes, such as a mutation that did not apply."""
+    accepted: tuple[tuple[str, Miss], ...] = ()
+    """The misses that pass in conversations which only a child holds, each with its kind."""
     example: tuple[str, ...] = ()
     """The input or the conversation that Hypothesis found, and shrank."""
 

@@ -1,10 +1,16 @@
 """Watch the first render or conversation of a check, which the parent may not be able to repeat."""
 
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.sandbox.folder_changes import changes_since, states_in
+from pytest_prefixguard.sandbox.archive import Entry
+from pytest_prefixguard.sandbox.folder_changes import (
+    Change,
+    apply_changes,
+    changes_since,
+    states_in,
+)
 from pytest_prefixguard.trials.check import Check
 from pytest_prefixguard.trials.child.isolation import Isolation
-from pytest_prefixguard.trials.protocol import FirstRun
+from pytest_prefixguard.trials.protocol import FirstRun, Handover
 
 
 class CheckFiles:
@@ -45,7 +51,30 @@ class CheckFiles:
             self.first_run.side_effect = effects[0]
             self.first_run.prefixes = tuple(prefix.masked((), originals) for prefix in prefixes)
             self.first_run.conversation = talk.conversation if (talk := self._check.talk) else None
-            self.first_run.files = {
-                name: changes_since(self._temporary_before.get(name, {}), folder)
-                for name, folder in self._check.temporary_folders().items()
-            }
+            self.first_run.files = self._temporary_changes()
+
+    def written(self) -> tuple[dict[str, list[Change]], dict[str, Entry | None]]:
+        """All that has changed since the check began, for another process to take over."""
+        return self._temporary_changes(), self._isolation.changes_since(self._checkpoint)
+
+    def take_over(self, handover: Handover) -> None:
+        self._isolation.restore(
+            self._isolation.with_changes(self._checkpoint, handover.copied_files)
+        )
+        for name, folder in self._check.temporary_folders().items():
+            # Whatever an earlier try of this process wrote goes first.
+            before = self._temporary_before.get(name, {})
+            stale = [
+                Change(path, None)
+                for path in sorted(states_in(folder), reverse=True)
+                if path not in before
+            ]
+            kept = {change.name for change in handover.temporary_files.get(name, ())}
+            apply_changes([change for change in stale if change.name not in kept], folder)
+            apply_changes(handover.temporary_files.get(name, []), folder)
+
+    def _temporary_changes(self) -> dict[str, list[Change]]:
+        return {
+            name: changes_since(self._temporary_before.get(name, {}), folder)
+            for name, folder in self._check.temporary_folders().items()
+        }

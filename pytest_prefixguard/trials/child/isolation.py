@@ -16,7 +16,7 @@ from pytest_prefixguard.mutations.clock import DAY, WINDOWS
 from pytest_prefixguard.mutations.git.commands import GitUse
 from pytest_prefixguard.mutations.git.state import git_state
 from pytest_prefixguard.sandbox import confinement, kernel
-from pytest_prefixguard.sandbox.archive import Manifest
+from pytest_prefixguard.sandbox.archive import Entry, Manifest
 from pytest_prefixguard.sandbox.paths import Layout, is_under
 from pytest_prefixguard.sandbox.working_copy import WorkingCopy
 from pytest_prefixguard.sandbox.write_guard import SYSTEM_FOLDERS
@@ -80,6 +80,17 @@ class Isolation:
         changed = [path for path in changed if not path.endswith(os.path.join(".git", "index"))]
         self.side_effects += [f"writes {self.layout.as_original(path)}" for path in changed[:1]]
         return changed
+
+    def changes_since(self, checkpoint: Manifest) -> dict[str, Entry | None]:
+        """By the user's own paths. The entries' bytes stay in this child's archive."""
+        self._copy.may_have_changed = True
+        now = self.checkpoint()
+        changed = (path for path in {*now, *checkpoint} if now.get(path) != checkpoint.get(path))
+        return {self.layout.as_original(path): now.get(path) for path in changed}
+
+    def with_changes(self, checkpoint: Manifest, changes: dict[str, Entry | None]) -> Manifest:
+        merged = checkpoint | {self.layout.in_copy(path): entry for path, entry in changes.items()}
+        return {path: entry for path, entry in merged.items() if entry}
 
     def advice_on_refusals(self, output: str) -> str:
         """To be added to the error of a run that a refused write may have stopped."""

@@ -13,6 +13,7 @@ from pytest_prefixguard.mutations.mutation import Mutation
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.trials import comparing
+from pytest_prefixguard.trials.agent import NoConversation
 from pytest_prefixguard.trials.append_only import audit_requests
 from pytest_prefixguard.trials.check import (
     WATCH,
@@ -22,7 +23,7 @@ from pytest_prefixguard.trials.check import (
     Render,
     SharingCheck,
 )
-from pytest_prefixguard.trials.child import blame
+from pytest_prefixguard.trials.child import blame, long_history, resume
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
 from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
@@ -62,6 +63,12 @@ class MutationRunner(Runner):
                 prefixes, record = await self._judge_talk(item, check, check.talk, files)
             else:
                 prefixes, record = await self._judge_render(item, check, check.render, files)
+        except NoConversation as error:
+            files.after_run(error=error)
+            self._record.checks[check.index] = CheckRecord(
+                verdict=Verdict(problem=f"no conversation to check: {error}")
+            )
+            raise
         except BrokenMutation as error:
             files.undo()
             prefixes = await check.render()
@@ -125,6 +132,15 @@ class MutationRunner(Runner):
         record.verdict = replace(
             record.verdict, findings=findings, in_run=in_run, example=verdict.example
         )
+        if not record.verdict.failed and long_history.applies(talk.plan):
+            long = await long_history.LongHistory(
+                talk.plan, normalise, self._heartbeat, files.undo
+            ).judge()
+            record.verdict = replace(long, untouched=record.verdict.untouched)
+        if not record.verdict.failed and talk.conversation and resume.applies(talk.plan):
+            record.handover = await resume.first_half(
+                talk.plan, talk.conversation, files, normaliser, self._heartbeat
+            )
         clock.move_to(clock.moment)
         return prefixes, record
 
@@ -231,7 +247,7 @@ class MutationRunner(Runner):
     def _finding_between_requests(self, item: pytest.Item) -> Finding | None:
         """A snapshot for each conversation is accepted, so change the world inside the test."""
         options = item.stash[WATCH].options
-        for mutation in (m for m in options.active if m not in (REPEAT, RESTART)):
+        for mutation in (m for m in options.for_renders if m not in (REPEAT, RESTART)):
             findings = (self._finding_under(item, mutation, window) for window in (0, 1))
             if (finding := next(findings)) and next(findings):
                 return finding

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_prefixguard.capture.launches import Launch, before_each_launch
-from pytest_prefixguard.mutations import listing_order, reads, world
+from pytest_prefixguard.mutations import reads, reversal, world
 from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.sandbox import confinement
 from pytest_prefixguard.sandbox.paths import Layout
@@ -34,7 +34,7 @@ class Subprocesses:
     def prepare(self, launch: Launch) -> None:
         self._has_launched = True
         now = self._start._replace(moment=clock.moment, still_for=clock.still_for)
-        launch.environment[_VARIABLE] = json.dumps([self._limits, now, listing_order.is_reversed()])
+        launch.environment[_VARIABLE] = json.dumps([self._limits, now, reversal.in_force])
         launch.environment["PREFIXGUARD_STARTUP"] = f"{__name__}:start"
 
     def _collect_reads(self) -> None:
@@ -48,15 +48,14 @@ class Subprocesses:
 
 def start() -> None:
     """Runs in the subprocess, before its own code."""
-    (folders, *limits), now, lists_backwards = json.loads(os.environ[_VARIABLE])
+    (folders, *limits), now, reversed_kinds = json.loads(os.environ[_VARIABLE])
     layout = Layout(*folders)
     log = os.open(_log_of(layout), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     world.install(world.World(*now))
     confinement.confine(layout, *limits)
     _lifetime.enter_context(before_each_launch(lambda it: confinement.aim_at_copy(layout, it)))
     _lifetime.enter_context(reads.recording(on_new=lambda read: os.write(log, pickle.dumps(read))))
-    if lists_backwards:
-        _lifetime.enter_context(listing_order.MUTATION.apply())
+    reversal.in_force += reversed_kinds
 
 
 def _log_of(layout: Layout) -> Path:

@@ -11,10 +11,12 @@ from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.trials.check import WATCH, Check
+from pytest_prefixguard.trials.child import resume
+from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.isolation import Isolation
 from pytest_prefixguard.trials.child.relevance import by_relevance, names_used
 from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
-from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, Setup, TestKey
+from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, Handover, Setup, TestKey
 from pytest_prefixguard.trials.results import Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
 
@@ -37,6 +39,7 @@ class RestartRunner(Runner):
         )
         """How far the probe's clock is ahead of the mutating child's."""
         self._moments: dict[int, int] = {}
+        self._handovers: dict[int, Handover] = {}
         self._test_reads: dict[reads.Read, None] = {}
         self._moves_freezes = False
         self._is_for_blame = not (setup.restart and setup.restart.is_probe)
@@ -46,6 +49,8 @@ class RestartRunner(Runner):
         known = self._known.get(check.index, Verdict())
         if self._job.whole_tests or check.sharing:
             return await check.render(), known
+        if self._job.handovers:
+            return await self._resume(item, check), known
         # The rest of the test matters only if a later check does.
         is_last = all(index <= check.index for index in self._known)
         render = check.talk.opening if check.talk and is_last else check.render
@@ -60,12 +65,25 @@ class RestartRunner(Runner):
             pytest.skip("only the first prefix is needed here")
         return prefixes, known
 
+    async def _resume(self, item: pytest.Item, check: Check) -> tuple[Prefix, ...]:
+        if check.talk and (handover := self._handovers.get(check.index)):
+            files = CheckFiles(self.isolation, check)
+            verdict = await resume.second_half(
+                check.talk.plan, handover, files, self._normaliser(item)
+            )
+            self._record.checks[check.index] = CheckRecord(check.source, verdict)
+            files.undo()
+        if check.index >= max(self._handovers):
+            pytest.skip("no later check has a conversation to resume")
+        return await check.render()
+
     def _run_all(self, key: TestKey, item: pytest.Item) -> None:
         self._moments, self._moves_freezes = self._job.moments.get(key, {}), True
+        self._handovers = self._job.handovers.get(key, {})
         self._sample(item)
         reached = {index for index, check in self._record.checks.items() if check.sample.prefixes}
         wanted = {WHOLE_TEST} if self._job.whole_tests else self._known.keys()
-        if clock.met_freeze and not reached >= wanted:
+        if clock.met_freeze and not reached >= wanted and not self._handovers:
             # It may have asserted on its frozen time before the check.
             self._moves_freezes = False
             self.isolation.restore(self._files_before)

@@ -31,7 +31,7 @@ class Trial:
         """A snapshot for each conversation is fine, unless it stands ahead of the shared text."""
         self.explained: list[Span] = []
         self._sampler = sampler
-        self._mutations = [mutation for mutation in options.active if mutation != RESTART]
+        self._mutations = [m for m in options.for_renders if m != RESTART]
         self._findings: dict[Mutation, Finding] = {}
         self._kinds_read: set[str] = set()
         self._noise: list[Span] | None = None

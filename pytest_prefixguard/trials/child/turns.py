@@ -1,7 +1,7 @@
 """In a child: hold conversations while the world changes between their turns."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,20 +9,16 @@ from pytest_prefixguard.cache import head
 from pytest_prefixguard.capture.fake_provider import Calls
 from pytest_prefixguard.mutations.clock import DAY, MINUTE, STEP
 from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.trials.agent import NoConversation
 from pytest_prefixguard.trials.append_only import Normalise, audit_conversation
 from pytest_prefixguard.trials.check import ConversationCheck
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.sampler import Sampler
-from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
 from pytest_prefixguard.trials.child.trial import CLOCK, REPEAT, RESTART, Trial
-from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
-from pytest_prefixguard.trials.conversation import (
-    Conversation,
-    LiveConversation,
-    NoConversation,
-)
+from pytest_prefixguard.trials.child.turn_trace import TurnTrace
+from pytest_prefixguard.trials.conversation import Conversation, LiveConversation
 from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, with_mutation
-from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
+from pytest_prefixguard.trials.results import Finding, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
 from pytest_prefixguard.trials.shrink import smallest_failure
 
@@ -60,26 +56,6 @@ class JudgedConversation(NamedTuple):
         return self.failed and (own and own.cause) == (others and others.cause)
 
 
-class _TurnTrace:
-    """Traces the turns in which a finding's two requests are built."""
-
-    def __init__(self, finding: Finding, talk: LiveConversation) -> None:
-        assert finding.miss
-        assert finding.position
-        self._position, self._clues = finding.position, clues_for(finding.miss)
-        self._sightings: list[Sighting] = []
-        self._tracer = Tracer(self._clues, talk.requests_sent, self._sightings.append)
-
-    def during(self, turn: int) -> AbstractContextManager[None]:
-        first = 0 if BREAKPOINTS in self._clues else self._position.turn - 1
-        return self._tracer.tracing() if first <= turn <= self._position.turn else nullcontext()
-
-    def origins(self) -> tuple[Origin, ...]:
-        request, earlier = self._position[:2]
-        found = origin_among(self._sightings, self._clues, request, earlier)
-        return found or last_line_before(self._sightings, request)
-
-
 class TurnsTrial:
     def __init__(
         self,
@@ -93,7 +69,11 @@ class TurnsTrial:
         self._normalise, self._heartbeat = normalise, heartbeat
         self.first_moment = 0
         self._moves_clock = plan.options.uses("clock")
-        self._mutations = [m for m in plan.options.active if m not in (REPEAT, CLOCK, RESTART)]
+        self._mutations = [
+            m
+            for m in plan.options.active
+            if m not in (REPEAT, CLOCK, RESTART) and not m.own_conversation
+        ]
 
     async def judge(self) -> Verdict:
         verdict = await self._judged(self._usual_moves())
@@ -122,8 +102,8 @@ class TurnsTrial:
         """With `traces`, the conversation is held to find the line that is to blame for that."""
         samples: list[Sample] = []
         self._files.undo()
-        with LiveConversation(self._plan) as talk:
-            trace = _TurnTrace(traces, talk) if traces else None
+        async with LiveConversation(self._plan) as talk:
+            trace = TurnTrace(traces, talk) if traces else None
 
             async def take() -> Sample:
                 self._heartbeat()
@@ -226,7 +206,7 @@ class TurnsTrial:
     async def judge_later_heads(self) -> Verdict:
         """Treat each further turn of one agent as a render, and so find what moves its head."""
         self._files.undo()
-        with LiveConversation(self._plan) as talk:
+        async with LiveConversation(self._plan) as talk:
             await talk.turn()
 
             async def take() -> Sample:

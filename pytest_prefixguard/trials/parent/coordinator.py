@@ -16,6 +16,7 @@ from pytest_prefixguard.trials.protocol import (
     WHOLE_TEST,
     CheckRecord,
     FirstRun,
+    Handover,
     Job,
     Restart,
     RestartPlan,
@@ -60,6 +61,14 @@ class Coordinator:
         for plan in dict.fromkeys(check.plan for _, _, check in checks if check.plan):
             planned = [each for each in checks if each[2].plan == plan]
             self._restart(plan, planned, replace(job, known=dict(known)), records)
+        paused = [each for each in checks if each[2].handover and not each[2].verdict.failed]
+        for varied in dict.fromkeys(
+            check.handover.varied for _, _, check in paused if check.handover
+        ):
+            alike = [
+                each for each in paused if each[2].handover and each[2].handover.varied == varied
+            ]
+            self._resume(varied, alike, replace(job, known=dict(known)))
         return {
             test: self._result(test, records.get(test, TestRecord()), job) for test in job.tests
         }
@@ -85,6 +94,26 @@ class Coordinator:
         # A date that turns over in the probe's hour does not turn over in the second window.
         self._settle(plan._replace(processes=2), seen, job, window=1)
         self._settle(plan, self._settle(plan, unsure, job, window=1, doubts_dates=True), job, 0)
+
+    def _resume(self, varied: frozenset[str], checks: _Checks, job: Job) -> None:
+        """The probe is a new process, and it has imported the tests already."""
+        handovers: dict[TestKey, dict[int, Handover]] = defaultdict(dict)
+        for test, index, check in checks:
+            assert check.handover
+            handovers[test][index] = check.handover
+        job = replace(job, tests=_tests_of(checks), handovers=dict(handovers))
+        records = self.pool.run(Restart(1, varied, is_probe=True), self.writable, job)
+        for test, index, check in checks:
+            record = records.get(test, TestRecord())
+            if index not in record.checks:
+                why = record.error or "it took another path"
+                check.verdict = Verdict(problem=f"a new process could not resume the test: {why}")
+            elif (resumed := record.checks[index].verdict).failed:
+                check.verdict = resumed
+            else:
+                check.verdict = replace(
+                    check.verdict, remarks=check.verdict.remarks + resumed.remarks
+                )
 
     def _settle(
         self, plan: RestartPlan, checks: _Checks, job: Job, window: int, doubts_dates: bool = False

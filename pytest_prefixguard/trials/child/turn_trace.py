@@ -1,0 +1,26 @@
+"""Trace the turns of a conversation in which a finding's two requests are built."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
+from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
+from pytest_prefixguard.trials.conversation import LiveConversation
+from pytest_prefixguard.trials.results import Finding, Origin
+
+
+class TurnTrace:
+    def __init__(self, finding: Finding, talk: LiveConversation) -> None:
+        assert finding.miss
+        assert finding.position
+        self._position, self._clues = finding.position, clues_for(finding.miss)
+        self._sightings: list[Sighting] = []
+        self._tracer = Tracer(self._clues, talk.requests_sent, self._sightings.append)
+
+    def during(self, turn: int) -> AbstractContextManager[None]:
+        first = 0 if BREAKPOINTS in self._clues else self._position.turn - 1
+        return self._tracer.tracing() if first <= turn <= self._position.turn else nullcontext()
+
+    def origins(self) -> tuple[Origin, ...]:
+        request, earlier = self._position[:2]
+        found = origin_among(self._sightings, self._clues, request, earlier)
+        return found or last_line_before(self._sightings, request)
