@@ -16,6 +16,10 @@ ADVICE = {
     ),
     "set-order": "pass the set through sorted(); pinning PYTHONHASHSEED only hides the fault",
     "listing-order": "sort the listing on a unique key",
+    "row-order": "give the query an ORDER BY on a unique key",
+    "resume-drift": (
+        "store the conversation as it was sent, with its prompt's values, and load it unchanged"
+    ),
     "tool-order": "sort the tools by name after the last merge",
     "result-order": "keep results in the order of the calls, as asyncio.gather() does",
     "volatile-tool-def": "keep tool definitions constant; return live data as the tool's result",
