@@ -1,5 +1,6 @@
 """Which conversation a request belongs to, judged from its messages alone."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
@@ -11,6 +12,7 @@ from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import first_message, system_of
 
 _NEAR = 8  # messages at either end of a history, and conversations for each of them
+_DIGITS = re.compile(r"\d+")
 _TEXT = attrgetter("text")
 
 Texts = tuple[str, ...]
@@ -161,10 +163,18 @@ def _begins(texts: Texts, opening: Texts) -> bool:
     return texts[: len(opening)] == opening
 
 
+def _is_renumbered(new: _Seen, old: _Seen) -> bool:
+    """Whether the history is sent again with other numbers in it, such as each message's age."""
+    pairs = islice(zip(old.messages, new.history, strict=False), _NEAR)
+    return all(_DIGITS.sub("0", a) == _DIGITS.sub("0", b) for a, b in pairs)
+
+
 def _carries_newest(new: _Seen, old: _Seen) -> bool:
     """Whether `new` has the turn on which `old` ended, perhaps with more or less text."""
     earlier = [text for text in new.said if text in new.history]
     if any(a in b or b in a for a in earlier[-_NEAR:] for b in old.messages[len(old.history) :]):
+        return True
+    if old.history and len(new.history) == len(old.messages) + 1 and _is_renumbered(new, old):
         return True
     # Its newest turn may be the very result that was replaced.
     return len(new.history) > len(old.messages) and not set(old.said).isdisjoint(earlier)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from pytest_prefixguard.cache.miss import Miss
-from pytest_prefixguard.cache.views import repeated_length
+from pytest_prefixguard.cache.views import newest_turn, repeated_length
 from pytest_prefixguard.prefix import Block, Cause, Difference, Section, json_text
 from pytest_prefixguard.prefix.difference import shared_blocks, shared_length
 from pytest_prefixguard.providers import Request
@@ -56,26 +56,37 @@ def clues_for(miss: Miss) -> list[Clue]:
     gained, lost = _text_clues(miss.difference, before, after)
     if miss.cause == Cause.HISTORY_REWRITTEN and miss.advice != "unpersisted-context":
         gained += _clues_from_edit(before, after)
+    removed = [clue._replace(in_earlier=False, is_removed=True) for clue in lost]
     if miss.advice == "history-rewrite":
-        gained += [clue._replace(in_earlier=False, is_removed=True) for clue in lost]
-    order = _order_clues(before, after)
-    if miss.advice in _ABOUT_ORDER and order:
-        return [*order, *gained, *lost]
-    return [*gained, *lost, *order]
+        gained += removed
+    index, order = shared_blocks(before.prompt, after.prompt), _order_clues(before, after)
+    if miss.advice == "sliding-window" and index < newest_turn(before) - 1:
+        # The earlier request's list was right, so only the later one can show the cut.
+        order = [clue for clue in order if not clue.in_earlier] or order
+    if _continues_message(before, index) and not _continues_message(after, index):
+        gained = []  # a part of a message is gone, and what follows it is not new
+        order = [*removed, *order] if miss.advice in _ABOUT_ORDER else order
+        lost = [*removed, *lost]
+    return [*order, *gained, *lost] if miss.advice in _ABOUT_ORDER else [*gained, *lost, *order]
+
+
+def _continues_message(request: Request, index: int) -> bool:
+    return any(block.continues_message for block in request.prompt.blocks[index : index + 1])
 
 
 def _text_clues(difference: Difference, before: Request, after: Request) -> tuple[list[Clue], ...]:
     """Text that only the later request has, and text that only the earlier one has."""
     if difference.kind == "key-order":
         return [Clue(_keys(orjson.loads(difference.after)))], []
+    shared = shared_blocks(before.prompt, after.prompt)
     return (
-        _clues_from_line(difference, difference.after, before, in_earlier=False),
-        _clues_from_line(difference, difference.before, after, in_earlier=True),
+        _clues_from_line(difference, difference.after, before, shared, in_earlier=False),
+        _clues_from_line(difference, difference.before, after, shared, in_earlier=True),
     )
 
 
 def _clues_from_line(
-    difference: Difference, line: str, other: Request, *, in_earlier: bool
+    difference: Difference, line: str, other: Request, shared: int, *, in_earlier: bool
 ) -> list[Clue]:
     start = max(difference.column - _CONTEXT, 0)
     # Where a line ended in one request, the text of the next line is what differs.
@@ -83,6 +94,8 @@ def _clues_from_line(
     texts = [text for text in (around, *_leaves(line)) if text]
     labels = [block.label for block in other.prompt.blocks]
     end = labels.index(difference.block) + 1 if difference.block in labels else len(labels)
+    if difference.cause == Cause.HISTORY_REWRITTEN and difference.block not in labels:
+        end = min(shared + 1, end)  # a part that is gone here may stand in a later message
     spelled = "".join(block.text for block in other.prompt.blocks[:end])
     own = [t for t in texts if t not in spelled and json_text.dump(t)[1:-1] not in spelled]
     if not own and difference.cause != Cause.HISTORY_REWRITTEN:

@@ -6,6 +6,7 @@ A comment names the cases for which its line may be blamed.
 import asyncio
 import json
 import socket
+import sqlite3
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -296,6 +297,97 @@ class PointsFiltered(Agent):
         body = {"system": system, "messages": self.history}
         answer = CLIENT.post("/model/anthropic.claude-sonnet-4-6/converse", json=body)
         self.history.append(answer.json()["output"]["message"])
+
+
+class RowsWithLimit(Agent):
+    def send(self, text):
+        self.history = self.history or [sqlite3.connect("", check_same_thread=False)]
+        run, limit = self.history[0].execute, 5 if self.is_broken else -1
+        run("create table if not exists said (role, text)")
+        run("insert into said values ('user', ?)", [text])
+        query = f"select * from said order by rowid desc limit {limit}"  # RowsWithLimit
+        rows = run(query).fetchall()  # RowsWithLimit
+        reply = complete([{"role": role, "content": text} for role, text in reversed(rows)])
+        run("insert into said values ('assistant', ?)", [reply["content"]])
+
+
+class StreamedPairs(Agent):
+    def send(self, text):
+        pairs = self.history[-2:] if self.is_broken else self.history  # StreamedPairs
+        messages = [{"role": "system", "content": RULES}]
+        for question, answer in pairs:
+            messages += [user(question), {"role": "assistant", "content": answer}]
+        body = {"model": "gpt-5", "stream": True, "messages": [*messages, user(text)]}
+        with CLIENT.stream("POST", "/v1/chat/completions", json=body) as stream:
+            events = [json.loads(line[6:]) for line in stream.iter_lines() if "{" in line]
+        deltas = [choice["delta"] for event in events for choice in event["choices"]]
+        self.history.append((text, "".join(delta.get("content") or "" for delta in deltas)))
+
+
+class OldPhotosDropped(Agent):
+    def send(self, text):
+        photo = {"type": "input_image", "image_url": f"https://pics.invalid/{len(self.history)}"}
+        self.history.append(user([{"type": "input_text", "text": text}, photo]))
+        asked = [item for item in self.history if item.get("role") == "user"]
+        for item in asked[:-2] if self.is_broken else ():
+            item["content"] = item["content"][:1]  # OldPhotosDropped
+        self.history += respond(self.history)
+
+
+class ModelByLength(Agent):
+    def choose(self):
+        if self.is_broken and len(self.history) > 4:  # ModelByLength
+            return "gpt-5-mini"  # ModelByLength
+        return "gpt-5"
+
+    def send(self, text):
+        self.history.append(user(text))
+        self.history.append(complete(self.history, model=self.choose()))
+
+
+class TodosInSystem(Agent):
+    @property
+    def system(self):
+        lines = [RULES, "Open tasks:"]
+        for number in range(self.count):  # TodosInSystem
+            lines.append(f"- Water bed {number}")  # TodosInSystem
+        return "\n".join(lines)  # TodosInSystem
+
+    def send(self, text):
+        self.history.append(part(text))
+        self.history.append(gemini(self.history, self.system))
+        self.count += self.is_broken  # TodosInSystem
+
+
+class NumberedFromTheEnd(Agent):
+    def send(self, text):
+        self.history.append(text)
+        items, last = [], len(self.history) * self.is_broken
+        for number, said in enumerate(self.history):
+            label = f"[{abs(last - number)}] "  # NumberedFromTheEnd
+            content = label + said  # NumberedFromTheEnd
+            items.append({"role": ("user", "assistant")[number % 2], "content": content})
+        self.history.append(complete(items)["content"])
+
+
+class ReminderMoves(Agent):
+    def send(self, text):
+        self.history.append(block(text))
+        reminder = {"text": "<reminder>Wear gloves.</reminder>"}  # ReminderMoves
+        for message in self.history if self.is_broken else ():
+            if reminder in message["content"]:
+                message["content"].remove(reminder)  # ReminderMoves
+        self.history[-1]["content"].append(reminder)  # ReminderMoves
+        self.history.append(converse(self.history))
+
+
+class ToolCountsStock(Agent):
+    def send(self, text):
+        self.count += self.is_broken  # ToolCountsStock
+        description = f"Sell one of our {90 - self.count} crates."  # ToolCountsStock
+        tools = [{"type": "function", "name": "sell", "description": description}]
+        self.history.append(user(text))
+        self.history += respond(self.history, tools=tools)
 
 
 AGENTS = {agent.__name__: agent for agent in Agent.__subclasses__()}
