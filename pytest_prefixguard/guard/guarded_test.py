@@ -184,13 +184,20 @@ class GuardedTest:
         explore = arguments.whole_number("explore", explore, 0)
         user = UserTurns(arguments.turns_to_say(say))
         plan = Plan(make_agent, invoke, turns, arguments.calls(call), explore, options, user)
-        talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, _OPENING_TURNS))
+        return await self.check_conversation(plan)
+
+    async def check_conversation(self, plan: Plan, *, is_command: bool = False) -> Conversation:
+        __tracebackhide__ = True
+        options, turns = plan.options, plan.turns
+        opening = min(turns, _OPENING_TURNS)
+        talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, opening))
         check = Check(
             self._checks,
             options,
-            source_of(make_agent),
+            None if is_command else source_of(plan.make_agent),
             partial(talked, talk, turns),
             talk=talk,
+            is_command=is_command,
             temporary_folders=self._temporary_folders,
         )
         self._checks += 1
@@ -203,6 +210,7 @@ class GuardedTest:
             if CHILD not in self._item.config.stash:
                 note.update(notes.of_run(audit_conversation(held, options)))
                 note["remarks"] += verdict.remarks
+                note.update(notes.of_command(held) if is_command else {})
                 note["accepted"] += notes.of_accepted(verdict.accepted)
         self._conclude(note, options, prefixes, verdict, check.source)
         assert held

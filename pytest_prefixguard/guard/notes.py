@@ -12,6 +12,7 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.block import Section
 from pytest_prefixguard.trials.append_only import AuditedRun
+from pytest_prefixguard.trials.conversation import Conversation
 from pytest_prefixguard.trials.results import Verdict
 
 
@@ -47,6 +48,16 @@ def of_run(audited: AuditedRun) -> dict[str, Any]:
         "prefixes": list(_prefixes(audited)),
         "accepted": of_accepted([(each.kind, each.miss) for each in audited.audit.accepted]),
         "remarks": _remarks(audited),
+    }
+
+
+def of_command(conversation: Conversation) -> dict[str, Any]:
+    """Only a Python that we are inside of says where its requests come from."""
+    sent = conversation.sent
+    return {
+        "is_python": any(request.sender is not None for request in sent),
+        "turns_answered": len(set(conversation.turn_of)),
+        "has_prefix": len(sent) > 1 or not head(sent[0]).is_empty,
     }
 
 

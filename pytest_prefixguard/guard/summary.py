@@ -25,7 +25,7 @@ def _dollars(usd: float | None) -> str:
     return "" if usd is None else f", {dollars(usd)}"
 
 
-def _run_lines(note: Mapping[str, Any]) -> Iterator[str]:
+def run_lines(note: Mapping[str, Any]) -> Iterator[str]:
     """What each prefix of a run would cost, and what its accepted misses would."""
     for prefix in note["prefixes"]:
         sender = f" ({prefix['sender']})" if prefix["sender"] else ""
@@ -57,7 +57,7 @@ def _runs_worth_showing(
         runs.sort(key=lambda run: -sum(miss["tokens_lost"] for miss in run[1]["accepted"]))
     for test, note in runs if verbose else runs[:_MOST_RUNS]:
         yield f"prefixes of {test} (estimated input costs):"
-        yield from _run_lines(note)
+        yield from run_lines(note)
     if not verbose and len(runs) > _MOST_RUNS:
         yield f"-v shows the prefixes of {_counted(len(runs) - _MOST_RUNS, 'more run')}"
 

@@ -36,6 +36,8 @@ class Check:
     inputs: "Inputs | None" = None
     talk: "ConversationCheck | None" = None
     sharing: "SharingCheck | None" = None
+    is_command: bool = False
+    """It starts a program for `prefixguard run`, which only a child may do."""
     got_fake_replies: Callable[[], bool] = lambda: True
     temporary_folders: Callable[[], dict[str, Path]] = dict
     """The test's `tmp_path` and workspace, as far as it has them."""

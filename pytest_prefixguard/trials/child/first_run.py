@@ -46,6 +46,8 @@ class CheckFiles:
         effects = [*seen, *isolation.side_effects]
         if error and isolation.advice_on_refusals(str(error)):
             effects.append("may write outside the project")
+        if self._check.is_command:
+            effects.append("is a command")
         if effects:
             originals = {isolation.layout.copy: ""}
             self.first_run.side_effect = effects[0]
