@@ -44,7 +44,7 @@ def test_the_summary_is_the_same_under_xdist(guarded):
         "skipped pid: one worker (1 check)",
         "changed test_agent.py::test_clock: clock",
         "stable test_agent.py::test_stable: about 3 tokens; touched nothing: "
-        "clock, git-dirty, git-commit, git-timeout, listing-order",
+        "clock, git-dirty, git-commit, git-timeout, listing-order, mcp-order",
     ]
     spread = guarded(None, "-v", "-n", "2", plugins=["xdist", "randomly"])
     assert summary(spread) == summary(plain)

@@ -54,7 +54,7 @@ class _Shared:
 
 _http_stacks = _Shared(_patches.applied)
 _raw_socket_block = _Shared(Patches(raw_sockets.PATCHERS).applied)
-_instant_retries = _Shared(Patches(retry_waits.PATCHERS).applied)
+_instant_retries = _Shared(retry_waits.skipping_waits)
 _supervised_launches = _Shared(lambda: before_each_launch(supervision.prepare))
 
 

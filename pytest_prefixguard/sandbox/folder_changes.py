@@ -34,7 +34,9 @@ def changes_since(before: dict[str, State], folder: Path) -> list[Change]:
         if name not in after or stat.S_IFMT(after[name].mode) != stat.S_IFMT(before[name].mode)
     ]
     for name, state in sorted(after.items()):
-        if state == before.get(name):
+        # SQLite writes the index of its log through a memory map, which changes no timestamp.
+        witness = name.removesuffix("-shm") + "-wal" if name.endswith("-shm") else name
+        if state == before.get(name) and after.get(witness) == before.get(witness):
             continue
         path, target = folder / name, state.link_target
         if target:

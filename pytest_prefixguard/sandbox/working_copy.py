@@ -78,6 +78,9 @@ class WorkingCopy:
             for path, state in found.items()
             if path not in manifest or manifest[path].state != state
         }
+        # SQLite writes the index of its log through a memory map, which changes no timestamp.
+        indexes = [path.removesuffix("-wal") + "-shm" for path in changes if path.endswith("-wal")]
+        changes |= {path: found[path] for path in indexes if path in found}
         for path in manifest.keys() - found.keys() - {self._layout.copy}:
             if not (_GIT_OBJECTS in path and os.path.lexists(path)):
                 changes[path] = None

@@ -15,7 +15,7 @@ from pytest_prefixguard.capture import Capture
 from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.mutations.reads import Place
-from pytest_prefixguard.prefix import Cause, Prefix, Section
+from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.providers import PromptError, Request
 from pytest_prefixguard.trials.conversation import Conversation, Plan
 from pytest_prefixguard.trials.options import Options
@@ -103,15 +103,13 @@ def opening_prefixes(conversation: Conversation) -> tuple[Prefix, ...]:
         if conversation.turn_of[index] <= 1 and has_own_prompt(first, request)
     )
     found = own, *dict.fromkeys(prefix for prefix in helpers if is_long_enough(prefix))
-    return tuple(_without_own_key(prefix, conversation.session_id) for prefix in found)
+    return tuple(map(_without_own_key, found)) if conversation.has_session_id else found
 
 
-def _without_own_key(prefix: Prefix, session_id: str) -> Prefix:
-    """One cache key for each conversation is what providers advise."""
+def _without_own_key(prefix: Prefix) -> Prefix:
+    """Providers advise one cache key for each conversation, and frameworks hash the id for it."""
     blocks = (
-        block._replace(text=block.text.replace(session_id, "<session_id>"))
-        if block.section == Section.TOOL_PARAMS
-        else block
+        block._replace(text="<the session's key>") if block.label == "prompt_cache_key" else block
         for block in prefix.blocks
     )
     return Prefix(tuple(blocks), prefix.request)

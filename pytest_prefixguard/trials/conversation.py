@@ -22,7 +22,7 @@ from pytest_prefixguard.prefix import Block
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.contents import messages_of, tools_of
 from pytest_prefixguard.providers.reasoning import Reasoning
-from pytest_prefixguard.trials.agent import Agent, Invoke, NoConversation
+from pytest_prefixguard.trials.agent import Agent, Invoke, NoConversation, takes_session_id
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.user_turns import UserTurns
 
@@ -39,7 +39,7 @@ class Conversation:
     main: tuple[int, ...] = field(repr=False)
     reasoning: tuple[Reasoning, ...] = field(default=(), repr=False)
     resumed_at: int | None = field(default=None, repr=False)
-    session_id: str = field(default="", repr=False)
+    has_session_id: bool = field(default=False, repr=False)
 
     @property
     def requests(self) -> list[Request]:
@@ -121,6 +121,10 @@ class LiveConversation:
 
     def requests_sent(self) -> int:
         return len(self._capture.provider.exchanges)
+
+    def has_asked(self) -> bool:
+        """Whether any turn has sent a request. Making the agent may send some too."""
+        return bool(self._turns)
 
     async def turn(
         self, calls: Calls | None = None, *, at_once: bool = True, padding: str = ""
@@ -214,7 +218,7 @@ class LiveConversation:
             tuple(main),
             tuple(exchange.reasoning for exchange in exchanges),
             next((index for index in main if index >= (self._resumed_at or len(exchanges))), None),
-            self.session_id,
+            takes_session_id(self._plan.make_agent),
         )
 
 
@@ -226,9 +230,7 @@ def _new_session_id() -> str:
 async def converse(plan: Plan, turns: int) -> Conversation:
     __tracebackhide__ = True
     async with LiveConversation(plan) as talk:
-        while talk.turns_taken < turns or (
-            not talk.requests_sent() and talk.turns_taken < plan.turns
-        ):
+        while talk.turns_taken < turns or (not talk.has_asked() and talk.turns_taken < plan.turns):
             await talk.turn()
         if turns == plan.turns:
             talk.refuse_unoffered_calls()

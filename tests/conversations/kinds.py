@@ -305,7 +305,7 @@ class Stable(Claude):
 case()(type("StableChat", (Chat,), {}))
 case(stable_across="turns")(type("SnapshotForEachConversation", (Snapshot,), {}))
 case(allow={"tools-changed": "on purpose"})(type("Allowed", (ToolOrder,), {}))
-case(mask=[r"left: \d+"])(type("Masked", (Counter,), {}))
+case(mask=[r"left: -?\d+"])(type("Masked", (Counter,), {}))
 case(skip={"clock": "accepted"})(type("ClockSkipped", (Clock,), {}))
 case()(type("OldModelDropsThinking", (ReasoningDropped,), {"model": "claude-sonnet-4-5"}))
 

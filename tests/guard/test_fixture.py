@@ -14,7 +14,7 @@ def test_the_failure_text(guarded):
             "    prefixguard.assert_stable(build)",
             "E   *PrefixChanged: system[[]0] changes when the clock moves (system-changed)",
             "E   ",
-            "E   mutation  clock (the other 7 passed)",
+            "E   mutation  clock (the other 8 passed)",
             "E   origin    test_agent.py:4 in build: return *",
             "E   block     system[[]0], line 2, byte offset 16",
             "E               - Now: 01:07",

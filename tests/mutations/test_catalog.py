@@ -10,11 +10,17 @@ def test_every_mutation_is_documented():
 
 def test_opt_in_and_own_mutations(guarded, git):
     run = guarded("""
-        import contextlib, datetime, os, shutil, subprocess, time
+        import contextlib, datetime, os, shutil, sqlite3, subprocess, time
         from unittest import mock
         import pytest
 
+        def rows():
+            with contextlib.closing(sqlite3.connect(":memory:")) as database:
+                database.executescript("create table t (n); insert into t values (1), (2)")
+                return str(database.execute("select n from t").fetchall())
+
         RENDERS = {
+            "row-order": rows,
             "midnight": lambda: f"{datetime.date.today()}",
             "timezone": lambda: time.strftime("%z"),
             "cwd": lambda: os.getcwd(),

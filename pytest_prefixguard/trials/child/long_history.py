@@ -38,7 +38,7 @@ class LongHistory:
 
     async def judge(self) -> Verdict:
         talk, remark = await self._grow()
-        if not talk.requests_sent():
+        if not talk.has_asked():
             return Verdict(remarks=(remark,))
         audited = audit_conversation(talk.conversation(), self.plan.options, self.normalise)
         if finding := audited.finding:
@@ -73,7 +73,7 @@ class LongHistory:
                         await talk.turn(padding=padding if latest else "")
                 except Exception as error:  # as when the agent refuses so long a message
                     return talk, f"long-history ended at about {size:,} tokens: {describe(error)}"
-                if not talk.requests_sent():
+                if not talk.has_asked():
                     continue
                 request = talk.largest_request()
                 if (

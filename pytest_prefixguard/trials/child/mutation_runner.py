@@ -27,7 +27,8 @@ from pytest_prefixguard.trials.child import blame, long_history, resume
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.runner import OUTCOMES, Runner
 from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
-from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
+from pytest_prefixguard.trials.child.subprocess_tracer import TracerWithSubprocesses
+from pytest_prefixguard.trials.child.tracer import Sighting, last_line_before, origin_among
 from pytest_prefixguard.trials.child.trial import REPEAT, RESTART, Trial
 from pytest_prefixguard.trials.child.turns import TurnsTrial
 from pytest_prefixguard.trials.clues import clues_for
@@ -63,18 +64,17 @@ class MutationRunner(Runner):
                 prefixes, record = await self._judge_talk(item, check, check.talk, files)
             else:
                 prefixes, record = await self._judge_render(item, check, check.render, files)
-        except NoConversation as error:
-            files.after_run(error=error)
-            self._record.checks[check.index] = CheckRecord(
-                verdict=Verdict(problem=f"no conversation to check: {error}")
-            )
-            raise
         except BrokenMutation as error:
             files.undo()
             prefixes = await check.render()
             record = CheckRecord(verdict=Verdict(problem=str(error)))
         except OUTCOMES as error:
             files.after_run(error=error)
+            # The fixture's own renders have turned it into PrefixUnchecked.
+            reason = error if isinstance(error, NoConversation) else error.__context__
+            if isinstance(reason, NoConversation):
+                problem = f"no conversation to check: {reason}"
+                self._record.checks[check.index] = CheckRecord(verdict=Verdict(problem=problem))
             raise
         if check.inputs and not record.verdict.failed:
             record.verdict = await self._judge_inputs(item, check, check.inputs) or record.verdict
@@ -239,7 +239,9 @@ class MutationRunner(Runner):
         assert finding.position
         clues, (request, earlier) = clues_for(finding.miss), finding.position[:2]
         sightings: list[Sighting] = []
-        with Tracer(clues, lambda: len(item.stash[WATCH].sent), sightings.append).tracing():
+        with TracerWithSubprocesses(
+            clues, lambda: len(item.stash[WATCH].sent), sightings.append
+        ).tracing():
             await sampler.sample(sampler.next_morning())
         origins = origin_among(sightings, clues, request, earlier)
         return replace(finding, origins=origins or last_line_before(sightings, request))

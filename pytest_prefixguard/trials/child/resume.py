@@ -9,6 +9,7 @@ from pytest_prefixguard.capture.fake_provider import NONCE
 from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
 from pytest_prefixguard.mutations.conversations import RESUME
 from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.providers import Request
 from pytest_prefixguard.trials.agent import takes_session_id
 from pytest_prefixguard.trials.append_only import audit_conversation
 from pytest_prefixguard.trials.child.first_run import CheckFiles
@@ -66,7 +67,7 @@ async def second_half(
     except Exception as error:
         sample = failed_sample(error)
         return Verdict((Finding(RESUME.name, error=sample.error, origins=origin_of_error(sample)),))
-    if not _has_history(conversation, handover):
+    if not _has_history(plan, conversation, handover):
         why = "the new process started with no history, so the agent stores none"
         return Verdict(remarks=(f"resume did not apply: {why}",))
     finding = audit_conversation(conversation, plan.options, normalise).finding
@@ -97,14 +98,23 @@ async def _go_on(
         return talk.conversation(), trace.origins() if trace else ()
 
 
-def _has_history(conversation: Conversation, handover: Handover) -> bool:
-    """Any earlier reply or user turn counts, even inside a summary."""
+def _has_history(plan: Plan, conversation: Conversation, handover: Handover) -> bool:
+    """Any earlier reply or user turn counts, even inside a summary. Built-in examples do not."""
     if conversation.resumed_at is None:
         return False
-    request = conversation.sent[conversation.resumed_at]
-    text = request.prompt.text
-    earlier_replies = (int(n) <= len(handover.paused.exchanges) for n in NONCE.findall(text))
+    paused, first = handover.paused, conversation.requests[0]
+    resumed = conversation.sent[conversation.resumed_at]
+    # A call that summarises the stored history comes before the agent's own request.
+    since = conversation.sent[len(paused.exchanges) : conversation.resumed_at + 1]
+    text = "\n".join(request.prompt.text for request in since)
+    # Turns from `say=` come round again, so they prove nothing.
+    unique_turns = () if plan.user.given else (turn.text for turn in paused.turns)
     return (
-        any(earlier_replies)
-        or sum(block.role == "assistant" for block in request.prompt.blocks) > 1
+        any(int(number) <= len(paused.exchanges) for number in NONCE.findall(text))
+        or any(turn in text for turn in unique_turns)
+        or _replies_in(resumed) > _replies_in(first)
     )
+
+
+def _replies_in(request: Request) -> int:
+    return sum(block.role == "assistant" for block in request.prompt.blocks)
