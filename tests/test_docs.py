@@ -40,12 +40,12 @@ def test_the_adoption_commands_pass_old_code(tmp_path, monkeypatch):
 
 
 AGENT = """
-import anthropic, contextlib, os, pytest
+import anthropic, contextlib, json, os, pytest
 from unittest import mock
 from hypothesis import strategies as st
 
-def make_agent():
-    client, history = anthropic.Anthropic(), []
+def make_agent(history=None):
+    client, history = anthropic.Anthropic(), [] if history is None else history
     tools = [{"name": "search", "input_schema": {"type": "object"}}]
     head = {"model": "m", "max_tokens": 9, "cache_control": {"type": "ephemeral"}}
     head["system"] = "Be brief. " * 2000
@@ -58,6 +58,12 @@ def make_agent():
             send([{"type": "tool_result", "tool_use_id": reply.content[-1].id, "content": "None."}])
 
     return send
+
+@contextlib.contextmanager
+def open_agent(history_file):
+    history = json.loads(history_file.read_text()) if history_file.exists() else []
+    yield mock.Mock(send=make_agent(history))
+    history_file.write_text(json.dumps(history, default=lambda block: block.to_dict()))
 
 def build_request(question="Hello."):
     return {"system": "Be brief.", "messages": [{"role": "user", "content": question}]}
@@ -82,6 +88,7 @@ def agent(prefixguard):
         ("docs/ci.md", 1),
         ("docs/conversations.md", 1),
         ("docs/mutations.md", 1),
+        ("docs/production.md", 3),
         ("docs/plugin.md", 4),
     ],
 )

@@ -46,7 +46,7 @@ def test_the_recipes_for_the_two_main_sdks():
 def test_the_docs_show_the_recipes_that_are_tested():
     page = (EXAMPLES.parent / "docs/frameworks.md").read_text(encoding="utf-8")
     recipes = sorted((EXAMPLES / "frameworks").glob("test_*.py"))
-    assert len(recipes) == 12
+    assert len(recipes) == 14
     for path in recipes:
         source = path.read_text(encoding="utf-8")
         (recipe,) = (n for n in ast.parse(source).body if getattr(n, "name", "") == "make_agent")

@@ -1,6 +1,6 @@
 import pytest
 from strands import Agent, tool
-from strands.agent.conversation_manager import NullConversationManager
+from strands.models import BedrockModel, CacheConfig
 
 from pytest_prefixguard import PrefixChanged
 
@@ -15,11 +15,12 @@ def search(query: str) -> str:
     return f"Nothing on {query}."
 
 
-def make_agent(manager=NullConversationManager):
+def make_agent(context_manager=False):
     return Agent(
+        BedrockModel(cache_config=CacheConfig(strategy="auto")),
         system_prompt="You book ferries.",
         tools=[search],
-        conversation_manager=manager(),
+        context_manager=context_manager,
         callback_handler=None,
     )
 
@@ -31,4 +32,4 @@ def test_append_only(prefixguard):
 
 def test_the_default_window(prefixguard):
     with pytest.raises(PrefixChanged, match=r"turn 12 .*history-rewritten: sliding-window"):
-        prefixguard.assert_append_only(lambda: make_agent(manager=lambda: None), call=["search"])
+        prefixguard.assert_append_only(lambda: make_agent(context_manager=None), call=["search"])
