@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.mutation import Mutation
+from pytest_prefixguard.mutations.plain_clock import PlainClock
 from pytest_prefixguard.sandbox.patching import when_imported, wrap_function, wrap_method
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -21,6 +22,14 @@ STEP = HOUR + 13 * MINUTE + 29
 
 _NS = 10**9
 _real_ns = time.monotonic_ns
+
+
+class Setting(NamedTuple):
+    """What another process needs in order to keep the same time."""
+
+    moment: int
+    still_for: float
+    last_step: int
 
 
 class Clock:
@@ -45,6 +54,14 @@ class Clock:
         self._passed += self._last_step
         self.moment, self._set_at, self.still_for = moment, _real_ns(), still_for
 
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.moment, self.still_for, self._last_step)
+
+    def follow(self, setting: Setting) -> None:
+        self.move_to(setting.moment, still_for=setting.still_for)
+        self._last_step = setting.last_step
+
     def skip_timers(self, seconds: float) -> None:
         """Move the monotonic clocks alone, as if a wait had lasted that long."""
         self._passed += math.ceil(seconds)
@@ -63,16 +80,15 @@ class Clock:
             self._frozen_since = previous
 
     def install(self, moment: int, still_for: float) -> None:
-        import time_machine
-
         self.move_to(moment, still_for=still_for)
-        ours = time_machine.travel(moment).start()
+        ours = _take_over_wall_clock(moment)
 
         def time_ns(original: Callable[[object], int], traveller: object) -> int:
             if traveller is not ours:
                 return original(traveller) + self._freeze_shift() * _NS
+            lag = self._lag("clock")  # first, since a subprocess learns of a move as it reads
             ticked = max(0, _real_ns() - self._set_at - int(self.still_for * _NS))
-            return (self.moment - self._lag("clock")) * _NS + ticked
+            return (self.moment - lag) * _NS + ticked
 
         wrap_method(type(ours), "time_ns", time_ns)
         # time-machine leaves these two on the system's clock.
@@ -94,11 +110,20 @@ class Clock:
         return 0 if reads.note(kind) else self._last_step
 
     def _timer_shift(self) -> int:
-        return self._passed - self._lag("timer")
+        lag = self._lag("timer")
+        return self._passed - lag
 
     def _freeze_shift(self) -> int:
         lag, self.met_freeze = self._lag("clock"), True
         return 0 if self._frozen_since is None else self.moment - lag - self._frozen_since
+
+
+def _take_over_wall_clock(moment: int) -> object:
+    try:
+        import time_machine
+    except ImportError:
+        return PlainClock()
+    return time_machine.travel(moment).start()
 
 
 clock = Clock()

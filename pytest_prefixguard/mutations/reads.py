@@ -9,6 +9,7 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Literal, NamedTuple
 
+from pytest_prefixguard.capture.subprocesses.hooks import remote_sender
 from pytest_prefixguard.sandbox.paths import as_original
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -43,6 +44,20 @@ Owner = Literal["project", "library", "runner", "plumbing"]
 _logs: list[tuple[dict[Read, None], Callable[[Read], object]]] = []
 _collectors: list[Callable[[], None]] = []
 _spared: list[Callable[[Read], bool]] = []
+_before_recording: list[Callable[[], None]] = []
+_before_read: list[Callable[[], None]] = []
+_claimed: dict[str, Owner] = {}
+"""By a part of the path."""
+
+
+def claim_program(package: str, launcher: str = "") -> None:
+    """Count an installed package as the project, and the script that only calls it as nobody's."""
+    for folder in ("site-packages", "dist-packages") if package != "pytest" else ():
+        installed = os.path.join(folder, package)
+        _claimed.update(dict.fromkeys((installed + os.sep, installed + ".py"), "project"))
+    if launcher:
+        _claimed[launcher] = "plumbing"
+    owner.cache_clear()
 
 
 @cache
@@ -52,6 +67,8 @@ def owner(filename: str) -> Owner:
         return "plumbing"
     if folders & {"_pytest", "pluggy"}:
         return "runner"
+    if claimed := next((whose for part, whose in _claimed.items() if part in filename), None):
+        return claimed
     if folders & {"site-packages", "dist-packages"}:
         return "library"
     return "plumbing" if filename.startswith(_STDLIB) else "project"
@@ -74,14 +91,21 @@ def read_at(kind: str, frame: FrameType | None) -> Read | None:
     return Read(kind, tuple(stack), library) if stack else None
 
 
-def find_sender() -> Read | None:
-    """Where the project's code is sending the request that is being captured."""
+def find_sender() -> Read | tuple[()] | None:
+    """Where the project's code is sending the request that is being captured.
+
+    The empty tuple stands for a Python subprocess in which none of the project's code is sending.
+    """
+    if (remote := remote_sender.get()) is not None:
+        return Read(remote[0], tuple(Place(*place) for place in remote[1])) if remote else ()
     read = read_at("request", sys._getframe(1))
     return read and read._replace(library=None)
 
 
 def note(kind: str, items: tuple[str, ...] = ()) -> bool:
     """Record the caller's read, and say whether it is to see the mutated world."""
+    for catch_up in _before_read:
+        catch_up()
     read = read_at(kind, sys._getframe(1)) if _logs else None
     if read is None:
         return True
@@ -94,7 +118,19 @@ def record(read: Read) -> bool:
         if read not in log:
             log[read] = None
             on_new(read)
-    return not any(spares(read) for spares in _spared)
+    return not is_spared(read)
+
+
+def is_spared(read: Read) -> bool:
+    return any(spares(read) for spares in _spared)
+
+
+def before_each_read(catch_up: Callable[[], None]) -> None:
+    _before_read.append(catch_up)
+
+
+def before_each_recording(prepare: Callable[[], None]) -> None:
+    _before_recording.append(prepare)
 
 
 def also_collect(collect: Callable[[], None]) -> None:
@@ -110,6 +146,8 @@ def collect_others() -> None:
 @contextmanager
 def recording(on_new: Callable[[Read], object] = lambda read: None) -> Iterator[dict[Read, None]]:
     """The distinct reads made in any thread, in the order in which they first happen."""
+    for prepare in _before_recording:
+        prepare()
     log: dict[Read, None] = {}
     _logs.append((log, on_new))
     try:

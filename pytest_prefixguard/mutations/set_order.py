@@ -93,7 +93,7 @@ def _field(owner: type, position: int) -> ctypes.c_void_p:
     return ctypes.c_void_p.from_address(id(owner) + offset)
 
 
-def _replace(owner: type, name: str, method: Any) -> None:
+def replace_method(owner: type, name: str, method: Any) -> None:
     gc.get_referents(vars(owner))[0][name] = method
     if name in _SLOTS:  # a subclass's slot calls whatever the method is
         subclass = type("Subclass", (owner,), {name: method})
@@ -121,7 +121,7 @@ def install(*, backwards: bool) -> bool:
     if not is_known:
         return False
     for owner in _SETS:
-        _replace(owner, "__iter__", _ordered(owner.__iter__, backwards))
+        replace_method(owner, "__iter__", _ordered(owner.__iter__, backwards))
     original_pop = set.pop
 
     def pop(items: set[Any]) -> Any:
@@ -130,11 +130,11 @@ def install(*, backwards: bool) -> bool:
         set.remove(items, first := next(set.__iter__(items)))
         return first
 
-    _replace(set, "pop", pop)
-    _replace(dict, "fromkeys", classmethod(_iterating(vars(dict)["fromkeys"], 1)))
+    replace_method(set, "pop", pop)
+    replace_method(dict, "fromkeys", classmethod(_iterating(vars(dict)["fromkeys"], 1)))
     if sys.version_info >= (3, 13):
         _field(list, _VECTORCALL).value = None  # so that list() calls `__init__`
         for name in ("__init__", "extend"):
-            _replace(list, name, _iterating(vars(list)[name], 1))
+            replace_method(list, name, _iterating(vars(list)[name], 1))
         vars(builtins)["sorted"] = staticmethod(_iterating(sorted, 0))
     return True

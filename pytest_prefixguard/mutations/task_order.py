@@ -31,6 +31,10 @@ def on_parallel_calls(are_running: bool) -> None:
         _tools_are_running.clear()
 
 
+def tools_are_running() -> bool:
+    return _tools_are_running.is_set()
+
+
 def _is_on() -> bool:
     return _tools_are_running.is_set() and "tasks" in reversal.in_force
 

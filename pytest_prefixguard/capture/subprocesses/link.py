@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 from pytest_prefixguard.capture import routing, wire
 from pytest_prefixguard.capture.calls import Call
 from pytest_prefixguard.capture.routing import Decision, Mode, ParentCaptures, Recording, Route
+from pytest_prefixguard.capture.subprocesses.hooks import hooks, remote_sender
 from pytest_prefixguard.capture.wire import Answer
 
 VARIABLE = "PREFIXGUARD_LINK"
@@ -54,10 +55,17 @@ class Link(NamedTuple):
             return Terms(max(self.mode, Mode(mode)), origins)
         return Terms(self.mode, [])
 
+    def consult(self, question: object) -> Any:
+        """What the parent's `hooks.answer_question` says, or None if the parent is gone."""
+        with suppress(OSError, ValueError):
+            return _Connection(self).ask("consult", question)
+        return None
+
     def _decide(self, call: Call, seen: bool) -> Decision:
         try:
             parent = _Connection(self)
-            mode, is_blocked, skip_mocks, is_heard = parent.ask("route", call, seen)
+            sender = hooks.find_sender()
+            mode, is_blocked, skip_mocks, is_heard = parent.ask("route", call, seen, sender)
         except (OSError, ValueError):
             return self._decide_alone(call), []
         listeners: list[routing.Listener] = [parent.report] if is_heard else []
@@ -106,7 +114,9 @@ class _Connection:
 
     def fetch_answer(self) -> Answer:
         with suppress(OSError, ValueError):
-            return Answer(*self.ask("answer"))
+            answer = Answer(*self.ask("answer"))
+            hooks.after_answer()
+            return answer
         return _PARENT_IS_GONE
 
     def report(self, answer: Answer) -> None:
@@ -123,13 +133,18 @@ def serve(incoming: BufferedIOBase) -> Iterator[bytes]:
         match _parsed(line):
             case ["terms"]:
                 yield _line(terms)
-            case ["route", call, seen]:
+            case ["consult", question]:
+                yield _line(hooks.answer_question(question))
+            case ["route", call, seen, sender]:
+                remote_sender.set(sender)  # each connection has a thread of its own
                 if is_supervising():
                     plan, listeners = routing.decide(Call(*call), seen)
                 is_blocked = plan.instead_of_socket is not None
                 yield _line([terms.mode, is_blocked, plan.skip_mocks, bool(listeners)])
             case ["answer"] if plan.instead_of_socket:
-                yield _line(plan.instead_of_socket())
+                answer = plan.instead_of_socket()
+                hooks.after_answer()
+                yield _line(answer)
             case ["report", answer]:
                 for listener in listeners:
                     listener(Answer(*answer))

@@ -78,6 +78,9 @@ class GitState:
         finally:
             self._enter(before)
 
+    def is_under(self, mutation: str) -> bool:
+        return mutation in self._in_force
+
     def _enter(self, mutations: frozenset[str]) -> None:
         self._in_force = mutations
         self.undo_changes()

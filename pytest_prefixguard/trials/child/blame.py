@@ -15,7 +15,8 @@ from pytest_prefixguard.mutations.reads import Read, owner, read_at
 from pytest_prefixguard.prefix import Difference
 from pytest_prefixguard.trials import comparing, origins
 from pytest_prefixguard.trials.child.sampler import Sampler
-from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, origin_among
+from pytest_prefixguard.trials.child.subprocess_tracer import TracerWithSubprocesses
+from pytest_prefixguard.trials.child.tracer import Sighting, origin_among
 from pytest_prefixguard.trials.clues import clues_for
 from pytest_prefixguard.trials.results import Origin, Sample, Span
 
@@ -29,7 +30,7 @@ async def by_tracing(miss: Miss, run_again: Callable[[], Awaitable[object]]) -> 
     """For a difference between two runs: trace the second once more."""
     clues = [clue for clue in clues_for(miss) if not clue.in_earlier]
     sightings: list[Sighting] = []
-    with Tracer(clues, lambda: 0, sightings.append).tracing():
+    with TracerWithSubprocesses(clues, lambda: 0, sightings.append).tracing():
         await run_again()
     return origin_among(sightings, clues, 0, -1)
 

@@ -55,7 +55,7 @@ class Isolation:
         if git := shutil.which("git"):
             git_state.install(os.path.abspath(git), layout, self._guard.paused)
         self._prepare_date = date_command.install(Path(scratch))
-        self._subprocesses = Subprocesses(layout, setup, start, kernel_helps)
+        self._subprocesses = Subprocesses(layout, setup, start, kernel_helps, self._guard.paused)
         lifetime.enter_context(before_each_launch(self._prepare))
         lifetime.enter_context(
             Capture(Mode.OFFLINE, subprocesses=True, allow_hosts=setup.allow_hosts)

@@ -1,63 +1,99 @@
-"""A Python subprocess of a child is confined and mutated as the child is at that moment."""
+"""A Python subprocess of a child is confined and mutated as the child is, for as long as it runs.
+
+This is the child's side. `inside_subprocess.py` is the other.
+"""
 
 import json
-import os
 import pickle
-from contextlib import ExitStack, suppress
+import subprocess
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from pytest_prefixguard.capture.launches import Launch, before_each_launch
-from pytest_prefixguard.mutations import reads, reversal, world
+from pytest_prefixguard.capture.launches import Launch
+from pytest_prefixguard.capture.subprocesses.entry import STARTUP_VARIABLE
+from pytest_prefixguard.capture.subprocesses.hooks import hooks
+from pytest_prefixguard.mutations import reads, reversal, task_order, world
 from pytest_prefixguard.mutations.clock import clock
-from pytest_prefixguard.sandbox import confinement
+from pytest_prefixguard.mutations.git.state import git_state
 from pytest_prefixguard.sandbox.paths import Layout
-
-if TYPE_CHECKING:
-    from pytest_prefixguard.trials.protocol import Setup
-
-_VARIABLE = "PREFIXGUARD_WORLD"
-_lifetime = ExitStack()
+from pytest_prefixguard.trials.child import inside_subprocess, subprocess_tracer
+from pytest_prefixguard.trials.child.inside_subprocess import State, bulletin_of, log_of
+from pytest_prefixguard.trials.protocol import Setup
 
 
 class Subprocesses:
     def __init__(
-        self, layout: Layout, setup: "Setup", start: world.World, kernel_helps: bool
+        self,
+        layout: Layout,
+        setup: Setup,
+        start: world.World,
+        kernel_helps: bool,
+        unwatched: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self._limits = [astuple(layout), setup.writable, setup.allow_hosts, kernel_helps]
-        self._start = start
-        self._log, self._read_so_far = _log_of(layout), 0
+        limits = [astuple(layout), setup.writable, setup.allow_hosts, kernel_helps]
+        self._settings = json.dumps([limits, start.sets_backwards])
+        self._git_folder = str(Path(layout.in_copy(layout.project), ".git"))
+        self._log, self._read_so_far = log_of(layout), 0
+        self._unwatched = unwatched
+        with unwatched():
+            self._bulletin = bulletin_of(layout)
         self._has_launched = False
-        reads.also_collect(self._collect_reads)
+        self._running: list[subprocess.Popen[Any]] = []
+        self._known_reads: dict[reads.Read, None] = {}
+        self._recordings = 0
+        reads.also_collect(self._collect)
+        reads.before_each_recording(self._begin_recording)
+        hooks.after_answer, hooks.answer_question = self._post, self._before_git
 
     def prepare(self, launch: Launch) -> None:
         self._has_launched = True
-        now = self._start._replace(moment=clock.moment, still_for=clock.still_for)
-        launch.environment[_VARIABLE] = json.dumps([self._limits, now, reversal.in_force])
-        launch.environment["PREFIXGUARD_STARTUP"] = f"{__name__}:start"
+        self._post()
+        launch.environment[inside_subprocess.VARIABLE] = self._settings
+        launch.environment[STARTUP_VARIABLE] = f"{inside_subprocess.__name__}:start"
+        launch.once_started = launch.once_started or self._running.append
 
-    def _collect_reads(self) -> None:
+    def _post(self) -> None:
+        state = State(
+            clock.setting,
+            list(reversal.in_force),
+            task_order.tools_are_running(),
+            frozenset(filter(reads.is_spared, list(self._known_reads))),
+            subprocess_tracer.current_order(),
+            self._recordings,
+        )
+        with self._unwatched():
+            self._bulletin.post(state)
+
+    def _begin_recording(self) -> None:
+        """The world has just been set up for a run or a turn."""
+        self._recordings += 1
         if self._has_launched:
-            with suppress(OSError, EOFError, pickle.UnpicklingError), self._log.open("rb") as log:
-                log.seek(self._read_so_far)
-                while True:
-                    reads.record(pickle.load(log))
-                    self._read_so_far = log.tell()
+            self._post()
+        self._running[:] = [process for process in self._running if process.poll() is None]
+        if self._running:  # it may read the repository without our seeing that
+            git_state.before_reading(self._git_folder)
 
+    def _before_git(self, sees_mutations: bool) -> bool:
+        """A subprocess is about to run git. Returns whether that is to time out."""
+        if sees_mutations:
+            git_state.before_reading(self._git_folder)
+        else:
+            git_state.undo_changes()
+        return sees_mutations and git_state.is_under("git-timeout")
 
-def start() -> None:
-    """Runs in the subprocess, before its own code."""
-    (folders, *limits), now, reversed_kinds = json.loads(os.environ[_VARIABLE])
-    layout = Layout(*folders)
-    log = os.open(_log_of(layout), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    world.install(world.World(*now))
-    confinement.confine(layout, *limits)
-    _lifetime.enter_context(before_each_launch(lambda it: confinement.aim_at_copy(layout, it)))
-    _lifetime.enter_context(reads.recording(on_new=lambda read: os.write(log, pickle.dumps(read))))
-    reversal.in_force += reversed_kinds
-
-
-def _log_of(layout: Layout) -> Path:
-    """Where subprocesses write down their reads, so that their lines can be blamed."""
-    return Path(layout.scratch, "subprocess-reads")
+    def _collect(self) -> None:
+        if not self._has_launched:
+            return
+        with suppress(OSError, EOFError, pickle.UnpicklingError), self._log.open("rb") as log:
+            log.seek(self._read_so_far)
+            while True:
+                entry = pickle.load(log)
+                self._read_so_far = log.tell()
+                if isinstance(entry, reads.Read):
+                    self._known_reads[entry] = None
+                    reads.record(entry)
+                else:
+                    subprocess_tracer.report(*entry)

@@ -2,7 +2,8 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
-from pytest_prefixguard.trials.child.tracer import Sighting, Tracer, last_line_before, origin_among
+from pytest_prefixguard.trials.child.subprocess_tracer import TracerWithSubprocesses
+from pytest_prefixguard.trials.child.tracer import Sighting, last_line_before, origin_among
 from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
 from pytest_prefixguard.trials.conversation import LiveConversation
 from pytest_prefixguard.trials.results import Finding, Origin
@@ -14,7 +15,10 @@ class TurnTrace:
         assert finding.position
         self._position, self._clues = finding.position, clues_for(finding.miss)
         self._sightings: list[Sighting] = []
-        self._tracer = Tracer(self._clues, talk.requests_sent, self._sightings.append)
+        first = 0 if BREAKPOINTS in self._clues else self._position.earlier
+        self._tracer = TracerWithSubprocesses(
+            self._clues, talk.requests_sent, self._sightings.append, first
+        )
 
     def during(self, turn: int) -> AbstractContextManager[None]:
         first = 0 if BREAKPOINTS in self._clues else self._position.turn - 1

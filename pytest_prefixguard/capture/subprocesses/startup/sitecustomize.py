@@ -9,6 +9,7 @@ import sys
 
 def _start() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
+    stand_ins = __import__("prefixguard_stand_ins") if sys.version_info >= (3, 11) else None
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
     this_module = sys.modules.pop("sitecustomize")
     try:
@@ -18,7 +19,9 @@ def _start() -> None:
             raise
     finally:
         sys.modules.setdefault("sitecustomize", this_module)
-        _start_prefixguard()
+        if stand_ins:  # an older Python is treated like any other program
+            with stand_ins.importable(os.path.normpath(os.path.join(here, "..", "..", ".."))):
+                _start_prefixguard()
 
 
 def _start_prefixguard() -> None:

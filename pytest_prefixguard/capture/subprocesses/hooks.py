@@ -1,0 +1,23 @@
+"""What the layers above add to the talk between a Python subprocess and its parent."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class Hooks:
+    """What they return and take is plain data."""
+
+    find_sender: Callable[[], Any] = lambda: None
+    """In a subprocess: where the request is being sent."""
+    after_answer: Callable[[], None] = lambda: None
+    """First in the parent, once it has an answer, and then in the subprocess that gets it."""
+    answer_question: Callable[[Any], Any] = lambda question: None
+    """In the parent, for `Link.consult`."""
+
+
+hooks = Hooks()
+remote_sender: ContextVar[Any] = ContextVar("remote_sender", default=None)
+"""In the parent, while it routes a subprocess's request: what `find_sender` returned there."""

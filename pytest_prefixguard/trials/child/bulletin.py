@@ -1,0 +1,40 @@
+"""A value that a child keeps up to date in a file, for subprocesses that are already running."""
+
+import mmap
+import pickle
+import threading
+from pathlib import Path
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_COUNTER_BYTES = 8
+
+
+class Bulletin(Generic[T]):
+    """A counter in shared memory tells of news, so looking for it takes no system call."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._seen, self._lock = path, b"", threading.Lock()
+        counter = path.with_suffix(".count")
+        if not counter.exists():
+            counter.write_bytes(bytes(_COUNTER_BYTES))
+        with counter.open("r+b") as file:
+            self._counter = mmap.mmap(file.fileno(), _COUNTER_BYTES)
+
+    def post(self, value: T) -> None:
+        with self._lock:
+            draft = self._path.with_suffix(".draft")
+            draft.write_bytes(pickle.dumps(value))
+            draft.replace(self._path)
+            self._counter[:] = (int.from_bytes(self._counter[:]) + 1).to_bytes(_COUNTER_BYTES)
+
+    def news(self) -> T | None:
+        if (count := self._counter[:]) == self._seen:
+            return None
+        self._seen = count
+        try:
+            value: T = pickle.loads(self._path.read_bytes())
+        except OSError:  # this process has outlived the child
+            return None
+        return value

@@ -1,0 +1,115 @@
+"""In a Python subprocess of a child: follow the child's world, and write down what is read."""
+
+import json
+import os
+import pickle
+import re
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_prefixguard.capture.launches import Launch, before_each_launch
+from pytest_prefixguard.capture.subprocesses.hooks import hooks
+from pytest_prefixguard.capture.subprocesses.link import Link
+from pytest_prefixguard.mutations import reads, reversal, task_order, world
+from pytest_prefixguard.mutations.clock import Setting, clock
+from pytest_prefixguard.mutations.git import stalling
+from pytest_prefixguard.mutations.git.commands import GitUse
+from pytest_prefixguard.sandbox import confinement
+from pytest_prefixguard.sandbox.paths import Layout
+from pytest_prefixguard.trials.child.bulletin import Bulletin
+from pytest_prefixguard.trials.child.subprocess_tracer import OrderedTrace, TraceOrder
+
+VARIABLE = "PREFIXGUARD_WORLD"
+_LEAST_STILL_SECONDS = 20  # a clock that stands must outlast the program's imports
+_ENTRY_POINT = re.compile(rb"^\s*from (\w+)[\w.]* import \w+$(?=(?s:.*)sys\.exit\()", re.MULTILINE)
+_lifetime = ExitStack()
+
+
+class State(NamedTuple):
+    clock: Setting
+    reversed_kinds: list[str]
+    tools_are_running: bool
+    spared: frozenset[reads.Read]
+    trace: TraceOrder | None
+    recording: int
+    """Counts the child's runs and turns, each of which is to hear of a read anew."""
+
+
+def log_of(layout: Layout) -> Path:
+    """Where subprocesses write down their reads and sightings, so that a line can be blamed."""
+    return Path(layout.scratch, "subprocess-reads")
+
+
+def bulletin_of(layout: Layout) -> Bulletin[State]:
+    return Bulletin(Path(layout.scratch, "subprocess-world"))
+
+
+class _Follower:
+    def __init__(self, layout: Layout, sets_backwards: bool) -> None:
+        self._log = os.open(log_of(layout), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self._bulletin, self._trace = bulletin_of(layout), OrderedTrace(self._write)
+        self._link = Link.from_environment()
+        self._git_times_out = False
+        state = self._bulletin.news()
+        assert state
+        self._state = state
+        world.install(world.World(state.clock.moment, state.clock.still_for, sets_backwards))
+        stalling.install(lambda: self._git_times_out)
+        self._reads = _lifetime.enter_context(reads.recording(on_new=self._write))
+        _lifetime.enter_context(reads.sparing(lambda read: read in self._state.spared))
+        self._set_clock(state.clock)
+        self._adopt(state)
+
+    def catch_up(self) -> None:
+        if state := self._bulletin.news():
+            self._adopt(state)
+
+    def before_launch(self, launch: Launch) -> None:
+        if self._link and (use := GitUse.of(launch)).runs_git:
+            self._git_times_out = self._link.consult(reads.note("git") and not use.only_writes)
+            if self._git_times_out:
+                launch.once_started = stalling.stall
+
+    def _adopt(self, state: State) -> None:
+        earlier, self._state = self._state, state
+        if (state.clock, state.recording) != (earlier.clock, earlier.recording):
+            self._reads.clear()
+            self._set_clock(state.clock)
+        reversal.in_force[:] = state.reversed_kinds
+        task_order.on_parallel_calls(state.tools_are_running)
+        self._trace.follow(state.trace)
+
+    def _set_clock(self, setting: Setting) -> None:
+        still_for = setting.still_for and max(setting.still_for, _LEAST_STILL_SECONDS)
+        clock.follow(setting._replace(still_for=still_for))
+
+    def _write(self, entry: object) -> None:
+        with suppress(OSError):  # a daemon closes all of its files
+            os.write(self._log, pickle.dumps(entry))
+
+
+def start() -> None:
+    """Runs before the subprocess's own code."""
+    (folders, *limits), sets_backwards = json.loads(os.environ[VARIABLE])
+    layout = Layout(*folders)
+    _claim_installed_program()
+    follower = _Follower(layout, sets_backwards)
+    confinement.confine(layout, *limits)
+    _lifetime.enter_context(before_each_launch(lambda it: confinement.aim_at_copy(layout, it)))
+    _lifetime.enter_context(before_each_launch(follower.before_launch))
+    reads.before_each_read(follower.catch_up)
+    hooks.after_answer = follower.catch_up
+    hooks.find_sender = lambda: reads.find_sender() or ()
+
+
+def _claim_installed_program() -> None:
+    """A program may lie in site-packages, and its lines are still the ones to blame."""
+    if sys.argv[0] == "-m":
+        module = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
+        reads.claim_program(module.partition(".")[0])
+    elif Path(sys.argv[0]).parent.name in ("bin", "Scripts") and not Path(sys.argv[0]).suffix:
+        with suppress(OSError), open(sys.argv[0], "rb") as script:
+            if found := _ENTRY_POINT.search(script.read(2048)):
+                reads.claim_program(found[1].decode(), launcher=os.path.abspath(sys.argv[0]))

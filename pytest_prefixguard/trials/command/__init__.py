@@ -1,0 +1,1 @@
+"""Hold a conversation with a command-line program, for `prefixguard run`."""
