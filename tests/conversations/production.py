@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import json
 import sqlite3
+import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
@@ -124,9 +125,12 @@ class Database:
             self.connection.execute("replace into chats values (?, ?)", [name, text])
 
 
-@pytest.fixture(params=["tmp_path", "project", "home", "sqlite", "wal", "sqlite_here", "wal_here"])
+@pytest.fixture(
+    params=["tmp_path", "project", "home", "temp", "sqlite", "wal", "sqlite_here", "wal_here"]
+)
 def store(request, tmp_path):
     folders = {"tmp_path": tmp_path, "project": Path("chats"), "home": Path.home() / ".chats"}
+    folders["temp"] = Path(tempfile.gettempdir(), "chats")
     if request.param in folders:
         yield Files(folders[request.param])
         return

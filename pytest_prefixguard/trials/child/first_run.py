@@ -1,5 +1,7 @@
 """Watch the first render or conversation of a check, which the parent may not be able to repeat."""
 
+from pathlib import Path
+
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.sandbox.archive import Entry
 from pytest_prefixguard.sandbox.folder_changes import (
@@ -11,6 +13,8 @@ from pytest_prefixguard.sandbox.folder_changes import (
 from pytest_prefixguard.trials.check import Check
 from pytest_prefixguard.trials.child.isolation import Isolation
 from pytest_prefixguard.trials.protocol import FirstRun, Handover
+
+_SYSTEM_FOLDER = "gettempdir"
 
 
 class CheckFiles:
@@ -24,6 +28,7 @@ class CheckFiles:
         self._temporary_before = {
             name: states_in(folder) for name, folder in check.temporary_folders().items()
         }
+        self._system_before = states_in(isolation.layout.temporary) if check.talk else {}
         self._is_first = True
         self._has_unseen_writes = False
         isolation.side_effects.clear()
@@ -57,26 +62,32 @@ class CheckFiles:
 
     def written(self) -> tuple[dict[str, list[Change]], dict[str, Entry | None]]:
         """All that has changed since the check began, for another process to take over."""
-        return self._temporary_changes(), self._isolation.changes_since(self._checkpoint)
+        system = changes_since(self._system_before, self._isolation.layout.temporary)
+        temporary = {**self._temporary_changes(), _SYSTEM_FOLDER: system}
+        return temporary, self._isolation.changes_since(self._checkpoint)
 
     def take_over(self, handover: Handover) -> None:
+        """Whatever an earlier try of this process wrote is removed first."""
         self._isolation.restore(
             self._isolation.with_changes(self._checkpoint, handover.copied_files)
         )
         for name, folder in self._check.temporary_folders().items():
-            # Whatever an earlier try of this process wrote goes first.
-            before = self._temporary_before.get(name, {})
-            stale = [
-                Change(path, None)
-                for path in sorted(states_in(folder), reverse=True)
-                if path not in before
-            ]
-            kept = {change.name for change in handover.temporary_files.get(name, ())}
-            apply_changes([change for change in stale if change.name not in kept], folder)
-            apply_changes(handover.temporary_files.get(name, []), folder)
+            stale = states_in(folder).keys() - self._temporary_before.get(name, {})
+            _replace(stale, handover.temporary_files.get(name, []), folder)
+        # Libraries keep their own files here too, so only the first process's entries are touched.
+        folder, changes = self._isolation.layout.temporary, handover.temporary_files[_SYSTEM_FOLDER]
+        entries = {Path(change.name).parts[0] for change in changes}
+        added = states_in(folder).keys() - self._system_before
+        _replace({path for path in added if Path(path).parts[0] in entries}, changes, folder)
 
     def _temporary_changes(self) -> dict[str, list[Change]]:
         return {
             name: changes_since(self._temporary_before.get(name, {}), folder)
             for name, folder in self._check.temporary_folders().items()
         }
+
+
+def _replace(stale: set[str], changes: list[Change], folder: Path) -> None:
+    """A file that is to be written again stays, since a database may have it open."""
+    removed = sorted(stale - {change.name for change in changes}, reverse=True)
+    apply_changes([*(Change(path, None) for path in removed), *changes], folder)

@@ -68,7 +68,7 @@ async def second_half(
         sample = failed_sample(error)
         return Verdict((Finding(RESUME.name, error=sample.error, origins=origin_of_error(sample)),))
     if not _has_history(plan, conversation, handover):
-        why = "the new process started with no history, so the agent stores none"
+        why = "the new process started with no history; if the agent stores one, use tmp_path"
         return Verdict(remarks=(f"resume did not apply: {why}",))
     finding = audit_conversation(conversation, plan.options, normalise).finding
     if (
