@@ -42,7 +42,7 @@ class SupportAgent:
             results = [self.run(block) for block in blocks if block["type"] == "tool_use"]
             self.history.append({"role": "user", "content": results})
 
-    def request(self, messages, **options):
+    def request(self, messages):
         reply = self.client.messages.create(
             model=MODEL,
             max_tokens=1000,
@@ -51,7 +51,6 @@ class SupportAgent:
             system=[{"type": "text", "text": SYSTEM, "cache_control": {"type": "ephemeral"}}],
             cache_control={"type": "ephemeral"},
             messages=messages,
-            **options,
         )
         usage = reply.usage
         self.input_tokens = (
@@ -81,9 +80,10 @@ class SupportAgent:
             self.compact()
 
     def compact(self):
-        # The same tools and system, so that this request still reads them from the cache.
-        ask = {"role": "user", "content": "Sum up this conversation for a colleague."}
-        summary = self.request([*self.history, ask], tool_choice={"type": "none"}).content[-1].text
+        # The same tools and parameters, so that this request reads the history from the cache.
+        # Setting tool_choice here would re-bill all of it.
+        ask = {"role": "user", "content": "Sum up this conversation for a colleague. Call no tool."}
+        summary = self.request([*self.history, ask]).content[-1].text
         self.history = [
             {"role": "user", "content": f"The conversation so far:\n{summary}"},
             {"role": "assistant", "content": "Understood."},

@@ -33,6 +33,10 @@ _ENDS_A_TURN = (
     "Provides a final answer to the given problem",
     "The final response which ends this conversation",
 )
+# A summary call keeps the tools and `tool_choice` for the cache's sake, and so must ask in words.
+_FORBIDS_CALLS = re.compile(
+    r"\b(?:(?:call|use) no|(?:do not|don't|never) (?:call|use)(?: any)?) tools?(?:[.!]|$)", re.I
+)
 # Frameworks that read the end of a turn from text: what their prompts say, and what they want.
 _TEXT_ENDINGS = {
     "final_answer(": '<code>\nfinal_answer("{}")\n</code>',
@@ -158,7 +162,8 @@ class FakeProvider:
         text = f"Fake reply {number}."
         reasoning = f"Fake reasoning {number}." * request.reasons
         tools = tools_of(request) if request.may_call else {}
-        due = [call for call in self._pending if call[0] in tools][: None if self._at_once else 1]
+        offered = [call for call in self._pending if call[0] in tools]
+        due = [] if offered and _forbids_calls(request) else offered[: None if self._at_once else 1]
         for call in due:
             self._pending.remove(call)
         endings = (
@@ -177,3 +182,7 @@ class FakeProvider:
         if self.reply_share and request.output is None:
             text += " " + filler(round(self.reply_share * request.prompt.tokens), seed=number)
         return Reply(form.format(reply_text(request, text)), reasoning=reasoning)
+
+
+def _forbids_calls(request: Request) -> bool:
+    return any(_FORBIDS_CALLS.search(block.text) for block in messages_of(request)[-1:])

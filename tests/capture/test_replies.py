@@ -70,6 +70,8 @@ def test_only_named_tools_are_called(capture):
     assert create(**fields, tool_choice={"type": "any"}).stop_reason == "end_turn"
     provider.begin_turn([("wind", None)])
     assert create(**fields, tool_choice={"type": "none"}).stop_reason == "end_turn"
+    fork = {**fields, "messages": [{"role": "user", "content": "Sum this up. Call no tool."}]}
+    assert create(**fork).stop_reason == "end_turn"
     assert [(call.name, call.input) for call in create(**fields).content] == [("wind", {"days": 1})]
     assert create(**fields).stop_reason == "end_turn"
 
