@@ -1,6 +1,5 @@
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -42,8 +41,6 @@ def run(
     """
     flags = [f"--prefixguard-{_flag(name)}={value}" for name in given for value in given[name]]
     order = json.dumps({"words": command, "say": say, "call": call, "flags": flags})
-    if sys.stderr.isatty():
-        click.echo(f"Running {shlex.join(command)} in a copy, against a fake provider...", err=True)
     # The check needs pytest, which this layer does not import.
     words = [sys.executable, "-P", "-m", "pytest_prefixguard.guard.command", order]
     if sys.platform != "win32":

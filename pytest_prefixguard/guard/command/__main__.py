@@ -12,6 +12,7 @@ import pytest
 
 from pytest_prefixguard.guard.command import wording
 from pytest_prefixguard.guard.command.order import Order
+from pytest_prefixguard.guard.command.ticker import ticking
 from pytest_prefixguard.guard.errors import PrefixChanged
 from pytest_prefixguard.trials.check import WATCH
 from pytest_prefixguard.trials.options import Options
@@ -56,7 +57,7 @@ def _pytest_arguments(order: Order) -> list[str]:
 def main() -> int:
     order, result, errors = Order(**json.loads(sys.argv[1])), _Result(), io.StringIO()
     order.export()
-    with redirect_stdout(io.StringIO()), redirect_stderr(errors):
+    with ticking(), redirect_stdout(io.StringIO()), redirect_stderr(errors):
         status = pytest.main(_pytest_arguments(order), [result])
     if status == pytest.ExitCode.INTERRUPTED:
         return _INTERRUPTED

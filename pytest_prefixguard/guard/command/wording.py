@@ -24,6 +24,7 @@ _REWORDED = {
     r" or replies=": "; if it never stops at the end of its input, give it --say TEXT",
     r"if the test is just slow": "if the program is just slow",
     r"write under tmp_path": "write under $TMPDIR",
+    r"passes assert_append_only and the marker with\s+": "passes with ",
     r"--prefixguard-": "--",
 }
 _WIDTH = 100

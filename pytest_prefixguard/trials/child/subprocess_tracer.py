@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.trials.child.tracer import Sighting, Tracer
@@ -30,10 +30,11 @@ class TracerWithSubprocesses(Tracer):
         first_request: int = 0,
     ) -> None:
         super().__init__(clues, requests_sent, report)
-        self.order = lambda: TraceOrder(number, clues, requests_sent())
+        number = next(_numbers)
+        self.order: Callable[[], TraceOrder] = lambda: TraceOrder(number, clues, requests_sent())
         self.report, self.first_request = report, first_request
         _alive.clear()
-        _alive[number := next(_numbers)] = self
+        _alive[number] = self
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
@@ -84,7 +85,7 @@ class OrderedTrace:
 
 def _trace_running_frames() -> None:
     """A program's main loop was entered long ago, and Python traces only new calls by itself."""
-    on_call = sys.gettrace()
+    on_call: Any = sys.gettrace()
     frame: FrameType | None = sys._getframe()
     while frame and on_call:
         frame.f_trace = on_call(frame, "call", None)
