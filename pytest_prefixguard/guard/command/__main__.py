@@ -4,7 +4,7 @@ import io
 import json
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,9 @@ def main() -> int:
     problem = str(result.error) if result.error else wording.lack_of_prefix(result.note)
     code = _CHANGED if isinstance(result.error, PrefixChanged) else _UNCHECKED * bool(problem)
     verdict = {_STABLE: "stable", _CHANGED: "changed", _UNCHECKED: "unchecked"}[code]
-    print("\n".join(wording.report(verdict, problem, result.note, result.options, order)))
+    lines = wording.report(verdict, problem, result.note, result.options, order)
+    with suppress(BrokenPipeError), open(os.dup(1), "w", errors="backslashreplace") as output:
+        print(*lines, sep="\n", file=output)
     return code
 
 
