@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_prefixguard.cache import head
+from pytest_prefixguard.cache.views import minimum_tokens
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.capture.tee import close_open_tees
@@ -27,7 +28,6 @@ from pytest_prefixguard.guard.rendering import (
 from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.cache_rules import rules_for
 from pytest_prefixguard.trials.agent import Invoke
 from pytest_prefixguard.trials.append_only import audit_conversation, audit_requests
 from pytest_prefixguard.trials.check import (
@@ -348,4 +348,4 @@ def _is_on_short_request(finding: Finding) -> bool:
 
 
 def _is_under_minimum(request: Request) -> bool:
-    return request.prompt.tokens < rules_for(request.api, request.model).minimum_tokens
+    return request.prompt.tokens < minimum_tokens(request)
