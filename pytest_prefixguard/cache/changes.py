@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.views import cached_length, head, newest_turn, repeated_length
 from pytest_prefixguard.prefix import Block, Cause, Difference, Prefix, Section, first_difference
-from pytest_prefixguard.prefix.difference import shared_blocks
+from pytest_prefixguard.prefix.difference import shared_blocks, shared_length
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.cache_rules import rules_for
-from pytest_prefixguard.providers.contents import first_message, is_reasoning, is_result
+from pytest_prefixguard.providers.contents import first_message, is_media, is_reasoning, is_result
 
 _TOOL_FAULTS = {
     "reordered": "tool-order",
@@ -18,6 +18,8 @@ _TOOL_FAULTS = {
     "removed": "tool-set-change",
 }
 _MINTED = re.compile(r"https?://|\b(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]{12,}")
+_CUT_MARK = re.compile(r"[\s.…]*(?:\[[^]]*\]|\([^)]*\)|<[^>]*>|truncated|omitted)?[\s.…]*", re.I)
+_LEAST_CUT = 8  # characters; a counter that loses a digit has not been clipped
 _SPACING = re.compile(r"\s|\\[nt]")
 
 
@@ -148,15 +150,47 @@ def _history_fault(
         return "marker-on-volatile"
     is_trimmed = gone.role == comes.role == "user" and bool(comes.text) and comes.text in gone.text
     is_first_of_several = index == first_message(tuple(old)) < len(old) - 1
-    if is_first_of_several and _texts(old[index + 1 :]) == _texts(new[index + 1 : len(old)]):
+    # State stands ahead of the first question, whereas a question is followed by its answer.
+    is_clipped = _is_answered(old, index) and _is_clipped(gone.text, comes.text)
+    is_only_change = _texts(old[index + 1 :]) == _texts(new[index + 1 : len(old)])
+    if is_first_of_several and is_only_change and not is_clipped:
         return "state-ahead-of-history"
+    if is_clipped and _has_later_question(old, index):
+        return "history-rewrite"
     if not is_result(gone) and (is_trimmed or (is_newest and comes.text not in later_old)):
         return "unpersisted-context"
     if comes.text in later_old and gone.text not in later_new:
-        return "sliding-window"
+        end = _texts(old).index(comes.text, index + 1)
+        return "history-rewrite" if _is_thinned(old, index, end) else "sliding-window"
     changed = difference.after[max(difference.column - 80, 0) : difference.column + 20]
     same_size = abs(len(gone.text) - len(comes.text)) < 8
     return "replay-ids" if same_size and _MINTED.search(changed) else "history-rewrite"
+
+
+def _is_answered(blocks: Sequence[Block], index: int) -> bool:
+    """Whether the model speaks after that block, with nothing between but attachments."""
+    following = next((block for block in blocks[index + 1 :] if not is_media(block)), None)
+    return following is not None and following.role == "assistant"
+
+
+def _has_later_question(blocks: Sequence[Block], index: int) -> bool:
+    return any(block.role == "user" and not is_result(block) for block in blocks[index + 1 :])
+
+
+def _is_clipped(old: str, new: str) -> bool:
+    """Whether `new` is `old` with a stretch cut out, perhaps for a mark such as "[removed]"."""
+    start = shared_length(old, new)
+    end = shared_length(old[start:][::-1], new[start:][::-1])
+    mark, cut = new[start : len(new) - end], len(old) - start - end
+    return cut >= _LEAST_CUT and _CUT_MARK.fullmatch(mark) is not None
+
+
+def _is_thinned(blocks: Sequence[Block], start: int, end: int) -> bool:
+    """Whether to drop those blocks takes only attachments, or only a part of one message."""
+    dropped = blocks[start:end]
+    leaves_a_part = dropped[0].continues_message or blocks[end].continues_message
+    is_one_message = all(block.continues_message for block in dropped[1:])
+    return (leaves_a_part and is_one_message) or all(map(is_media, dropped))
 
 
 def _swapped(old: Sequence[Block], new: Sequence[Block]) -> bool:

@@ -17,6 +17,10 @@ _CALL = re.compile(
 _REASONING = re.compile(
     r'"type":"(?:thinking|redacted_thinking|reasoning)"|"thought":true|"reasoning_?[cC]ontent":'
 )
+_MEDIA = re.compile(
+    r'"type":"(?:image|image_url|input_image|document|file|input_file)"'
+    r'|^\{"(?:image|document|inlineData|inline_data|fileData|file_data)":'
+)
 _SCHEMA_PATHS = (
     *("input_schema", "parameters", "function.parameters"),
     *("parametersJsonSchema", "toolSpec.inputSchema.json"),
@@ -33,6 +37,11 @@ def is_call(block: Block) -> bool:
 
 def is_reasoning(block: Block) -> bool:
     return block.is_json and block.role == "assistant" and bool(_REASONING.search(block.text))
+
+
+def is_media(block: Block) -> bool:
+    """An image or a document, or a tool result that holds one."""
+    return block.is_json and bool(_MEDIA.search(block.text))
 
 
 def without_text(block: Block) -> Block:
