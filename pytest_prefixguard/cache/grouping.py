@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pytest_prefixguard.cache.overlap import has_own_prompt
 from pytest_prefixguard.cache.views import cached_length, head, newest_turn
 from pytest_prefixguard.providers import Request
-from pytest_prefixguard.providers.contents import first_message, system_of
+from pytest_prefixguard.providers.contents import first_message, system_of, tools_of
 
 _NEAR = 8  # messages at either end of a history, and conversations for each of them
-_DIGITS = re.compile(r"\d+")
+_NUMBER_OR_ID = re.compile(r"\b[^\W\d]*\d\w*")
 _TEXT = attrgetter("text")
 
 Texts = tuple[str, ...]
@@ -141,22 +141,34 @@ def predecessors(requests: Sequence[Request]) -> list[int | None]:
 
 
 def _detach_forks(requests: Sequence[Request], found: list[int | None]) -> None:
-    """A request with another head is a fork if the conversation goes on without its question."""
+    """A request with another head, which nothing continues, may be a fork."""
     heads = [head(request) for request in requests]
     fork_heads = set()
     for index, parent in enumerate(found):
         if parent is None or heads[index] == heads[parent] or index in found:
             continue
-        fork = _Seen.of(requests[index])
         for later in range(index + 1, min(index + 1 + _NEAR, len(requests))):
-            if found[later] is None and heads[later] == heads[parent]:
-                sibling = _Seen.of(requests[later])
-                if sibling.history == fork.history and sibling.messages != fork.messages:
-                    found[later] = parent
-                    fork_heads.add(heads[index])
-                    break
-        if heads[index] in fork_heads:
+            is_candidate = found[later] is None and heads[later] == heads[parent]
+            if is_candidate and passes_over(requests[later], requests[index]):
+                found[later] = parent
+                fork_heads.add(heads[index])
+                break
+        if heads[index] in fork_heads or is_side_call(requests[parent], requests[index]):
             found[index] = None
+
+
+def passes_over(later: Request, fork: Request) -> bool:
+    """Whether `later` goes on from the same history, without the fork's question."""
+    new, old = _Seen.of(later), _Seen.of(fork)
+    return new.history == old.history and new.messages != old.messages
+
+
+def is_side_call(parent: Request, last: Request) -> bool:
+    """Whether a request that nothing continues is a fork, though no later request shows it.
+
+    An agent that switches its model takes its tools along.
+    """
+    return last.model != parent.model and tools_of(last).keys() != tools_of(parent).keys()
 
 
 def _begins(texts: Texts, opening: Texts) -> bool:
@@ -164,9 +176,9 @@ def _begins(texts: Texts, opening: Texts) -> bool:
 
 
 def _is_renumbered(new: _Seen, old: _Seen) -> bool:
-    """Whether the history is sent again with other numbers in it, such as each message's age."""
+    """Whether the history is sent again with other numbers or ids, such as each message's age."""
     pairs = islice(zip(old.messages, new.history, strict=False), _NEAR)
-    return all(_DIGITS.sub("0", a) == _DIGITS.sub("0", b) for a, b in pairs)
+    return all(_NUMBER_OR_ID.sub("0", a) == _NUMBER_OR_ID.sub("0", b) for a, b in pairs)
 
 
 def _carries_newest(new: _Seen, old: _Seen) -> bool:

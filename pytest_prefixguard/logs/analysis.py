@@ -11,6 +11,7 @@ from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.cost.prices import Prices
 from pytest_prefixguard.logs.entry import Entry
+from pytest_prefixguard.logs.forks import Fork, Forks
 from pytest_prefixguard.logs.threads import Thread, Threads
 from pytest_prefixguard.logs.tool_audit import ToolAudit
 from pytest_prefixguard.prefix import Prefix
@@ -18,7 +19,7 @@ from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.cause import BREAKS, HEAD_CAUSES
 from pytest_prefixguard.prefix.excerpt import both_sides, excerpt
 from pytest_prefixguard.providers import Request, Usage
-from pytest_prefixguard.providers.contents import first_message, is_opaque
+from pytest_prefixguard.providers.contents import first_message, is_opaque, system_of
 
 FIRST = "first-request"
 _HEADS_KEPT = 6
@@ -110,6 +111,7 @@ class Analyst:
     def __init__(self, prices: Prices, audit: ToolAudit | None = None) -> None:
         self._prices, self._audit = prices, audit
         self._threads, self._cache = Threads(), CacheReplay()
+        self._forks = Forks()
         self._now = 0.0
         self._batch: Request | None = None
         self.analysis = Analysis()
@@ -123,25 +125,46 @@ class Analyst:
                 self.analysis.rows.append(self._row(entry, thread))
                 if self._audit:
                     self._audit.add(entry, thread)
+        for fork in self._forks.at_the_end():
+            self._detach(fork)
         return self.analysis
+
+    def _detach(self, fork: Fork) -> None:
+        """On another model a fork has nothing to read, so it loses nothing."""
+        row, parent = self.analysis.rows[fork.row], fork.parent.request
+        if fork.request.model != parent.model:
+            row = row._replace(
+                cause=FIRST, collapsed=False, miss=None, wasted_tokens=0, wasted_usd=0
+            )
+        elif row.miss and system_of(fork.request) == system_of(parent):
+            row = row._replace(miss=row.miss._replace(advice=ADVICE["fork-differs"]))
+        self.analysis.rows[fork.row] = row
 
     def _note(self, text: str) -> None:
         self.analysis.notes[text] = None
 
     def _row(self, entry: Entry, thread: Thread) -> Row:
-        request, latest = entry.request, thread.latest_usage
+        request = entry.request
         self._now = entry.time or self._now
         predicted = self._cache.send(request, self._now) if request else None
         usage = entry.usage or predicted
         assert usage
         sent = Sent(request, usage, entry.usage is not None, entry.time) if request else None
         head = _head(request) if request else None
-        fault, same_head = None, thread.by_head.get(head or "")
+        if request and head and (fork := self._forks.shown_by(request, head, thread)):
+            self._detach(fork)
+            thread.name, thread.latest_usage = fork.conversation, fork.parent.usage
+            self._remember(thread, fork.parent, head)
+        fault, latest, same_head = None, thread.latest_usage, thread.by_head.get(head or "")
         if entry.in_batch:
             fault = self._in_batch(request)
         elif sent and thread.latest:
             is_return = same_head and is_alive(same_head, entry.time)
             fault = judge(same_head if same_head and is_return else thread.latest, sent)
+            if fault and head and head != (parent_head := _head(thread.latest.request)):
+                row = len(self.analysis.rows)
+                fork = Fork(row, sent.request, head, thread.latest, parent_head, thread.name)
+                self._forks.suspect(thread, fork)
         wasted = fault.tokens_lost if fault and not entry.in_batch else 0
         if latest and not fault and same_head and same_head is not thread.latest:
             # Going back to an earlier prefix is no break, but the turns since then are paid again.

@@ -77,12 +77,16 @@ def cached(text):
     return {"system": [{"type": "text", "text": text, "cache_control": MARK}], "mark": None}
 
 
-def fork(**changes):
+def fork(every=3, **changes):
     def review(history, turn):
-        if turn % 3 == 0:
+        if turn % every == 0:
             ask([*history, said("user", "Review the above.")], **{"tools": TOOLS, **changes})
 
     return chat(lambda history, turn: ask(history, tools=TOOLS), review)
+
+
+def switches_model_last(history, turn):
+    return ask(history, model=CLAUDE if turn < TURNS else "claude-opus-4-1", tools=TOOLS)
 
 
 def handoff(system):
@@ -147,6 +151,8 @@ CASES = {
     "fork-other-choice": (fork(tool_choice={"type": "none"}), "params-changed", {}),
     "fork-alike": (fork(), "", {}),
     "fork-other-model": (fork(model="claude-opus-4-1", tools=[]), "", {}),
+    "lone-fork-other-model": (fork(TURNS, model="claude-opus-4-1", tools=[]), "", {}),
+    "last-turn-other-model": (chat(switches_model_last), "model-changed", {}),
     "judge": (fork(system=METHOD, tools=[]), "", {}),
     "handoff": (handoff(METHOD), "", {}),
     "handoff-shares-a-third": (handoff(prose("harbour", 50) + METHOD), "", {}),

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from pytest_prefixguard.cli.analyze import analyze
 from pytest_prefixguard.cli.diff import diff
 from pytest_prefixguard.guard.pricing import cost_of_loss
+from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.cause import BREAKS
 from pytest_prefixguard.providers import to_request
 from pytest_prefixguard.trials.append_only import audit_requests
@@ -97,3 +98,41 @@ def test_the_three_agree(seed, tmp_path):
     causes = output_of(analyze, tmp_path / "log")["causes"]
     found = [(c["cause"], c["wasted_tokens"], c["wasted_usd"]) for c in causes]
     assert [each for each in found if each[0] in BREAKS] == [expected] * bool(fault)
+
+
+OTHER_MODEL = {"model": "gpt-5-mini"}
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "turns", "is_kept", "expected"),
+    [
+        (OTHER_MODEL, {2}, False, None),
+        (OTHER_MODEL, {2, 5}, False, None),
+        (OTHER_MODEL | {"tools": []}, {5}, False, None),
+        (OTHER_MODEL, {5}, True, ("model-changed", "param-change")),
+        (OTHER_MODEL | {"tools": []}, {3, 4, 5}, True, ("model-changed", "param-change")),
+        ({"tools": []}, {2}, False, ("tools-changed", "fork-differs")),
+    ],
+)
+def test_the_plugin_and_analyze_agree_on_forks(
+    changes, turns, is_kept, expected, has_ids, tmp_path
+):
+    """A request with those changes is a turn of the conversation if it is kept, or else a fork."""
+    system, history, bodies = "Answer from the timetable. " * 400, [], []
+    for turn in range(1, 6):
+        history.append({"role": "user", "content": f"Is train {turn} late?"})
+        bodies.append(
+            chat(system, ["find"], history) | (changes if is_kept and turn in turns else {})
+        )
+        history.append({"role": "assistant", "content": f"By {turn} minutes."})
+        if turn in turns and not is_kept:
+            ask = {"role": "user", "content": "Sum this up."}
+            bodies.append(chat(system, ["find"], [*history, ask]) | changes)
+    entries = [{"request": body} | ({"conversation_id": "a"} if has_ids else {}) for body in bodies]
+    (log := tmp_path / "log").write_text("\n".join(map(json.dumps, entries)))
+
+    finding = audit_requests(list(map(to_request, bodies)), {}, Options()).finding
+    assert (finding and (finding.miss.cause, finding.miss.advice)) == expected
+    found = [(c["cause"], c["advice"]) for c in output_of(analyze, log)["causes"]]
+    assert found == ([(expected[0], ADVICE[expected[1]])] if expected else [])
