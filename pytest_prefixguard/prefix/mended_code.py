@@ -37,6 +37,15 @@ MENDED_CODE: dict[str, tuple[str, ...]] = {
         'names = ", ".join(sorted(os.listdir(folder)))',
         'system = f"{INSTRUCTIONS} Files: {names}"',
     ),
+    "row-order": (
+        'rows = database.execute("SELECT name FROM ports ORDER BY id").fetchall()',
+        'system = f"{INSTRUCTIONS} Ports: {rows}"',
+    ),
+    "resume-drift": (
+        'store.write_text(json.dumps({"system": system, "history": history}))  # after each turn',
+        "saved = json.loads(store.read_text())  # on a resume; build and trim nothing anew",
+        'system, history = saved["system"], saved["history"]',
+    ),
     "tool-order": (
         "tools = [tool for server in servers for tool in server]",
         'request["tools"] = sorted(tools, key=lambda tool: tool["name"])',

@@ -16,6 +16,8 @@ KEY_SEPARATOR = "\0"
 """A dict is also matched as the text of its keys, joined by this."""
 _CONTEXT, _LONGEST, _SHORTEST = 20, 60, 4
 _NUMBER = re.compile(r"[\w:.+-]*\d(?:[\w:.+-]*\w)?")
+_HISTORY_KEY = "^(?:messages|input|contents)$"
+_SETTING_KEY = "^(?:model|modelId|system|systemInstruction|instructions)$"
 _ABOUT_ORDER = {
     *("sliding-window", "result-order", "tool-order", "tool-set-change", "fork-differs"),
     *("item-order", "shared-first", "snapshot-first"),
@@ -36,6 +38,8 @@ class Clue(NamedTuple):
     """The list does not have `ahead_of` at all."""
     is_removed: bool = False
     """The line to blame is the one that takes the text out of a value."""
+    is_about_tools: bool = False
+    """A tool's name counts where the tool is offered, and not where it is called."""
 
 
 BREAKPOINTS = Clue("")
@@ -63,15 +67,19 @@ def clues_for(miss: Miss) -> list[Clue]:
     if miss.advice == "sliding-window" and index < newest_turn(before) - 1:
         # The earlier request's list was right, so only the later one can show the cut.
         order = [clue for clue in order if not clue.in_earlier] or order
-    if _continues_message(before, index) and not _continues_message(after, index):
-        gained = []  # a part of a message is gone, and what follows it is not new
+    if _has_lost_part(before, after, index):
+        gained = []  # what follows that part is not new
         order = [*removed, *order] if miss.advice in _ABOUT_ORDER else order
         lost = [*removed, *lost]
     return [*order, *gained, *lost] if miss.advice in _ABOUT_ORDER else [*gained, *lost, *order]
 
 
-def _continues_message(request: Request, index: int) -> bool:
-    return any(block.continues_message for block in request.prompt.blocks[index : index + 1])
+def _has_lost_part(before: Request, after: Request, index: int) -> bool:
+    """Whether a message lacks one of its parts at that block, such as its image."""
+    old, new = before.prompt.blocks[index : index + 2], after.prompt.blocks[index : index + 1]
+    if old and old[0].continues_message and not (new and new[0].continues_message):
+        return True
+    return len(old) == 2 and bool(new) and old[1].continues_message and old[1].text == new[0].text
 
 
 def _text_clues(difference: Difference, before: Request, after: Request) -> tuple[list[Clue], ...]:
@@ -155,7 +163,17 @@ def _order_clues(before: Request, after: Request) -> list[Clue]:
         _list_clue(new, old, index, in_earlier=False),
         _list_clue(old, new, index, in_earlier=True),
     ]
-    return [clue for clue in clues if clue]
+    if section == Section.TOOLS and not new:
+        # An empty list shows nothing, so look for a request that lacks the first tool.
+        clues[0] = Clue(
+            _HISTORY_KEY,
+            False,
+            _name_of(old[0], old),
+            _SETTING_KEY,
+            is_about_list=True,
+            ends_early=True,
+        )
+    return [clue._replace(is_about_tools=section == Section.TOOLS) for clue in clues if clue]
 
 
 def _list_clue(
@@ -172,6 +190,11 @@ def _list_clue(
         return None
     if position < index:  # the list ends early, so the other's item must be absent
         return Clue(item, in_earlier, ahead_of, is_about_list=True, ends_early=True)
+    has_swapped = any(
+        block.text == each.text for each in other[index:][:1] for block in own[index:]
+    )
+    if has_swapped and own[position].role == "tool":
+        beside = ahead_of  # its neighbour may be its own call's id, which one result holds alone
     return Clue(item, in_earlier, ahead_of, beside if beside != item else "", is_about_list=True)
 
 

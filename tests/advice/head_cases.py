@@ -2,8 +2,10 @@
 """Faults in the tools, the system prompt and the parameters, each with its mended twin."""
 
 import os
+import sqlite3
 import subprocess
 import uuid
+from contextlib import closing
 from datetime import date, datetime
 
 import openai
@@ -78,6 +80,28 @@ class Snapshot(Agent):
 @follows("snapshot-first", stable_across="turns")
 class SnapshotBehind(Snapshot):
     pass
+
+
+def port_database():
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE ports (id INTEGER PRIMARY KEY, name)")
+    database.executemany("INSERT INTO ports (name) VALUES (?)", zip(sorted(PORTS)))
+    return closing(database)
+
+
+@gets("row-order", "assert_stable", extra_mutations=["row-order"])
+def rows_as_stored():
+    with port_database() as database:
+        rows = database.execute("SELECT name FROM ports").fetchall()  # blamed: rows_as_stored
+    return f"{INSTRUCTIONS} Ports: {rows}"
+
+
+@follows("row-order", "assert_stable", extra_mutations=["row-order"])
+def rows_in_order():
+    with port_database() as database:
+        rows = database.execute("SELECT name FROM ports ORDER BY id").fetchall()
+    system = f"{INSTRUCTIONS} Ports: {rows}"
+    return system
 
 
 @gets("state-in-system")
@@ -207,7 +231,7 @@ class LiveToolResult(Agent):
 @gets("tool-set-change")
 class ToolWithdrawn(Agent):
     def prepare(self, request, history):
-        request["tools"] = ALL_TOOLS if self.turn < 3 else ALL_TOOLS[1:]
+        request["tools"] = ALL_TOOLS if self.turn < 3 else ALL_TOOLS[1:]  # blamed: ToolWithdrawn
 
 
 @follows("tool-set-change")

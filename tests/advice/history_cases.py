@@ -4,7 +4,9 @@
 import asyncio
 import copy
 import json
+import os
 import uuid
+from pathlib import Path
 
 from agent import INSTRUCTIONS, Agent, MarksItsOwn, follows, gets, in_blocks
 from head_cases import AlwaysThinks, Chat
@@ -14,7 +16,7 @@ TWO_ARGUMENTS = {"wind": {"port": "Dover", "day": 1}}
 
 
 def sign(photo):
-    return f"https://photos.example/{photo}?sig={uuid.uuid4().hex}"
+    return f"https://photos.example/{photo}?sig={uuid.uuid4().hex}"  # blamed: LinkSignedAnew
 
 
 @gets("sliding-window")
@@ -195,11 +197,38 @@ class StorageKeepsText(Agent):
         super().begin_turn(history, text)
 
 
+@follows("resume-drift")
+class ResumesAsSent(Agent):
+    def __init__(self, session_id):
+        super().__init__()
+        self.store = Path(os.environ["AGENT_HOME"], f"{session_id}.json")
+        if self.store.exists():
+            self.system, self.history = self.load(self.store)
+
+    def load(self, store):
+        saved = json.loads(store.read_text())  # on a resume; build and trim nothing anew
+        system, history = saved["system"], saved["history"]
+        return system, history
+
+    def __call__(self, text):
+        super().__call__(text)
+        store, system, history = self.store, self.system, self.history
+        store.write_text(json.dumps({"system": system, "history": history}))  # after each turn
+
+
+@gets("resume-drift")
+class ResumesWithANotice(ResumesAsSent):
+    def load(self, store):
+        system, history = super().load(store)
+        return f"This session was restored. {system}", history
+
+
 @gets("fork-differs")
 class ForkWithoutTools(Agent):
     def fork(self, request):
         ask = {"role": "user", "content": "Sum this up."}
-        return {**request, "tools": [], "messages": [*request["messages"], ask]}
+        messages = [*request["messages"], ask]
+        return {**request, "tools": [], "messages": messages}  # blamed: ForkWithoutTools
 
     def send(self, request):
         reply = super().send(request)
@@ -285,7 +314,7 @@ class HintBehindTheBreakpoint(MarksItsOwn):
 class MarksOnlyText(MarksItsOwn):
     def marked(self, history):
         asked = [m for m in history[::2] if m["content"][-1]["type"] == "text"]
-        asked[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        asked[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}  # blamed: MarksOnlyText
         return history
 
 

@@ -24,7 +24,8 @@ SESSION = """
     from agent import CASES
 
     @pytest.mark.parametrize("name", CASES)
-    def test_case(prefixguard, name):
+    def test_case(prefixguard, name, tmp_path, monkeypatch):
+        monkeypatch.setenv("AGENT_HOME", str(tmp_path))
         case = CASES[name]
         usual = {"turns": 4, "call": ["wind"]} if case.check == "assert_append_only" else {}
         getattr(prefixguard, case.check)(case.subject, **usual | case.options)
@@ -68,7 +69,7 @@ def test_the_code_that_is_shown_is_that_of_a_mended_agent(cases):
 
 
 def test_a_mended_agent_needs_no_option_but_one_that_the_advice_names(cases):
-    about_the_scene = {"turns", "call", "values", "inputs", "max_input_tokens"}
+    about_the_scene = {"turns", "call", "values", "inputs", "max_input_tokens", "extra_mutations"}
     for case in cases.values():
         options = set(case.options) - about_the_scene
         assert all(f"{option}=" in WHAT_PASSES[case.advice] for option in options)
@@ -95,6 +96,12 @@ def test_broken_agents_get_their_advice_and_mended_ones_pass(cases, guarded, git
         shows_code = all(line in failure for line in MENDED_CODE[case.advice])
         if advice_in(said) != expected or bool(failure) != must_fail or shows_code != must_fail:
             wrong.append(f"{name} should get {expected or 'no advice'}:\n{said}")
+    for module in MODULES:
+        for number, line in enumerate((HERE / f"{module}.py").read_text().splitlines(), 1):
+            if name := line.partition("# blamed: ")[2]:
+                failure = run.failures[f"test_case[{name}]"]
+                if f"{module}.py:{number} in " not in failure:
+                    wrong.append(f"{name} should blame line {number}:\n{failure}")
     assert not wrong, "\n\n".join(wrong)
     for name in ("EvictsInBlocks", "EvictsBehindALongPrompt", "ClearsInBatches", "KeepsAnImage"):
         summary = run.output.partition(f"[{name}] (estimated input costs)")[2]

@@ -7,6 +7,7 @@ import asyncio
 import json
 import socket
 import sqlite3
+import uuid
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -390,8 +391,112 @@ class ToolCountsStock(Agent):
         self.history += respond(self.history, tools=tools)
 
 
+class TicketsIssuedAnew(Agent):
+    def questions(self):
+        asked = (item for item in self.history if item["role"] == "user")
+        return list(asked)
+
+    def send(self, text):
+        for item in self.questions() if self.is_broken else ():
+            item["content"] = f"Look at ticket {uuid.uuid4().hex}"  # TicketsIssuedAnew
+        self.history.append(user(f"Look at ticket {uuid.uuid4().hex}"))
+        self.history.append(complete(self.history))
+
+
+class UncalledToolWithdrawn(Agent):
+    TOOLS = tuple({"name": name} for name in ("graft", "pick"))
+
+    def send(self, text):
+        self.history.append(part(text))
+        self.count += self.is_broken
+        while True:
+            offered = list(self.TOOLS)
+            if self.count > 2:
+                offered = offered[1:]  # UncalledToolWithdrawn
+            reply = gemini(self.history, tools=[{"functionDeclarations": offered}])
+            self.history.append(reply)
+            if "functionCall" not in reply["parts"][-1]:
+                return
+            result = {"name": "pick", "response": {"picked": "Forty ripe apples."}}
+            self.history.append({"role": "user", "parts": [{"functionResponse": result}]})
+
+
+class RecapWithoutTools(Agent):
+    def send(self, text):
+        self.history.append(user(text))
+        tools = [{"type": "function", "name": "graft"}]
+        body = {"model": "gpt-5", "instructions": RULES, "tools": tools, "input": self.history}
+        self.history += CLIENT.post("/v1/responses", json=body).json()["output"]
+        self.count += 1
+        if self.count == 3:
+            recap = body | {"input": [*self.history, user("Recap this.")]}
+            if self.is_broken:
+                del recap["tools"]  # RecapWithoutTools
+            CLIENT.post("/v1/responses", json=recap)
+
+
+class LeadingPhotosDropped(Agent):
+    def send(self, text):
+        photo = {"type": "input_image", "image_url": f"https://pics.invalid/{len(self.history)}"}
+        self.history.append(user([photo, {"type": "input_text", "text": text}]))
+        asked = [item for item in self.history if item.get("role") == "user"]
+        for item in asked[:-2] if self.is_broken else ():
+            item["content"] = item["content"][-1:]  # LeadingPhotosDropped
+        self.history += respond(self.history)
+
+
+class PointLostLate(Agent):
+    def send(self, text):
+        self.history.append(block(text))
+        system = [{"text": RULES}, POINT]
+        if self.is_broken and len(self.history) > 10:
+            system.pop()  # PointLostLate
+        body = {"system": system, "messages": self.history}
+        answer = CLIENT.post("/model/anthropic.claude-sonnet-4-6/converse", json=body)
+        self.history.append(answer.json()["output"]["message"])
+
+
+NOTICE = "Frost is expected, so mention the fleece.\n"
+
+
+class NoticeFromConstants(Agent):
+    def ask(self, rules):
+        system = [{"text": rules}, POINT]
+        return converse(self.history, system)
+
+    def send(self, text):
+        self.history.append(block(text))
+        if self.is_broken and len(self.history) > 5:
+            self.history.append(self.ask(NOTICE + RULES))  # NoticeFromConstants
+        else:
+            self.history.append(self.ask(RULES))
+
+
+class ResultsReloadedInOrder(Agent):
+    def result(self, call, number):
+        return {"role": "tool", "tool_call_id": call["id"], "content": ("Ripe.", "Green.")[number]}
+
+    def send(self, text):
+        stored = self.history = self.history or {}
+        stored[len(stored)] = user(text)
+        messages = [stored[position] for position in sorted(stored)]  # ResultsReloadedInOrder
+        tools = [{"type": "function", "function": {"name": name}} for name in ("pick", "graft")]
+        while True:
+            stored[len(stored)] = reply = complete(messages, tools=tools)
+            messages.append(reply)
+            calls, start = list(enumerate(reply.get("tool_calls") or ())), len(stored)
+            if not calls:
+                return
+            for number, call in calls[::-1] if self.is_broken else calls:
+                stored[start + number] = result = self.result(call, number)
+                messages.append(result)  # ResultsReloadedInOrder
+
+
 AGENTS = {agent.__name__: agent for agent in Agent.__subclasses__()}
-CALL_TOOLS = ("ArgumentsRespelled", "ResultsStubbed")
+CALL_TOOLS = dict.fromkeys(
+    ("ArgumentsRespelled", "ResultsStubbed", "UncalledToolWithdrawn"), ("pick",)
+)
+CALL_TOOLS["ResultsReloadedInOrder"] = ("pick", "graft")
 
 
 @pytest.mark.parametrize("twin", ["broken", "mended"])
@@ -400,7 +505,7 @@ def test_conversation(prefixguard, tmp_path, name, twin):
     prefixguard.assert_append_only(
         lambda: AGENTS[name](twin == "broken", tmp_path).send,
         turns=8,
-        call=["pick"] if name in CALL_TOOLS else None,
+        call=CALL_TOOLS.get(name),
         max_input_tokens=10**6,
     )
 

@@ -1,5 +1,6 @@
 """In the first child: judge each check under the mutations that one process can apply."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.trials import comparing
 from pytest_prefixguard.trials.agent import NoConversation
-from pytest_prefixguard.trials.append_only import audit_requests
+from pytest_prefixguard.trials.append_only import AuditedRun, audit_requests
 from pytest_prefixguard.trials.check import (
     WATCH,
     Check,
@@ -31,7 +32,7 @@ from pytest_prefixguard.trials.child.subprocess_tracer import TracerWithSubproce
 from pytest_prefixguard.trials.child.tracer import Sighting, last_line_before, origin_among
 from pytest_prefixguard.trials.child.trial import REPEAT, RESTART, Trial
 from pytest_prefixguard.trials.child.turns import TurnsTrial
-from pytest_prefixguard.trials.clues import clues_for
+from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, with_mutation
 from pytest_prefixguard.trials.protocol import WHOLE_TEST, CheckRecord, TestKey, plan_for
@@ -219,29 +220,37 @@ class MutationRunner(Runner):
             self._record.error = self._record.error or first.error
             return
         watch = item.stash[WATCH]
-        in_run = self._finding_in_run(item)
+        audited = self._audited(item)
+        in_run = audited.finding
         record = finish(_judge(sampler, first, watch.options, watch.source, bool(watch.sent)))
         if in_run:
-            in_run = finish(self._traced(item, sampler, in_run))
+            in_run = finish(self._traced(item, sampler, in_run, audited.run.turns))
         elif watch.options.stable_across == "turns" and watch.sent:
             in_run = self._finding_between_requests(item)
         record.verdict = replace(record.verdict, in_run=in_run)
         self._record.checks[WHOLE_TEST] = record
         self.isolation.restore(files_after)
 
-    def _finding_in_run(self, item: pytest.Item) -> Finding | None:
+    def _audited(self, item: pytest.Item) -> AuditedRun:
         watch = item.stash[WATCH]
         normalise = partial(self._normaliser(item).one, options=watch.options)
-        return audit_requests(watch.sent, watch.answers, watch.options, normalise).finding
+        return audit_requests(watch.sent, watch.answers, watch.options, normalise)
 
-    async def _traced(self, item: pytest.Item, sampler: Sampler, finding: Finding) -> Finding:
+    async def _traced(
+        self, item: pytest.Item, sampler: Sampler, finding: Finding, turns: Sequence[int]
+    ) -> Finding:
+        """`turns` has, for each request, the index of the first request of its user turn."""
         assert finding.miss
         assert finding.position
         clues, (request, earlier) = clues_for(finding.miss), finding.position[:2]
         sightings: list[Sighting] = []
-        with TracerWithSubprocesses(
+        tracer = TracerWithSubprocesses(
             clues, lambda: len(item.stash[WATCH].sent), sightings.append
-        ).tracing():
+        )
+        # An agent may set a breakpoint once, as it starts.
+        wanted = {*range(turns[earlier], request + 1), *([0] if BREAKPOINTS in clues else [])}
+        tracer.is_wanted = wanted.__contains__
+        with tracer.tracing():
             await sampler.sample(sampler.next_morning())
         origins = origin_among(sightings, clues, request, earlier)
         return replace(finding, origins=origins or last_line_before(sightings, request))
@@ -268,7 +277,7 @@ class MutationRunner(Runner):
 
             with Capture(Mode.OFFLINE, on_request=change_once):
                 self._run_once(item)
-        finding = self._finding_in_run(item)
+        finding = self._audited(item).finding
         origins = guess_origin(Sample(reads=tuple(log)), mutation.reads)
         return finding and with_mutation(finding, mutation, origins)
 

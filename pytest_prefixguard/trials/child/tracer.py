@@ -1,7 +1,8 @@
 """Trace the project's code, to find the line at which a value first shows a request's fault.
 
 The variables that a line names are inspected before and after it runs. A line is blamed if one of
-them gains a clue, or if it passes or returns a value that has one and that it did not start with.
+them gains a clue, or if it passes or returns a value that has one and that it did not start with,
+or if it builds a new string that has one.
 """
 
 import dis
@@ -34,6 +35,8 @@ class Sighting(NamedTuple):
     read: Read
     is_copy: bool = False
     """The line only took the clue over from another of its variables."""
+    is_fresh: bool = False
+    """No value has had the very text that matched."""
 
 
 class Tracer:
@@ -53,6 +56,8 @@ class Tracer:
         self._lock = threading.RLock()
         self._deadline = process_time() + _MOST_SECONDS
         self._is_on = False
+        self.is_wanted: Callable[[int], bool] = lambda requests_sent: True
+        """Whether lines are inspected once that many requests have been sent."""
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
@@ -83,10 +88,13 @@ class Tracer:
         ):
             with self._lock:
                 line, shown = self._lines[caller]
-                self._blame(caller, line, self._arguments(frame) - _all_of(shown), set())
+                gained = self._arguments(frame) - _all_of(shown)
+                self._blame(caller, line, gained, set())
         return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, value: Any) -> Any:
+        if frame not in self._lines and not (self._is_on and self._is_wanted_now()):
+            return self._on_event
         # A frame that awaits is still on its line, and what it hands to the loop is no result.
         is_suspended = event == "return" and _is_at_yield(frame)
         if self._is_on and event in ("line", "return") and not is_suspended:
@@ -100,6 +108,7 @@ class Tracer:
         sent = self._requests_sent()
         if self._may_inspect(frame):
             self._lines[frame] = frame.f_lineno, self._shown_on(frame, frame.f_lineno)
+            self._inspector.take_news()  # what the line starts with is not of its making
             if read := read_at("request", frame):
                 self._report(Sighting(sent, LAST_LINE, read))
 
@@ -110,14 +119,19 @@ class Tracer:
         after = self._shown_on(frame, line)
         gained = set().union(*(shown - before.get(name, set()) for name, shown in after.items()))
         gained |= self._inspector.inspect(returned) - _all_of(before)
-        self._blame(frame, line, gained, _all_of(before) - _all_of(after), _all_of(before))
         # A variable that is only assigned, as a loop's is, has merely moved on to another value.
         loaded = names_on(frame.f_code, line).loaded
-        for name in (name for name in before if name.partition(".")[0] in loaded):
-            removed = (before[name] - after.get(name, before[name])) & self._removals
-            self._report_at(frame, line, removed)
+        used = {name: shown for name, shown in before.items() if name.partition(".")[0] in loaded}
+        self._blame(frame, line, gained, _all_of(used) - _all_of(after), _all_of(before))
+        for name, shown in used.items():
+            self._report_at(frame, line, (shown - after.get(name, shown)) & self._removals)
+
+    def _is_wanted_now(self) -> bool:
+        return self.is_wanted(self._requests_sent())
 
     def _may_inspect(self, frame: FrameType) -> bool:
+        if not self._is_wanted_now():
+            return False
         place = frame.f_code, frame.f_lineno, self._requests_sent()
         self._visits[place] += 1
         return self._visits[place] <= _MOST_VISITS and process_time() < self._deadline
@@ -149,16 +163,24 @@ class Tracer:
             if changes - self._breakpoint_changes:
                 self._breakpoint_changes |= changes
                 numbers.add(self._clues.index(BREAKPOINTS))
-        self._report_at(frame, line, numbers - self._removals, had)
+        news = self._inspector.take_news()
+        fresh = {number for number, is_fresh in news.items() if is_fresh}
+        self._report_at(frame, line, (numbers | set(news)) - self._removals, had, fresh)
 
     def _report_at(
-        self, frame: FrameType, line: int, numbers: Set[object], had: Set[object] = frozenset()
+        self,
+        frame: FrameType,
+        line: int,
+        numbers: Set[object],
+        had: Set[object] = frozenset(),
+        fresh: Set[int] = frozenset(),
     ) -> None:
         if numbers and (read := read_at("trace", frame)):
             read = read._replace(stack=(read.stack[0]._replace(line=line), *read.stack[1:]))
             for number in numbers:
                 assert isinstance(number, int)
-                self._report(Sighting(self._requests_sent(), number, read, number in had))
+                sent = self._requests_sent()
+                self._report(Sighting(sent, number, read, number in had, number in fresh))
 
 
 def _is_at_yield(frame: FrameType) -> bool:
@@ -205,7 +227,7 @@ def origin_among(
         if is_later_list and was_added_to and seen(number, in_earlier=True):
             continue
         if found := seen(number, clue.in_earlier):
-            return (Origin(found[0].read),)
+            return (Origin(next((each for each in found if each.is_fresh), found[0]).read),)
     return ()
 
 

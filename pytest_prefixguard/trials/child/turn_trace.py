@@ -21,8 +21,11 @@ class TurnTrace:
         )
 
     def during(self, turn: int) -> AbstractContextManager[None]:
-        first = 0 if BREAKPOINTS in self._clues else self._position.turn - 1
-        return self._tracer.tracing() if first <= turn <= self._position.turn else nullcontext()
+        """An agent may set a breakpoint once, as it starts, so the first turn counts for those."""
+        is_wanted = 0 <= self._position.turn - turn <= 1 or (
+            turn == 1 and BREAKPOINTS in self._clues
+        )
+        return self._tracer.tracing() if is_wanted else nullcontext()
 
     def origins(self) -> tuple[Origin, ...]:
         request, earlier = self._position[:2]

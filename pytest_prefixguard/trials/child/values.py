@@ -12,6 +12,7 @@ from pytest_prefixguard.trials.clues import KEY_SEPARATOR, Clue
 
 _MOST_PARTS, _DEEPEST, _MOST_OBJECTS_DEEP = 20_000, 10, 3
 _BREAKPOINT_KEYS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+_CALL_KEYS = frozenset({"input", "arguments", "args", "response", "tool_call_id"})
 
 
 class Inspector:
@@ -22,7 +23,11 @@ class Inspector:
         texts = dict.fromkeys(t for c in clues for t in (c.text, c.ahead_of, c.beside) if t)
         self._bit = {"": 0} | {text: 1 << position for position, text in enumerate(texts)}
         self._patterns = [(re.compile(text), self._bit[text]) for text in texts]
+        about_tools = (t for c in clues if c.is_about_tools for t in (c.text, c.ahead_of, c.beside))
+        self._tool_bits = _union(self._bit[text] for text in about_tools)
         self._bits_of_text: dict[str, int] = {}
+        self._matches: set[tuple[int, str]] = set()
+        self._new_bits = self._fresh_bits = 0
         self._lists_found: set[int] = set()
         self._breakpoints: set[object] = set()
         self._parts_left = 0
@@ -34,10 +39,21 @@ class Inspector:
             bits = self._bits(value, 0, 0)
         except RuntimeError:  # another thread has changed a container
             return set()
-        texts = (
-            n for n, c in enumerate(self._clues) if not c.is_about_list and bits & self._bit[c.text]
-        )
-        return {*texts, *self._lists_found, *self._breakpoints}
+        return {*self._text_clues(bits), *self._lists_found, *self._breakpoints}
+
+    def take_news(self) -> dict[int, bool]:
+        """The clues in the strings that were first seen since the last call.
+
+        Each says whether the very text that matched is new as well. A pattern for an id matches
+        the old ids too, and only a new one shows where they are made.
+        """
+        new, fresh = self._text_clues(self._new_bits), self._text_clues(self._fresh_bits)
+        self._new_bits = self._fresh_bits = 0
+        return {number: number in fresh for number in new if not self._clues[number].in_earlier}
+
+    def _text_clues(self, bits: int) -> set[int]:
+        clues = enumerate(self._clues) if bits else ()
+        return {n for n, clue in clues if not clue.is_about_list and bits & self._bit[clue.text]}
 
     def _bits(self, value: Any, depth: int, objects_deep: int) -> int:
         kind = type(value)
@@ -75,13 +91,23 @@ class Inspector:
             | self._bits(item, depth + 1, objects_deep)
             for key, item in items
         ]
-        return self._list_bits(parts, is_dict=True) | self._text_bits(KEY_SEPARATOR.join(keys))
+        if self._tool_bits and _is_call(keys):
+            parts = [bits & ~self._tool_bits for bits in parts]
+        # Numbers as keys are positions, whichever was filled first.
+        is_ordered = bool(keys) or not any(type(key) is int for key, _ in items)
+        return self._list_bits(parts, is_dict=True, is_ordered=is_ordered) | self._text_bits(
+            KEY_SEPARATOR.join(keys)
+        )
 
     def _text_bits(self, text: str) -> int:
         if type(text) is not str:
             text = str.__str__(text)
         if (bits := self._bits_of_text.get(text)) is None:
-            bits = self._bits_of_text[text] = _union(b for p, b in self._patterns if p.search(text))
+            found = {(bit, m[0]) for pattern, bit in self._patterns if (m := pattern.search(text))}
+            bits = self._bits_of_text[text] = _union(bit for bit, _ in found)
+            self._new_bits |= bits
+            self._fresh_bits |= _union(bit for bit, _ in found - self._matches)
+            self._matches |= found
         return bits
 
     def _list_bits(
@@ -105,6 +131,11 @@ class Inspector:
         if clue.beside and beside in (None, item):
             return False
         return other is None or (other > item and not clue.ends_early)
+
+
+def _is_call(keys: list[str]) -> bool:
+    """Whether a dict is a call of a tool or its result, rather than the tool's definition."""
+    return "name" in keys and "description" not in keys and not _CALL_KEYS.isdisjoint(keys)
 
 
 def attributes_of(value: object) -> dict[str, Any]:
