@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from pytest_prefixguard.cli._output import output_option
-from pytest_prefixguard.lint import formats
+from pytest_prefixguard.lint.report import formats
 from pytest_prefixguard.outputs import BASELINE, SARIF
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -35,6 +35,13 @@ def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     show_default=True,
     help="The least severity that exits 1.",
 )
+@click.option(
+    "--confidence",
+    type=click.Choice(["high", "low"]),
+    default="high",
+    show_default=True,
+    help="The least confidence of a finding that is shown.",
+)
 @click.option("--fix", is_flag=True, help="Sort sets and listings, where that is safe.")
 @click.option("--diff", is_flag=True, help="Show what --fix would change, and write nothing.")
 @click.option("--unsafe-fixes", is_flag=True, help="Also round clocks that only a prompt shows.")
@@ -47,6 +54,7 @@ def lint(
     write_baseline: Path | None,
     write_sarif: Path | None,
     fail_on: str,
+    confidence: str,
     fix: bool,
     diff: bool,
     unsafe_fixes: bool,
@@ -57,8 +65,8 @@ def lint(
 
     Exits 0 when PATHS (default: the working directory) are clean, 1 on findings, 2 on a wrong call.
     """
-    from pytest_prefixguard.lint.baseline import Baseline
     from pytest_prefixguard.lint.job import Job
+    from pytest_prefixguard.lint.report.baseline import Baseline
     from pytest_prefixguard.lint.settings import load_settings
 
     if unsafe_fixes and not (fix or diff):
@@ -81,7 +89,7 @@ def lint(
         job.apply(changes)
         for path in changes:
             click.echo(formats.plain(f"Fixed {formats.shown(str(path))}"), err=True)
-    findings = job.findings()
+    findings = [found for found in job.findings() if confidence in (found.confidence, "low")]
     if target:
         target.write(findings, job.covers)
         click.echo(f"Wrote {write_baseline}. Findings: {len(findings)}.", err=True)
@@ -92,7 +100,7 @@ def lint(
             click.echo(formats.plain(f"{baseline}: {what} no longer matches a finding"), err=True)
         findings = known.new_among(findings)
     if write_sarif:
-        from pytest_prefixguard.lint.formats.sarif import document
+        from pytest_prefixguard.lint.report.formats.sarif import document
 
         SARIF.write(write_sarif, f"{document(findings)}\n".encode())
     import_module(f"{formats.__name__}.{output_format}").write(findings)

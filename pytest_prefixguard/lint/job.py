@@ -7,11 +7,11 @@ from pathlib import Path
 from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.lint import run
-from pytest_prefixguard.lint.findings import Finding
-from pytest_prefixguard.lint.index.discovery import patterns
-from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.selection import Selection
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.syntax.discovery import patterns
 
 
 class Job:

@@ -7,12 +7,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.lint.cache import Analysis, Earlier, cached
-from pytest_prefixguard.lint.findings import Finding
-from pytest_prefixguard.lint.index.discovery import discover, patterns
-from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.cache import Analysis, cached
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.report.suppressions import suppress
+from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
-from pytest_prefixguard.lint.suppressions import suppress
+from pytest_prefixguard.lint.syntax.discovery import discover, patterns
 
 _INDEXED_IN_AN_IMPORT = 8 << 20  # bytes
 
@@ -36,7 +36,7 @@ def _read(name: str) -> bytes:
 
 def _index_while_importing(project: Project) -> None:
     """libcst is slow to import, so meanwhile the other core takes the larger part of the words."""
-    from pytest_prefixguard.lint.index.vocabulary import Index, Vocabulary, index
+    from pytest_prefixguard.lint.syntax.vocabulary import Index, Vocabulary, index
     from pytest_prefixguard.lint.workers import side_by_side
 
     files = project.files
@@ -51,18 +51,17 @@ def _index_while_importing(project: Project) -> None:
         return index(files, range(cut, len(files)))
 
     parts = side_by_side([first_part, second_part], project.size)
-    project.words.everything = Vocabulary(files, parts)
+    project.words.vocabulary = Vocabulary(files, parts)
 
 
 def lint(project: Project, settings: Settings, *, use_cache: bool = False) -> list[Finding]:
-    def analyse(earlier: Earlier | None) -> Analysis:
-        if not earlier:
-            _index_while_importing(project)
+    def analyse() -> Analysis:
+        _index_while_importing(project)
         from pytest_prefixguard.lint import analysis
 
-        return analysis.analyse(project, settings, earlier, use_cache)
+        return analysis.analyse(project, settings)
 
-    found = cached(project, settings, analyse) if use_cache else analyse(None).findings
+    found = cached(project, settings, analyse) if use_cache else analyse().findings
     findings = suppress(found, project.files, settings.codes)
     ignores = [(patterns([pattern]), codes) for pattern, codes in settings.per_file_ignores.items()]
 

@@ -1,83 +1,114 @@
 """One search: from the sinks of a statement back to their sources."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cache
 
 import libcst as cst
 
-from pytest_prefixguard.lint.findings import Place
-from pytest_prefixguard.lint.flow import dispatch, parameters, templates
-from pytest_prefixguard.lint.flow import want as w
-from pytest_prefixguard.lint.flow.candidates import Candidates
-from pytest_prefixguard.lint.flow.engine import At, Flow
-from pytest_prefixguard.lint.flow.expressions import handlers
-from pytest_prefixguard.lint.flow.hits import Source, Timing, Trace
-from pytest_prefixguard.lint.flow.sinks import KINDS, Sink
-from pytest_prefixguard.lint.index.outline import Statement
-from pytest_prefixguard.lint.index.project import Project
-from pytest_prefixguard.lint.index.source import SourceFile
-from pytest_prefixguard.lint.models import Models
-from pytest_prefixguard.lint.routes import Route, route_of, start_of
+from pytest_prefixguard.lint.models import Models, Names
+from pytest_prefixguard.lint.report.merge import Route, route_of
+from pytest_prefixguard.lint.resolve.project import Project
+from pytest_prefixguard.lint.rules import RULES
+from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.sinks.candidates import Candidates
+from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
+from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.taint import call_graph, parameters, templates, volatility
+from pytest_prefixguard.lint.taint import query as q
+from pytest_prefixguard.lint.taint.answers import Hits, Source, Timing, Trace
+from pytest_prefixguard.lint.taint.expressions import handlers
+from pytest_prefixguard.lint.taint.hooks import Hooks
+from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 _MOST_FUNCTIONS = 10
 _MOST_STATEMENTS = 25
 
 
-class Task(NamedTuple):
-    start: Place  # the note tells it from any other search of the same statement
-    run: Callable[[], Iterator[Route]]
+def start_solver(project: Project, settings: Settings) -> Solver:
+    hooks = {kind: Hooks() for rule in RULES.values() for kind in rule.sources}
+    hooks |= {rule.sources[0]: rule.hooks for rule in RULES.values() if rule.hooks}
+    models = Models(_by_kind(settings.sources), _by_kind(settings.sanitizers), settings.sinks)
+    return Solver(project, models, handlers(hooks), hooks)
 
 
-def start_flow(project: Project, settings: Settings) -> Flow:
-    return Flow(project, Models(settings), dict(handlers()))
+def _by_kind(by_code: Names) -> Names:
+    """Users name their sources and sanitizers by rule; the analysis knows kinds of source."""
+    rules = ((RULES[code], names) for code, names in by_code.items())
+    return {rule.sources[0]: names for rule, names in rules if len(rule.sources) == 1}
 
 
-def tasks_in(file: SourceFile, candidates: Candidates) -> Iterator[Task]:
-    for statement, group in groupby(candidates.sinks_in(file), lambda sink: sink.at.statement):
-        sinks = list(group)
-        note = repr([(s.kind, s.label, s.by_name, s.path, s.covered) for s in sinks])
-        yield Task(start_of(statement, note), partial(_routes, statement, sinks))
-    for chosen, edit in candidates.rewrites_in(file):
-        yield Task(start_of(chosen), partial(_rewritten, chosen, At(candidates.flow, edit)))
+@cache
+def rules_at(sink_kind: str) -> list[Rule]:
+    return [rule for rule in RULES.values() if rule.sources and sink_kind in rule.sinks]
 
 
-def _routes(statement: Statement, sinks: list[Sink]) -> Iterator[Route]:
-    flow = sinks[0].at.flow
-    statement.note_whole()
-    flow.syntax.check(statement.scope)
-    for sink in sinks:
-        reached = dict(reaching(sink))
-        for source, trace in reached.items():
-            # A listing that changes is the fault, whatever its order.
-            is_minor = source.code == "PG102" and source._replace(code="PG005") in reached
-            if not is_minor and (sink.kind != "key" or _churns(source, trace, sink)):
-                yield route_of(flow, source, trace, sink)
+def candidates_for(solver: Solver, sink_kinds: frozenset[str]) -> Candidates:
+    only_in: dict[str, set[SourceFile]] = {}
+    for kind in sink_kinds:
+        limits = [rule.code for rule in rules_at(kind) if rule.sink_files]
+        if len(limits) == len(rules_at(kind)):
+            only_in[kind] = set().union(*[_files(solver, code) for code in limits])
+    candidates = Candidates(solver, sink_kinds, only_in)
+    candidates.learn_names(solver.project.words.vocabulary)
+    return candidates
 
 
-def _rewritten(chosen: Statement, edit: At) -> Iterator[Route]:
-    chosen.note_whole()
-    sink = Sink("history", cst.Name("history"), edit, "the result is replaced")
-    yield route_of(edit.flow, Source("PG202", chosen, None), (), sink)
+def routes_to(sink: Sink) -> Iterator[Route]:
+    """Every flow that ends in `sink`."""
+    solver, statement = sink.at.solver, sink.at.statement
+    solver.syntax.check(statement.scope)
+    rules = [rule for rule in rules_at(sink.kind) if statement.file in _files(solver, rule.code)]
+    by_kind = {kind: rule for rule in rules if not rule.at_sink for kind in rule.sources}
+    reached = dict(_reaching(sink, frozenset(by_kind)))
+    for source, trace in reached.items():
+        # A listing that changes is the fault, whatever its order.
+        is_listing = source.kind == volatility.LISTING_ORDER
+        is_minor = is_listing and source._replace(kind=volatility.WORKSPACE) in reached
+        if not is_minor and (sink.kind != "key" or _churns(source, trace, sink)):
+            yield route_of(by_kind[source.kind], source, trace, sink)
+    for rule in rules:
+        if rule.at_sink:
+            yield from _routes(rule, sink, rule.at_sink(sink))
 
 
-def reaching(sink: Sink) -> Iterator[tuple[Source, Trace]]:
-    role, codes, _ = KINDS[sink.kind]
-    flags = w.COVERED * sink.covered | w.DEFINITION * (
+def routes_of_own_searches(solver: Solver, file: SourceFile) -> Iterator[Route]:
+    for rule in _searching_rules():
+        for sink, hits in rule.search(solver, file) if rule.search else ():
+            yield from _routes(rule, sink, hits)
+
+
+@cache
+def _searching_rules() -> list[Rule]:
+    return [rule for rule in RULES.values() if rule.search]
+
+
+@fact
+def _files(solver: Solver, code: str) -> set[SourceFile]:
+    limit = RULES[code].sink_files
+    return limit(solver.project) if limit else set(solver.project.files)
+
+
+def _routes(rule: Rule, sink: Sink, hits: Hits) -> Iterator[Route]:
+    for hit, trace in hits.items():
+        if isinstance(hit, Source):
+            yield route_of(rule, hit, trace, sink)
+
+
+def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace]]:
+    flags = q.COVERED * sink.covered | q.DEFINITION * (
         sink.kind in ("tools", "listed", "description")
     )
-    flags |= w.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
-    flags |= w.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
-    want = w.Want(role, codes, sink.path, flags, w.REACH)
-    with sink.at.flow.fused():
+    flags |= q.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
+    flags |= q.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
+    query = q.Query(KINDS[sink.kind].role, kinds, sink.path, flags, q.REACH)
+    with sink.at.solver.fused():
         if sink.kind == "fills" and isinstance(sink.value, cst.Call):
-            hits = templates.filled_in(dispatch.call_of(sink.value, sink.at), want)
+            hits = templates.filled_in(call_graph.call_of(sink.value, sink.at), query)
         else:
-            hits = sink.at.trace(sink.value, want)
-        hits = parameters.close(sink.at.flow, hits)
+            hits = sink.at.trace(sink.value, query)
+        hits = parameters.close(sink.at.solver, hits)
     for hit, trace in hits.items():
         if isinstance(hit, Source) and not (hit.far and _is_roundabout(trace)):
             yield hit, trace
@@ -91,7 +122,7 @@ def _is_roundabout(trace: Trace) -> bool:
 
 def _churns(source: Source, trace: Trace, sink: Sink) -> bool:
     """A random key for each conversation is the advice, not a fault."""
-    if source.code != "PG002":
+    if source.kind != volatility.RANDOM:
         return True
     lines = [step.statement.code for step in trace[1:]] + [
         sink.at.statement.code.partition("cache")[2]

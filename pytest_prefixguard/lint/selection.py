@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pytest_prefixguard.lint.findings import Finding
+from pytest_prefixguard.lint.report.findings import Finding
 
 _MARKS = ("pyproject.toml", ".git")
 

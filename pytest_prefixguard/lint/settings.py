@@ -1,16 +1,12 @@
 """The linter's settings: flags over `[tool.prefixguard]`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.config import ConfigError, find_pyproject, read_settings, unknown
+from pytest_prefixguard.lint.models import SINK_SPELLING
 from pytest_prefixguard.lint.rules import RULES
-
-SINK_SPELLING = re.compile(
-    r"(?:(?P<package>\w+):)?(?P<callee>[\w.*]+)\((?P<arguments>\s*\w+(\s*,\s*\w+)*\s*)\)"
-)
 
 
 class Settings(NamedTuple):

@@ -94,7 +94,7 @@ def test_the_cache_grows_as_a_flow_does(project, tmp_path):
         lambda text: text[:40],
         lambda text: "[]",
         lambda text: text.replace("PG001", "PG002"),
-        lambda text: text.replace('"version": 3', '"version": 4'),
+        lambda text: text.replace('"version": 4', '"version": 5'),
     ],
 )
 def test_a_damaged_cache_is_passed_over(project, tmp_path, damage):

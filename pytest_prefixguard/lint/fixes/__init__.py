@@ -7,10 +7,10 @@ from pathlib import Path
 
 import libcst as cst
 
-from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.fixes import clock, order
 from pytest_prefixguard.lint.fixes.trees import Change, Tree, Trees
-from pytest_prefixguard.lint.index.project import Project
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.resolve.project import Project
 
 _SAFE = {"PG101": order.edits, "PG102": order.edits}
 _UNSAFE = {"PG001": clock.edits}

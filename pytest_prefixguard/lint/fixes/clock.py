@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import libcst as cst
 from libcst import matchers as m
 
-from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.fixes.prompt_only import Follower, Form
 from pytest_prefixguard.lint.fixes.trees import Edit, Tree, Trees
+from pytest_prefixguard.lint.report.findings import Finding
 
 _DAY = "%Y-%m-%d"
 _NOW = tuple(f"datetime.datetime.{name}" for name in ("now", "utcnow", "today"))

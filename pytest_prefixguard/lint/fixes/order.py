@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import libcst as cst
 from libcst import matchers as m
 
-from pytest_prefixguard.lint.findings import Finding
 from pytest_prefixguard.lint.fixes import consumers
 from pytest_prefixguard.lint.fixes.trees import Edit, Tree, Trees
 from pytest_prefixguard.lint.fixes.unordered import LISTS, Prover
+from pytest_prefixguard.lint.report.findings import Finding
 
 _LIST = m.Call(m.Name("list"), consumers.ONE_ARGUMENT)
 

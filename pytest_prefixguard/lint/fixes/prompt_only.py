@@ -11,9 +11,9 @@ import libcst as cst
 from libcst import matchers as m
 from libcst.metadata import ClassScope
 
-from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.fixes import consumers, names
 from pytest_prefixguard.lint.fixes.trees import Tree, Trees
+from pytest_prefixguard.lint.syntax.place import Place
 
 _TEXT_METHODS = "strftime isoformat ctime format strip lstrip rstrip upper lower".split()
 _TEXT_FUNCTIONS = ("textwrap.dedent", "inspect.cleandoc")

@@ -6,10 +6,10 @@ import libcst as cst
 from libcst import matchers as m
 from libcst.metadata import Assignment, ClassScope
 
-from pytest_prefixguard.lint.findings import Place
 from pytest_prefixguard.lint.fixes import consumers, names
 from pytest_prefixguard.lint.fixes.paths import is_pathlib_path
 from pytest_prefixguard.lint.fixes.trees import Tree, Trees
+from pytest_prefixguard.lint.syntax.place import Place
 
 LISTS = ("os.listdir", "glob.glob")
 _PATH_METHODS = ("iterdir", "glob", "rglob")

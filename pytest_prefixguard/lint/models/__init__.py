@@ -8,11 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_prefixguard.lint.settings import SINK_SPELLING, Settings
-
+SINK_SPELLING = re.compile(
+    r"(?:(?P<package>\w+):)?(?P<callee>[\w.*]+)\((?P<arguments>\s*\w+(\s*,\s*\w+)*\s*)\)"
+)
 _CONTAINER_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _SPREAD_ENDINGS = {"create", "stream", "parse", "converse", "completion", "acompletion"}
 _EVERYDAY_METHODS = {"read", "write", "close", "run", "create", "invoke", "send", "json", "execute"}
+
+Names = Mapping[str, Sequence[str]]
 
 
 def _load(name: str) -> dict[str, Any]:
@@ -83,16 +86,17 @@ def _call_sink(kind: str, spelling: str) -> CallSink:
 
 
 class Models:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, own_sources: Names, own_sanitizers: Names, own_sinks: Sequence[str]) -> None:
+        """The user's own sources and sanitizers are given by kind of source."""
         sources, sinks, library = _load("sources"), _load("sinks"), _load("library")
 
         self.sources = _by_ending(
-            _merged(sources["calls"], _merged(sources["conventions"], settings.sources))
+            _merged(sources["calls"], _merged(sources["conventions"], own_sources))
         )
-        self.own_sources = _by_ending(_merged(sources["conventions"], settings.sources))
+        self.own_sources = _by_ending(_merged(sources["conventions"], own_sources))
         self.is_state = cache(_any_of(sources["state"]["names"]).match)
-        self.sanitizers = _by_ending(settings.sanitizers)
-        attributes = _merged(sources["attributes"], settings.sources)
+        self.sanitizers = _by_ending(own_sanitizers)
+        attributes = _merged(sources["attributes"], own_sources)
         self.attributes = _by_ending(attributes)
         self.attribute_names = {n.rpartition(".")[2] for ns in attributes.values() for n in ns}
         self._cwd = _by_ending(sources["working_directory"])
@@ -105,7 +109,7 @@ class Models:
         self.invokers: dict[str, int] = library["invokers"]
         self.invoker_before = rf"({'|'.join(self.invokers)})\([^()]*$"
 
-        spellings = _merged(sinks["calls"], {"prompt": settings.sinks})
+        spellings = _merged(sinks["calls"], {"prompt": own_sinks})
         self.call_sinks = [_call_sink(k, s) for k in sorted(spellings) for s in spellings[k]]
         self._callees = _by_ending({sink.callee: [sink.callee] for sink in self.call_sinks})
         self._sinks_by_callee: dict[str, list[CallSink]] = {}

@@ -1,11 +1,11 @@
-import re
 from datetime import datetime, timedelta
 from time import struct_time
 
-from pytest_prefixguard.lint.rules.rule import Reading, Rule
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.date_formats import shows_time_of_day
+from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
-_TIME_DIRECTIVE = re.compile(r"%[-_0^#]?[HIklMSfpPrRTXcs+]")
-_TIME_TOKEN = re.compile(r"HH|hh|mm|ss")  # arrow's and pendulum's
 _DAY_PARTS = frozenset(
     "date year month day days weekday isoweekday isocalendar toordinal tzinfo tzname "
     "utcoffset dst tm_year tm_mon tm_mday tm_wday tm_yday tm_zone tm_gmtoff tm_isdst "
@@ -14,11 +14,6 @@ _DAY_PARTS = frozenset(
 )
 _TIME_PARTS = frozenset({"hour", "minute", "second", "time", "tm_hour", "tm_min"})
 _CONVERTERS = frozenset({"ctime", "asctime", "localtime", "gmtime", "formatdate"})
-
-
-def shows_time_of_day(form: str) -> bool:
-    pattern = _TIME_DIRECTIVE if "%" in form else _TIME_TOKEN
-    return bool(pattern.search(form.replace("%%", "")))
 
 
 def _fires(reading: Reading) -> bool:
@@ -43,7 +38,8 @@ RULE = Rule(
     subject="the current time",
     changes="changes as the clock moves",
     advice="clock-in-prefix",
-    fires=_fires,
+    hooks=Hooks(_fires),
+    sources=(volatility.CLOCK,),
     what="""
         A clock reading finer than a day that reaches a system prompt or a tool definition.
         Precision travels with the value: `.date()`, `%Y-%m-%d` and `%Z` are clean.

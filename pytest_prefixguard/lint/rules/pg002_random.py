@@ -1,6 +1,8 @@
 from uuid import UUID
 
-from pytest_prefixguard.lint.rules.rule import Reading, Rule
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
 _FIXED_SEED = r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)"
@@ -21,7 +23,8 @@ RULE = Rule(
     subject="a random value",
     changes="differs on each call",
     advice="id-in-prefix",
-    fires=_fires,
+    hooks=Hooks(_fires),
+    sources=(volatility.RANDOM,),
     what="""
         A UUID, token or random choice that reaches a system prompt or a tool definition.
         Name-based UUIDs and generators with a seed are clean.

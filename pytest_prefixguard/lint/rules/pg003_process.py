@@ -1,4 +1,6 @@
-from pytest_prefixguard.lint.rules.rule import Reading, Rule
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 # These serve as keys and scratch files, and are seldom what a far prompt prints.
 _MOSTLY_PRIVATE = frozenset({"id", "mkstemp", "NamedTemporaryFile"})
@@ -17,7 +19,8 @@ RULE = Rule(
     changes="differs in each process",
     advice="id-in-prefix",
     within_conversation=False,
-    fires=_fires,
+    hooks=Hooks(_fires),
+    sources=(volatility.PROCESS,),
     what="""
         A process or thread id, an object's address or hash, or a temporary path that reaches a
         system prompt or a tool definition.

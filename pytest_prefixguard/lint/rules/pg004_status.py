@@ -1,6 +1,8 @@
 import re
 
-from pytest_prefixguard.lint.rules.rule import Reading, Rule
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 _STEADY_COMMAND = re.compile(
     r"--version\b|version_info|--help\b|--show-toplevel|--git-dir|--git-common-dir|--is-inside-work-tree"
@@ -33,7 +35,8 @@ RULE = Rule(
     subject="the result of a status call",
     changes="changes with the state of the machine",
     advice="env-in-prefix",
-    fires=_fires,
+    hooks=Hooks(_fires),
+    sources=(volatility.STATUS,),
     what="""
         The output of a subprocess, the state of a git repository or a system metric that reaches
         a system prompt or a tool definition, also where it only chooses between fixed words such

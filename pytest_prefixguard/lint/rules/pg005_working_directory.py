@@ -1,4 +1,6 @@
-from pytest_prefixguard.lint.rules.rule import Reading, Rule
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 
 def _fires(reading: Reading) -> bool:
@@ -11,7 +13,8 @@ RULE = Rule(
     subject="a listing of the working directory",
     changes="changes as files come and go",
     advice="env-in-prefix",
-    fires=_fires,
+    hooks=Hooks(_fires),
+    sources=(volatility.WORKSPACE,),
     what="""
         A listing of the directory that the agent works in, sorted or not, that reaches a system
         prompt or a tool definition. That directory is `.`, `os.getcwd()`, `Path.cwd()`, or a value

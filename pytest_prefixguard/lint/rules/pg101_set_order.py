@@ -1,4 +1,5 @@
-from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.rules.rule import PREFIX, Rule
+from pytest_prefixguard.lint.taint import volatility
 
 RULE = Rule(
     code="PG101",
@@ -7,6 +8,8 @@ RULE = Rule(
     changes="has another order in each process",
     advice="set-order",
     within_conversation=False,
+    sources=(volatility.SET_ORDER,),
+    sinks=(*PREFIX, "listed"),
     what="""
         A set whose order shows in a system prompt, a tool's schema or the list of tools. A set
         that is only tested for membership, counted or sorted is clean.

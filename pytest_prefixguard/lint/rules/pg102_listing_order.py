@@ -1,4 +1,6 @@
-from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.rules.rule import PREFIX, Rule
+from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.hooks import Hooks
 
 RULE = Rule(
     code="PG102",
@@ -7,7 +9,9 @@ RULE = Rule(
     changes="comes in the file system's order",
     advice="listing-order",
     within_conversation=False,
-    fires=lambda reading: reading.part in ("", "[order]", "[0]", "[-1]"),
+    hooks=Hooks(lambda reading: reading.part in ("", "[order]", "[0]", "[-1]")),
+    sources=(volatility.LISTING_ORDER,),
+    sinks=(*PREFIX, "listed"),
     what="""
         An unsorted directory listing or glob whose order shows in a system prompt, a tool's
         schema or the list of tools.

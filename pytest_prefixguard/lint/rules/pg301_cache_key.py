@@ -1,4 +1,5 @@
 from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.taint import volatility
 
 RULE = Rule(
     code="PG301",
@@ -6,6 +7,8 @@ RULE = Rule(
     subject="a value that changes with each request or run",
     changes="gives another key each time",
     advice="cache-key-churn",
+    sources=(volatility.CLOCK, volatility.RANDOM, volatility.PROCESS),
+    sinks=("key",),
     what="""
         A clock, a random value or a process id in `prompt_cache_key` or `cache_salt`. An id that is
         drawn once for each conversation is clean.

@@ -1,37 +1,22 @@
 """What a rule is made of."""
 
-from collections.abc import Callable
-from textwrap import dedent
-from typing import NamedTuple
+from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
+from textwrap import dedent
+from typing import TYPE_CHECKING, NamedTuple
+
+from pytest_prefixguard.lint.taint.hooks import Hooks
 from pytest_prefixguard.prefix.advice import ADVICE
 
+if TYPE_CHECKING:
+    from pytest_prefixguard.lint.resolve.project import Project
+    from pytest_prefixguard.lint.sinks.shapes import Sink
+    from pytest_prefixguard.lint.syntax.source import SourceFile
+    from pytest_prefixguard.lint.taint.answers import Hits
+    from pytest_prefixguard.lint.taint.solver import Solver
 
-class Reading(NamedTuple):
-    """A call that the models list as a source, and what a prompt takes from its result."""
-
-    name: str
-    path: tuple[str, ...]  # attributes, keys and calls applied to the result; see flow/want.py
-    clipped: bool = False  # only the head of its text is kept
-    arguments: int = 0  # positional ones
-    keywords: int = 0
-    strings: Callable[[], list[str]] = list  # the constants in its positional arguments
-    place: str = ""  # its module and function
-    near: bool = True  # the way from it to the prompt is short and plain
-    file_matches: Callable[[str], bool] = lambda pattern: False  # in the code of its file
-    in_working_directory: Callable[[], bool] = bool
-
-    @property
-    def part(self) -> str:
-        return self.path[0] if self.path else ""
-
-    @property
-    def function(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    def asks_for_what_none_has(self, *kinds: type) -> bool:
-        """Then the flow has taken the value for another one beside it."""
-        return self.part.isidentifier() and not any(hasattr(kind, self.part) for kind in kinds)
+PREFIX = ("prompt", "fills", "description", "tools")
 
 
 class Rule(NamedTuple):
@@ -45,7 +30,22 @@ class Rule(NamedTuple):
     instead: str
     advice: str = ""  # a key of the advice table
     within_conversation: bool = True
-    fires: Callable[[Reading], bool] = lambda reading: True
+    sources: Sequence[str] = ()
+    """The kinds of source that it reports. The hooks and the user's sources are for the first."""
+
+    sinks: Sequence[str] = PREFIX
+    """The kinds of sink from which those sources are sought."""
+
+    hooks: Hooks | None = None
+
+    sink_files: Callable[[Project], set[SourceFile]] | None = None
+    """Where its sinks are worth a search, if that is not everywhere."""
+
+    at_sink: Callable[[Sink], Hits] | None = None
+    """Its own search from each of its sinks, in place of the usual query."""
+
+    search: Callable[[Solver, SourceFile], Iterable[tuple[Sink, Hits]]] | None = None
+    """Its own search of each file, for a fault that is not found from a sink."""
 
     @property
     def help(self) -> str:

@@ -1,1 +1,0 @@
-"""What is where: files, their outlines, and the names that they define and import."""

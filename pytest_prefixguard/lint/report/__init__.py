@@ -1,0 +1,1 @@
+"""Findings: how they are merged, suppressed, compared with a baseline and printed."""

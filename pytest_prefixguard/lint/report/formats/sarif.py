@@ -1,0 +1,69 @@
+"""SARIF 2.1.0, for code scanning."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from urllib.parse import quote
+
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.report.formats import shown, with_sink
+from pytest_prefixguard.lint.report.identity import fingerprints
+from pytest_prefixguard.lint.rules import RULES
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.syntax.place import Place
+
+
+def write(findings: Sequence[Finding]) -> None:
+    print(document(findings))
+
+
+def document(findings: Sequence[Finding]) -> str:
+    driver = {
+        "name": "prefixguard",
+        "version": version("pytest-prefixguard"),
+        "rules": list(map(_rule, RULES.values())),
+    }
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(_result, findings, fingerprints(findings))),
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _rule(rule: Rule) -> dict[str, object]:
+    return {
+        "id": rule.code,
+        "shortDescription": {"text": rule.name},
+        "fullDescription": {"text": " ".join(rule.what.split())},
+        "help": {"text": rule.help, "markdown": rule.page},
+    }
+
+
+def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
+    steps = [{"location": _location(p)} for p in (finding.source, *finding.trace, finding.sink)]
+    return {
+        "ruleId": finding.code,
+        "ruleIndex": list(RULES).index(finding.code),
+        "level": finding.severity,
+        "message": _message(with_sink(finding)),
+        "locations": [_location(finding.source)],
+        "codeFlows": [{"threadFlows": [{"locations": steps}]}],
+        "partialFingerprints": {"prefixguard/v1": fingerprint},
+    }
+
+
+def _location(place: Place) -> dict[str, object]:
+    uri = quote(os.fsencode(shown(place.path, os.environ.get("GITHUB_WORKSPACE"))))
+    end = place.column + max(place.width, 0)
+    region = {"startLine": place.line, "startColumn": place.column, "endColumn": end}
+    physical = {"artifactLocation": {"uri": uri}, "region": region}
+    return {"physicalLocation": physical, "message": _message(place.note or "here")}
+
+
+def _message(text: str) -> dict[str, str]:
+    """In SARIF's plain text, brackets make a link and braces a placeholder."""
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\[\]\\]", r"\\\g<0>", text))}

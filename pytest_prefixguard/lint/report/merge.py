@@ -1,0 +1,121 @@
+"""From a flow to a finding: its places, its severity, and which flows are one fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import libcst as cst
+
+from pytest_prefixguard.lint.report.confidence import doubt
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
+from pytest_prefixguard.lint.syntax.outline import Statement
+from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.lint.taint import formatting, volatility
+from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
+
+
+class Route(NamedTuple):
+    """One way from a source to a sink."""
+
+    finding: Finding
+    prompts: frozenset[Place]  # routes from one source that share any of these are one fault
+    sink: Place
+    passes: frozenset[Place]
+    by_name: bool
+
+
+def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
+    solver, statement = sink.at.solver, sink.at.statement
+    place = solver.syntax.place
+    origin = place(source.statement, source.node, rule.changes)
+    end = place(statement, sink.value, sink.label)
+    steps: dict[tuple[str, int], Place] = {}
+    for step in trace:
+        if step.note:
+            is_one_line = not isinstance(step.node, Place) and "\n" not in step.statement.text
+            passed = place(step.statement, None if is_one_line else step.node, step.note)
+            steps[passed[:2]] = passed
+    between = tuple(p for line, p in steps.items() if line not in (origin[:2], end[:2]))
+    is_fresh = source.kind in (volatility.STATE, volatility.TURN, volatility.WINDOW) or _is_fresh(
+        trace
+    )
+    severity = (
+        "error"
+        if rule.within_conversation and is_fresh and source.kind != volatility.PROCESS
+        else "warning"
+    )
+    message = f"{rule.subject} reaches {KINDS[sink.kind].target}"
+    finding = Finding(
+        origin, end, rule.code, severity, message, between, doubt(source, trace, sink)
+    )
+    built = [step for step in trace if step.note == formatting.BUILT][-1:]
+    prompts = {place(step.statement, step.node, sink.kind) for step in built}
+    if sink.by_name:
+        prompts.add(start_of(statement.scope, sink.label))
+    if sink.kind != "prompt" or not (built or isinstance(sink.value, cst.BaseString)):
+        kind = "tools" if sink.kind in ("listed", "description") else sink.kind
+        prompts.add(Place("", 0, 0, note=kind))  # any such prompt of the project
+    passes = frozenset(start_of(step.statement) for step in trace) - {start_of(statement)}
+    return Route(finding, frozenset(prompts), start_of(statement), passes, sink.by_name)
+
+
+def start_of(statement: Statement, note: str = "") -> Place:
+    file = statement.file
+    line, column = (0, 0) if statement.keyword == "module" else file.position(statement.start)
+    return Place(file.name, line, column, note=note)
+
+
+def _is_fresh(trace: Trace) -> bool:
+    """Whether the source is read again for each request, rather than kept."""
+    kept, lazy = None, False
+    for step in trace:
+        if step.timing is Timing.LAZY:
+            lazy, kept = True, None if step.statement is trace[0].statement else kept
+        elif step.timing is Timing.DEFAULT:
+            lazy, kept = True, Timing.INIT
+        elif step.timing is Timing.BUILT:
+            lazy, kept = False, None if kept is Timing.INIT else kept
+        elif step.timing and not lazy and kept is not Timing.IMPORT:
+            kept = step.timing
+    return kept is None
+
+
+def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
+    """A prompt passes several sinks on its way out. Report it once, at the surest of them."""
+    by_source: dict[tuple[object, ...], list[Route]] = {}
+    for route in routes:
+        by_source.setdefault((route.finding.code, *route.finding.source[:2]), []).append(route)
+    for same_source in by_source.values():
+        yield from (min(group, key=_preference).finding for group in _connected(same_source))
+
+
+def _connected(routes: Sequence[Route]) -> Iterator[set[Route]]:
+    """Routes belong together that share a prompt or a sink, or where one passes another's sink."""
+    sinks = {route.sink for route in routes}
+    links = {route: {route.sink, *route.prompts, *(route.passes & sinks)} for route in routes}
+    sharing: dict[Place, list[Route]] = {}
+    for route, places in links.items():
+        for place in places:
+            sharing.setdefault(place, []).append(route)
+    while links:
+        route, places = links.popitem()
+        group, pending = {route}, list(places)
+        while pending:
+            for other in sharing.pop(pending.pop(), ()):
+                group.add(other)
+                pending += links.pop(other, ())
+        yield group
+
+
+def _preference(route: Route) -> tuple[object, ...]:
+    finding = route.finding
+    return (
+        bool(finding.doubt),
+        finding.severity != "error",
+        route.by_name,
+        len(finding.trace),
+        finding,
+    )

@@ -1,0 +1,1 @@
+"""The places where a value enters a request to a model."""

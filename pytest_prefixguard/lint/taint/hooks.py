@@ -1,0 +1,54 @@
+"""What a rule may add to the analysis. A hook runs only while its kind of source is sought."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from pytest_prefixguard.lint.taint.answers import Hits
+    from pytest_prefixguard.lint.taint.query import Query
+    from pytest_prefixguard.lint.taint.solver import At, Handler
+    from pytest_prefixguard.lint.taint.stores import Store
+    from pytest_prefixguard.lint.taint.variables import Variable
+
+
+class Reading(NamedTuple):
+    """A call that the models list as a source, and what a prompt takes from its result."""
+
+    name: str
+    path: tuple[str, ...]  # attributes, keys and calls applied to the result; see query.py
+    clipped: bool = False  # only the head of its text is kept
+    arguments: int = 0  # positional ones
+    keywords: int = 0
+    strings: Callable[[], list[str]] = list  # the constants in its positional arguments
+    place: str = ""  # its module and function
+    near: bool = True  # the way from it to the prompt is short and plain
+    file_matches: Callable[[str], bool] = lambda pattern: False  # in the code of its file
+    in_working_directory: Callable[[], bool] = bool
+
+    @property
+    def part(self) -> str:
+        return self.path[0] if self.path else ""
+
+    @property
+    def function(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def asks_for_what_none_has(self, *kinds: type) -> bool:
+        """Then the flow has taken the value for another one beside it."""
+        return self.part.isidentifier() and not any(hasattr(kind, self.part) for kind in kinds)
+
+
+class Hooks(NamedTuple):
+    fires: Callable[[Reading], bool] = lambda reading: True
+    """Whether a call that the models list is a source, given what is taken from its result."""
+
+    expressions: Mapping[type, Handler] = {}
+    """By type of node: further sources, at an expression that the value passes through."""
+
+    store: Callable[[Store, Variable, At, Query], Hits] | None = None
+    """Further sources, at a statement that writes, removes from or hands on the queried part."""
+
+    fill: Callable[[Variable, At, Query], Hits] | None = None
+    """Further sources of order and length, at a statement that adds to a queried collection."""

@@ -1,0 +1,110 @@
+"""Where volatile values begin. The models name the candidates; each rule has the last word."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.lint.syntax.trees import dotted, literal
+from pytest_prefixguard.lint.taint import parameters, volatility
+from pytest_prefixguard.lint.taint import query as q
+from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, union
+from pytest_prefixguard.lint.taint.hooks import Reading
+from pytest_prefixguard.lint.taint.query import Query
+from pytest_prefixguard.lint.taint.solver import At, Call
+
+WORKING_DIRECTORY: Hits = {Named("cwd", ""): ()}
+
+
+def found(kind: str, node: cst.CSTNode | Place | None, at: At, query: Query) -> Hits:
+    if kind not in query.kinds:
+        return NOTHING
+    return at.step({Source(kind, at.statement, node, query.reach <= 1): ()}, node, "")
+
+
+def strings(node: cst.CSTNode | None, at: At) -> list[str]:
+    """The string constants that a value may be made of."""
+    hits = parameters.resolve(node, at, Query(q.STRINGS))
+    return [hit.text for hit in hits if isinstance(hit, Named)]
+
+
+def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
+    """The project's `own` functions are read rather than modelled, unless the user lists them."""
+    at = call.at
+    if query.role == q.FOLDER:
+        return WORKING_DIRECTORY if at.solver.models.is_cwd(name) else NOTHING
+    kinds = (at.solver.models.own_sources if own else at.solver.models.sources)(name) & query.kinds
+    if not kinds:
+        return NOTHING
+    positional = [arg.value for arg in call.args if not arg.keyword or arg.keyword.value == "args"]
+    reading = Reading(
+        name=name,
+        path=query.path,
+        clipped=bool(query.flags & q.CLIPPED),
+        arguments=len(positional),
+        keywords=len(call.args) - len(positional),
+        strings=lambda: [text for node in positional for text in strings(node, at)],
+        place=f"{at.statement.file.path.stem}.{at.statement.scope.name}",
+        near=query.reach >= q.REACH - 1,
+        file_matches=at.statement.file.code_matches,
+        in_working_directory=lambda: _lists_working_directory(call, name, positional),
+    )
+    return union(
+        *[
+            found(c, call.node, at, query)
+            for c in sorted(kinds)
+            if at.solver.hooks[c].fires(reading)
+        ]
+    )
+
+
+def _lists_working_directory(call: Call, name: str, values: list[cst.BaseExpression]) -> bool:
+    is_function = name.startswith(("os.", "glob."))
+    if is_function and not values:
+        return True
+    folder = values[0] if is_function else getattr(call.func, "value", None)
+    if name.startswith("glob.") and (literal(folder) or "").startswith(("*", "./*")):
+        return True
+    return Named("cwd", "") in parameters.resolve(folder, call.at, Query(q.FOLDER, reach=3))
+
+
+def by_name(node: cst.CSTNode, name: str, at: At, query: Query) -> Hits:
+    """A variable, attribute or key that is a source, or is a source's function, called later."""
+    models = at.solver.models
+    if query.role == q.FOLDER:
+        return WORKING_DIRECTORY if models.is_cwd(name) and not query.path else NOTHING
+    if not query.volatile:
+        return NOTHING
+    if query.head == q.CALL and isinstance(node, cst.Name | cst.Attribute):
+        identities = at.trace(node, q.IDENTITY)
+        names = [hit.text for hit in identities if isinstance(hit, Named)]
+        return union(*[called(Call(node, node, (), at), name, query.rest()) for name in names])
+    if volatility.STATE in query.kinds and _is_live_state(node, name, at, query):
+        return found(volatility.STATE, node, at, query)
+    if name not in models.attribute_names or not isinstance(node, cst.Attribute):
+        return NOTHING
+    return union(*[found(kind, node, at, query) for kind in models.attributes(dotted(node))])
+
+
+def _is_live_state(node: cst.CSTNode, name: str, at: At, query: Query) -> bool:
+    """A local variable is followed instead: its name adds nothing to where its value is from."""
+    if query.reach < q.REACH - 1 or "cache" in name or name.isupper():
+        return False
+    if query.flags & q.DEFINITION and "memor" in name.lower():  # stores that each offer a tool
+        return False
+    if not at.solver.models.is_state(name) or query.head.isidentifier() or q.TEST in query.path:
+        return False
+    return not isinstance(node, cst.Name) or name in at.statement.scope.parameters
+
+
+def unordered(node: cst.CSTNode, at: At, query: Query) -> Hits:
+    """A set is a source only where its order shows."""
+    shows = not query.path or query.head == q.ORDER or q.is_index(query.head)
+    return found(volatility.SET_ORDER, node, at, query) if shows else NOTHING
+
+
+def address(call: Call, query: Query) -> Hits:
+    """An object without `__repr__` prints its address."""
+    hits = found(volatility.PROCESS, call.node, call.at, query)
+    note = Step(call.at.statement, call.node, "without __repr__, it is printed as its address")
+    return {hit: (*trace, note) for hit, trace in hits.items()}
