@@ -9,6 +9,7 @@ from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.report.merge import Route, one_for_each_prompt
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.workers import deeply, side_by_side
 
 # The two halves of the work. Each has a memo of its own, so one core and two give one result.
@@ -22,6 +23,7 @@ class Outcome(NamedTuple):
     routes: list[Route]
     unreadable: list[Finding]
     templates: list[str]
+    cut_short: list[Place]
 
 
 def analyse(project: Project, settings: Settings) -> Analysis:
@@ -30,15 +32,20 @@ def analyse(project: Project, settings: Settings) -> Analysis:
     routes = [route for outcome in outcomes for route in outcome.routes]
     unreadable = sorted({finding for outcome in outcomes for finding in outcome.unreadable})
     templates = sorted({path for outcome in outcomes for path in outcome.templates})
-    return Analysis([*one_for_each_prompt(routes), *unreadable], templates)
+    cut_short = sorted({place for outcome in outcomes for place in outcome.cut_short})
+    return Analysis([*one_for_each_prompt(routes), *unreadable], templates, cut_short)
 
 
 def _search(project: Project, settings: Settings, kinds: frozenset[str]) -> Outcome:
     solver = search.start_solver(project, settings)
     candidates, routes = search.candidates_for(solver, kinds), list[Route]()
+    cut_short = []
     for file in project.files:
         for sink in candidates.sinks_in(file):
+            solver.has_blown_fuse = False
             routes += search.routes_to(sink)
+            if solver.has_blown_fuse:
+                cut_short.append(solver.syntax.place(sink.at.statement, sink.value, sink.label))
         if "history" in kinds:
             routes += search.routes_of_own_searches(solver, file)
     unreadable = [
@@ -47,4 +54,4 @@ def _search(project: Project, settings: Settings, kinds: frozenset[str]) -> Outc
         for offset, reason in file.faults.items()
         for place in [file.place(offset)]
     ]
-    return Outcome(routes, unreadable, list(project.resources.read))
+    return Outcome(routes, unreadable, list(project.resources.read), cut_short)

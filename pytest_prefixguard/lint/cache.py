@@ -15,6 +15,7 @@ from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.syntax.place import Place
 
 VERSION = 4
 
@@ -22,6 +23,7 @@ VERSION = 4
 class Analysis(NamedTuple):
     findings: list[Finding]
     templates: list[str]  # those that were read
+    cut_short: list[Place]  # the sinks whose search reached the limit of queries
 
 
 def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> list[Finding]:
@@ -36,7 +38,7 @@ def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]
             entry = json.loads(head)
             if entry["files"] == files and entry["others"] == _others(project, entry["templates"]):
                 return [Finding.from_json(*row) for row in entry["findings"]]
-    findings, templates = analyse()
+    findings, templates, _ = analyse()
     with suppress(OSError):
         entry = {"files": files, "templates": templates, "findings": findings}
         head = json.dumps(entry | {"others": _others(project, templates)}).encode()

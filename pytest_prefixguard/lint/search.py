@@ -24,6 +24,7 @@ from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 _MOST_FUNCTIONS = 10
 _MOST_STATEMENTS = 25
+_ROUNDABOUT = "the flow is long and passes code with many callers"
 
 
 def start_solver(project: Project, settings: Settings) -> Solver:
@@ -110,8 +111,9 @@ def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace
             hits = sink.at.trace(sink.value, query)
         hits = parameters.close(sink.at.solver, hits)
     for hit, trace in hits.items():
-        if isinstance(hit, Source) and not (hit.far and _is_roundabout(trace)):
-            yield hit, trace
+        if isinstance(hit, Source):
+            is_doubtful = hit.far and not hit.doubt and _is_roundabout(trace)
+            yield (hit._replace(doubt=_ROUNDABOUT) if is_doubtful else hit), trace
 
 
 def _is_roundabout(trace: Trace) -> bool:
