@@ -106,6 +106,10 @@ class Models:
             name: kind for kind, names in library["methods"].items() for name in names
         }
         self.common_methods = _CONTAINER_METHODS | _EVERYDAY_METHODS | set(self.methods)
+        self.tells_status, self.is_template, self.is_system_template = (
+            re.compile(library["conventions"][name]).search
+            for name in ("status", "template", "system_template")
+        )
         self.invokers: dict[str, int] = library["invokers"]
         self.invoker_before = rf"({'|'.join(self.invokers)})\([^()]*$"
 

@@ -13,7 +13,7 @@ def _fires(reading: Reading) -> bool:
         return False
     if reading.function in _GENERATORS:
         return not reading.arguments and not reading.keywords
-    is_seeded = "random." in reading.name and reading.file_matches(_FIXED_SEED)
+    is_seeded = "random." in reading.name and reading.has_run("seed", _FIXED_SEED)
     return not is_seeded and reading.part != "[size]" and reading.function != "seed"
 
 

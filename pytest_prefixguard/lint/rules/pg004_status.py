@@ -15,7 +15,7 @@ _EXIT_CODES = frozenset({"returncode", "wait", "poll"})
 
 
 def _fires(reading: Reading) -> bool:
-    if reading.part in _STEADY_PARTS or "version" in reading.place:
+    if reading.part in _STEADY_PARTS:
         return False
     if not re.search("subprocess|popen|run_process", reading.name):
         return True
@@ -29,13 +29,20 @@ def _fires(reading: Reading) -> bool:
     return not _STEADY_COMMAND.search(command) or bool(_REPORTS_STATE.search(command))
 
 
+def _doubt(reading: Reading) -> str:
+    is_version = "version" in reading.place and not _REPORTS_STATE.search(
+        " ".join(reading.strings())
+    )
+    return "it seems to look up a version, which seldom changes" if is_version else ""
+
+
 RULE = Rule(
     code="PG004",
     name="status call in the prefix",
     subject="the result of a status call",
     changes="changes with the state of the machine",
     advice="env-in-prefix",
-    hooks=Hooks(_fires),
+    hooks=Hooks(_fires, _doubt),
     sources=(volatility.STATUS,),
     what="""
         The output of a subprocess, the state of a git repository or a system metric that reaches

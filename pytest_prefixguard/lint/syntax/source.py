@@ -20,7 +20,7 @@ DEFINITION = re.compile(rb"def +([^\s(\[]+)")
 _MOST_MEGABYTES = 16
 _CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
 _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
-_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: \+?= |\.(?:append|extend)\()")
+_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: *+\+?=(?!=)|\.(?:append|extend)\()")
 
 
 class SourceFile:
@@ -106,9 +106,6 @@ class SourceFile:
     def matches(self, pattern: str) -> list[Any]:
         """`re.findall`, also in strings and comments."""
         return re.findall(pattern, self.text)
-
-    def code_matches(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.masked))
 
     def offsets(self, word: str, usage: Usage) -> list[int]:
         found = self._offsets.get((word, usage))

@@ -78,3 +78,11 @@ def union(*parts: Hits) -> Hits:
 def then(hits: Hits, *steps: Step) -> Hits:
     """The hits, with their values carried on through `steps`."""
     return {hit: trace + steps for hit, trace in hits.items()} if hits and steps else hits
+
+
+def doubted(hits: Hits, doubt: str) -> Hits:
+    """The hits, with low confidence in each source. A sure flow from that source stays apart."""
+    return {
+        hit._replace(doubt=hit.doubt or doubt) if isinstance(hit, Source) else hit: trace
+        for hit, trace in hits.items()
+    }

@@ -28,6 +28,9 @@ from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call, Solver
 
 MOST_GUESSES = 4  # methods of one name that an unknown receiver is taken to have
+GUESSED = "the method that is called is only guessed from its name"
+
+_GUESS = Named("guess", "")  # among the callees, where they are guessed
 
 
 def call_of(node: cst.Call, at: At) -> Call:
@@ -44,6 +47,10 @@ def call_of(node: cst.Call, at: At) -> Call:
 def callees(call: Call) -> Hits:
     at = call.at
     return at.solver.ask(("callees", at.statement, call.node), at.frame, lambda: _callees(call))
+
+
+def is_guessed(call: Call) -> bool:
+    return _GUESS in callees(call)
 
 
 def _callees(call: Call) -> Hits:
@@ -132,10 +139,13 @@ def _guessed(solver: Solver, name: str, receiver: str) -> Hits:
     if solver.project.words.definers(name) > MOST_GUESSES:
         return NOTHING
     found = [scope for scope in solver.project.words.definitions(name) if scope.owner]
-    alike = _named_like(receiver, found)
+    alike, is_alone = _named_like(receiver, found), len(found) == 1
     if alike or "_" not in name.strip("_") or len(found) > 2:
         found = alike
-    return {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
+    hits: Hits = {objects.method_name(scope, True): () for scope in found if not is_property(scope)}
+    # The project's only method with a name of several words is as good as resolved.
+    is_exact = is_alone and "_" in name.strip("_")
+    return hits if is_exact or not hits else {**hits, _GUESS: ()}
 
 
 def _named_like(receiver: str, methods: list[Scope]) -> list[Scope]:

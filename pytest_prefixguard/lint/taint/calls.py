@@ -12,6 +12,7 @@ from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import (
     call_graph,
     classes,
+    constants,
     library,
     objects,
     parameters,
@@ -30,6 +31,7 @@ from pytest_prefixguard.lint.taint.answers import (
     Param,
     Source,
     Timing,
+    doubted,
     union,
 )
 from pytest_prefixguard.lint.taint.query import Query
@@ -60,7 +62,7 @@ def _outcome(made: Call, query: Query) -> Hits:
     targets = [
         h
         for h in call_graph.callees(made)
-        if isinstance(h, Defined | Named) and h.kind != "builtin"
+        if isinstance(h, Defined | Named) and h.kind not in ("builtin", "guess")
     ]
     if query.role != q.NAMES:
         names = {_qualified(t): isinstance(t, Defined) for t in targets} or {
@@ -84,7 +86,8 @@ def _outcome(made: Call, query: Query) -> Hits:
         if is_own and (hits := templates.rendered(made, func.value, query, guess=False)):
             return hits
     each = query.spread(q.cost_of(len(targets) - 1))
-    return union(*[_result(made, target, each) for target in targets]) if each else NOTHING
+    hits = union(*[_result(made, target, each) for target in targets]) if each else NOTHING
+    return doubted(hits, call_graph.GUESSED) if hits and call_graph.is_guessed(made) else hits
 
 
 def _qualified(target: Defined | Named) -> str:
@@ -144,6 +147,7 @@ def _summarise(at: At, scope: Scope, query: Query) -> Hits:
         value = getattr(solver.syntax.tree(statement), "value", None)
         inner = at.moved(statement)
         hits = union(inner.trace(value, query), transfer.guards(value, inner, query))
+        hits = hits if query.role == q.NAMES else constants.if_reached(hits, inner)
         found.append(inner.step(hits, None, f"{scope.name}() returns it"))
     if query.volatile and q.CALL not in query.path:
         found += [_added_by(At(solver, decorator), query) for decorator in scope.decorators]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import libcst as cst
 
+from pytest_prefixguard.lint.resolve.lookup_order import lookup_order
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted
@@ -35,10 +38,7 @@ def bases(solver: Solver, cls: Scope) -> list[Scope]:
 @fact
 def ancestry(solver: Solver, cls: Scope) -> list[Scope]:
     """The class, then its ancestors within the project, in the order of lookup."""
-    found = [cls]
-    for known in found:
-        found += [base for base in bases(solver, known) if base not in found]
-    return found
+    return lookup_order(cls, partial(bases, solver))
 
 
 def has_foreign_base(solver: Solver, cls: Scope) -> bool:

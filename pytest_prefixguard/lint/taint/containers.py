@@ -8,7 +8,14 @@ from functools import partial
 import libcst as cst
 
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
-from pytest_prefixguard.lint.taint import graph_state, messages, sources, stores, volatility
+from pytest_prefixguard.lint.taint import (
+    constants,
+    graph_state,
+    messages,
+    sources,
+    stores,
+    volatility,
+)
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, union
 from pytest_prefixguard.lint.taint.query import Query
@@ -102,6 +109,8 @@ def item(
     if found := sources.by_name(node, step, at, query):
         return found
     hits = at.trace(holder, query.under(step))
+    if hits and step == q.ANY and query.volatile and (passed := constants.key_of(key, at)):
+        hits = at.trace(holder, query.under(passed))
     if query.volatile and step.isidentifier() and dotted(holder).rpartition(".")[2] == "state":
         hits = union(
             hits, graph_state.updates(at.solver, at.statement.file.module, query.under(step))

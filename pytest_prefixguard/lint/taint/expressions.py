@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.syntax.trees import integer, literal
 from pytest_prefixguard.lint.taint import (
     call_graph,
     calls,
+    constants,
     containers,
     formatting,
     sources,
@@ -51,7 +52,11 @@ def _subscript(node: cst.Subscript, at: At, query: Query) -> Hits:
     index = node.slice[0].slice
     if isinstance(index, cst.Slice):
         upper = integer(index.upper)
-        if index.lower is None and upper is not None and 0 < upper <= _ISO_DATE:
+        if (
+            (index.lower is None or integer(index.lower) is not None)
+            and upper is not None
+            and 0 < upper <= _ISO_DATE
+        ):
             query = query.flagged(q.CLIPPED)
         return at.trace(node.value, query)
     assert isinstance(index, cst.Index)
@@ -116,7 +121,11 @@ def _conditional(node: cst.IfExp, at: At, query: Query) -> Hits:
         isinstance(branch, cst.Name) for branch in branches
     )
     chosen = at.trace(node.test, query.tested()) if chooses_words else NOTHING
-    return union(at.trace_all(branches, query), chosen)
+    body, orelse = (at.trace(branch, query) for branch in branches)
+    if query.role != q.NAMES:
+        body = constants.if_true(body, node.test, at, True)
+        orelse = constants.if_true(orelse, node.test, at, False)
+    return union(body, orelse, chosen)
 
 
 def _comparison(node: cst.Comparison, at: At, query: Query) -> Hits:

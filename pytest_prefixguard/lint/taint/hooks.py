@@ -24,7 +24,8 @@ class Reading(NamedTuple):
     strings: Callable[[], list[str]] = list  # the constants in its positional arguments
     place: str = ""  # its module and function
     near: bool = True  # the way from it to the prompt is short and plain
-    file_matches: Callable[[str], bool] = lambda pattern: False  # in the code of its file
+    has_run: Callable[[str, str], bool] = lambda word, pattern: False
+    """Whether a statement of its file that has `word` and matches `pattern` may have run."""
     in_working_directory: Callable[[], bool] = bool
 
     @property
@@ -43,6 +44,9 @@ class Reading(NamedTuple):
 class Hooks(NamedTuple):
     fires: Callable[[Reading], bool] = lambda reading: True
     """Whether a call that the models list is a source, given what is taken from its result."""
+
+    doubt: Callable[[Reading], str] = lambda reading: ""
+    """Why such a source gives findings of low confidence, if it does."""
 
     expressions: Mapping[type, Handler] = {}
     """By type of node: further sources, at an expression that the value passes through."""

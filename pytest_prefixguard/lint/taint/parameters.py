@@ -9,13 +9,12 @@ import libcst as cst
 from pytest_prefixguard.lint.syntax.lexer import Span
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.signature import Parameter
-from pytest_prefixguard.lint.taint import callers, containers, objects, typed
+from pytest_prefixguard.lint.taint import call_graph, callers, containers, objects, typed
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Param, then, union
+from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Param, doubted, then, union
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import CALLERS_SEEN, At, Call, Frame, Solver, question
 
-STATUS = re.compile("git|dirty|clean|status|changes|modified|hour|minute")
 _PLAIN_TYPE = re.compile(r"\s*(?:Optional\[)?(str|int|float|bool|None)\]?(?:\s*\|\s*None)?\s*")
 
 
@@ -154,19 +153,23 @@ def _from_any_caller(solver: Solver, scope: Scope, name: str, query: Query) -> H
     if scope.owner and name == receiver_of(scope):
         return close(solver, objects.any_instance(solver, scope.owner, query))
     found = []
-    if _may_come_from_afar(name, query):
-        given = [
-            passed(frame, name, far) for frame, far in callers.passing(solver, scope, name, query)
-        ]
-        found = [hits for hits in given if hits is not None]
+    if _may_come_from_afar(solver, name, query):
+        for frame, far in callers.passing(solver, scope, name, query):
+            if (hits := passed(frame, name, far)) is not None:
+                is_guessed = hits and call_graph.is_guessed(frame.call)
+                found.append(
+                    doubted(close(solver, hits), call_graph.GUESSED) if is_guessed else hits
+                )
     if not found and query.path:
         found.append(_declared(solver, scope, name, query))
     return close(solver, union(*found, default(solver, scope, name, query)))
 
 
-def _may_come_from_afar(name: str, query: Query) -> bool:
+def _may_come_from_afar(solver: Solver, name: str, query: Query) -> bool:
     if q.TEST in query.path:  # conditions on parameters are nearly all settings
-        return bool(STATUS.search(" ".join((name, *query.path))))
+        return query.reach >= q.REACH or bool(
+            solver.models.tells_status(" ".join((name, *query.path)))
+        )
     return q.CALL not in query.path[2:]
 
 

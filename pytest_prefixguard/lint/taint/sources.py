@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from functools import partial
+
 import libcst as cst
 
+from pytest_prefixguard.lint.syntax.finder import ANYHOW, CALLED
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
 from pytest_prefixguard.lint.taint import parameters, volatility
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, union
+from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, doubted, union
 from pytest_prefixguard.lint.taint.hooks import Reading
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call
@@ -46,16 +50,28 @@ def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
         strings=lambda: [text for node in positional for text in strings(node, at)],
         place=f"{at.statement.file.path.stem}.{at.statement.scope.name}",
         near=query.reach >= q.REACH - 1,
-        file_matches=at.statement.file.code_matches,
+        has_run=partial(_has_run, at),
         in_working_directory=lambda: _lists_working_directory(call, name, positional),
     )
-    return union(
-        *[
-            found(c, call.node, at, query)
-            for c in sorted(kinds)
-            if at.solver.hooks[c].fires(reading)
-        ]
-    )
+    hits = []
+    for kind in sorted(kinds):
+        if (hooks := at.solver.hooks[kind]).fires(reading):
+            hits.append(doubted(found(kind, call.node, at, query), hooks.doubt(reading)))
+    return union(*hits)
+
+
+def _has_run(at: At, word: str, pattern: str) -> bool:
+    here, words = at.statement, at.solver.project.words
+    for statement, _ in here.file.module.uses(word, ANYHOW):
+        scope = statement.scope
+        if not re.search(pattern, statement.code):
+            continue
+        if scope is here.scope:
+            if statement.start < here.start:
+                return True
+        elif scope.keyword != "def" or scope.name == "__init__" or words.using(scope.name, CALLED):
+            return True
+    return False
 
 
 def _lists_working_directory(call: Call, name: str, values: list[cst.BaseExpression]) -> bool:

@@ -186,11 +186,15 @@ _WHOLE_ARGUMENTS = re.compile(rf"[(,=]\s*{_CHAIN}[\w.]*\s*(?=[,)])")
 _BARE_NAMES = re.compile(r"(?<![\w.])(\w+)(?![\w.\[(])")
 _SUBSCRIPTS = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
 _NEXT_TARGET = re.compile(r"\s*([\w.]+(?:\[[^\]=]*\])*)\s*=(?!=)")
-_SILENT = re.compile(r"(self\.)?_?(log|print|warn|console|LOG|debug|assert)")
+_LOGS = re.compile(r"[\w.]+\.(debug|info|warning|warn|error|exception|critical)\(")
 _KEYED = re.compile(r"""(\w+)\[["']([^\W\d]\w*)["']\]""")
 _PRINTED_TO = re.compile(rf"\bfile\s*=\s*{_CHAIN}")
-_NAMES_A_PART = re.compile(r"(?:(\w+) = |for (\w+) in )(\w+)(?:\.\w+|\[`+\])*(?:\.values\(\))?:?")
-_EDITS = re.compile(r"\w+(?:\.\w+|\[[^\]]*\])*(?: \+?= |\.(?:append|extend|update|insert)\()")
+_NAMES_A_PART = re.compile(
+    r"(?:(\w+)\s*=\s*|for\s+(\w+)\s+in\s+)(\w+)(?:\.\w+|\[\s*`+\s*\])*(?:\.values\(\s*\))?\s*:?"
+)
+_EDITS = re.compile(
+    r"\w+(?:\.\w+|\[[^\]]*\])*(?:\s*\+?=(?!=)|\.(?:append|extend|update|insert)\s*\()"
+)
 _WALRUS = re.compile(r"(\w+)\s*:=")
 _ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
 
@@ -225,7 +229,7 @@ def targets_of(solver: Solver, statement: Statement) -> Targets:
             code = code.removeprefix("await").lstrip()
             if code.startswith("print("):
                 changed = _PRINTED_TO.findall(code)
-            elif not _SILENT.match(code) and (receiver := _ROOTS.match(code)):
+            elif not _LOGS.match(code) and (receiver := _ROOTS.match(code)):
                 name, attribute = receiver.groups("")
                 callee = code.partition("(")[0].rpartition(".")[2]
                 is_own = (

@@ -25,11 +25,7 @@ Context = Callable[[Query], Hits]
 
 HELD_VALUES = ("globals", "partial_variables", "functions", "defaults")
 _DELIMITER = r"\b((?:variable|block|comment)_(?:start|end)_string)\s*=\s*[\"']([^\"']+)"
-_TEMPLATE_FILE = re.compile(
-    r"\.(j2|jinja2?|tmpl|tpl)$|(prompt|system|template)[^/]*(/[^/]*)?\.(md|txt)$"
-)
 _YAML_ENTRY = re.compile(r"(?m)^( *)system_(template|prompt|message)\w*:.*(?:\n(?:\1 .*| *$))*")
-_FOR_THE_SYSTEM = re.compile(r"(?i)^(?!.*(user|human)).*(system|agent|instruction)")
 _BUILT_IN = {
     "now": volatility.CLOCK,
     "utcnow": volatility.CLOCK,
@@ -206,7 +202,7 @@ def _all_system_templates(solver: Solver, delimiters: Delimiters) -> list[Text] 
     """For a template that is chosen at run time: the project's likely ones, if it has any."""
     resources = solver.project.resources
     paths = [
-        path for path in resources.listing() if _TEMPLATE_FILE.search(path.replace(os.sep, "/"))
+        path for path in resources.listing() if solver.models.is_template(path.replace(os.sep, "/"))
     ]
     every = [Text(resources.text(path), path) for path in paths]
     configured = list(_configured_templates(solver))
@@ -220,5 +216,6 @@ def _all_system_templates(solver: Solver, delimiters: Delimiters) -> list[Text] 
     return configured + [
         text
         for text in every
-        if text.path not in included and _FOR_THE_SYSTEM.search(os.path.basename(text.path or ""))
+        if text.path not in included
+        and solver.models.is_system_template(os.path.basename(text.path or ""))
     ]

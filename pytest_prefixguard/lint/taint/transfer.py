@@ -17,7 +17,6 @@ from pytest_prefixguard.lint.taint import (
     messages,
     modules,
     objects,
-    parameters,
     stores,
     typed,
     variables,
@@ -228,10 +227,10 @@ def guards(value: cst.BaseExpression | None, at: At, query: Query) -> Hits:
     chooses = stores.is_fixed_text(value) or (isinstance(value, cst.Name) and value.value == "True")
     if not chooses:
         return NOTHING
-    found = []
+    found, is_far_and_long = [], clause.scope.size > _LONG and query.reach < q.REACH
     for header in clause.clauses():
         # A long builder's conditions are nearly all settings.
-        is_setting = clause.scope.size > _LONG and not parameters.STATUS.search(header.code)
+        is_setting = is_far_and_long and not at.solver.models.tells_status(header.code)
         if header.start <= clause.start and header.keyword in ("if", "elif") and not is_setting:
             inner = at.moved(header)
             hits = inner.trace(getattr(at.solver.syntax.tree(header), "test", None), tested)

@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.taint import messages, modules, objects, parameters, stores, transfer
+from pytest_prefixguard.lint.taint import (
+    constants,
+    messages,
+    modules,
+    objects,
+    parameters,
+    stores,
+    transfer,
+)
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, union
 from pytest_prefixguard.lint.taint.query import Query
@@ -122,7 +130,12 @@ class Variable:
         ends = [self._at_end(clause) for clause in clauses]
         if first.keyword == "try":
             return union(*ends[last.keyword == "else" :])
-        return union(*ends) if last.keyword == "else" else union(*ends, self._past_header(last))
+        skipped = NOTHING if last.keyword == "else" else self._past_header(last)
+        if first.keyword == "if" and self.query.role != q.NAMES:
+            at = At(self.solver, first, self.frame)
+            ends = [constants.if_entered(*end, at) for end in zip(ends, clauses, strict=True)]
+            skipped = constants.if_entered(skipped, last, at, passed=True)
+        return union(*ends, skipped)
 
     def _entering(self, block: Statement) -> Hits:
         if block is self.scope:
