@@ -10,9 +10,9 @@ import libcst as cst
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import (
+    branches,
     call_graph,
     classes,
-    constants,
     library,
     objects,
     parameters,
@@ -147,7 +147,7 @@ def _summarise(at: At, scope: Scope, query: Query) -> Hits:
         value = getattr(solver.syntax.tree(statement), "value", None)
         inner = at.moved(statement)
         hits = union(inner.trace(value, query), transfer.guards(value, inner, query))
-        hits = hits if query.role == q.NAMES else constants.if_reached(hits, inner)
+        hits = hits if query.role == q.NAMES else branches.if_reached(hits, inner)
         found.append(inner.step(hits, None, f"{scope.name}() returns it"))
     if query.volatile and q.CALL not in query.path:
         found += [_added_by(At(solver, decorator), query) for decorator in scope.decorators]

@@ -1,26 +1,21 @@
-"""Constant and default arguments, and the branches that they rule out."""
+"""The constants that an argument may have, and the truth of a condition on them."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-
 import libcst as cst
 
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.trees import integer, literal
-from pytest_prefixguard.lint.taint import callers, parameters, stores
+from pytest_prefixguard.lint.syntax.finder import Usage
+from pytest_prefixguard.lint.syntax.outline import Scope
+from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
+from pytest_prefixguard.lint.taint import callers, classes, parameters, stores
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, doubted
 from pytest_prefixguard.lint.taint.solver import CALLERS_SEEN, At, Frame, Solver, fact
 
 Value = str | int | None
 Values = frozenset[Value] | None  # every value that an expression may have; None if unknown
-Condition = tuple[cst.BaseExpression, At, bool]  # a test, and the outcome that a branch needs
 
+_FIELD_WRITE = Usage("self.", r"\s*(?::[^=\n]+)?[-+|&]?=(?!=)")
 _KEYWORDS: dict[str, Value] = {"True": True, "False": False, "None": None}
-_WORD = re.compile(r"(?<![\w.])\w+")
-_NO_CALLER_TAKES_IT = "no call in the project takes this branch"
 
 
 def key_of(node: cst.BaseExpression, at: At) -> str | None:
@@ -30,78 +25,14 @@ def key_of(node: cst.BaseExpression, at: At) -> str | None:
     return key if isinstance(key, str) and not others else None
 
 
-def if_true(hits: Hits, test: cst.BaseExpression, at: At, outcome: bool) -> Hits:
-    """`hits`, unless `test` cannot have that outcome."""
-    return _unless_ruled_out(hits, [(test, at, outcome)]) if _matter(hits, at) else hits
-
-
-def if_entered(hits: Hits, clause: Statement, at: At, *, passed: bool = False) -> Hits:
-    """`hits`, unless a clause of an `if` is never entered; with `passed`, never passed over."""
-    if not _matter(hits, at):
-        return hits
-    return _unless_ruled_out(hits, list(_conditions_of(clause, at, entered=not passed)))
-
-
-def if_reached(hits: Hits, at: At) -> Hits:
-    """`hits`, unless the statement at `at` is in a branch not taken, or behind a sure exit."""
-    if not _matter(hits, at):
-        return hits
-    conditions: list[Condition] = []
-    for statement in (at.statement, *at.statement.ancestors()):
-        conditions += _conditions_of(statement, at, entered=True)
-        for earlier in statement.parent.body[: statement.clauses()[0].index]:
-            exits = earlier.keyword == "if" and earlier.body[-1:]
-            if exits and exits[0].keyword in ("return", "raise"):
-                conditions += _conditions_of(earlier, at, entered=False)
-    return _unless_ruled_out(hits, conditions)
-
-
-def _matter(hits: Hits, at: At) -> bool:
-    """An answer that looks at its call's arguments serves no other call, so we seldom look."""
-    scope = at.statement.scope
-    if not hits or not scope.parameters:
-        return False
-    is_found = (type(h) is Source or (type(h) is Named and h.kind == "string") for h in hits)
-    if any(is_found):
-        return True
-    if not _is_small_with_a_flag(at.solver, scope):
-        return False
-    at.solver.peek(at.frame)
-    return at.frame is not None
-
-
-@fact
-def _is_small_with_a_flag(solver: Solver, scope: Scope) -> bool:
-    return scope.size < 20 and bool(re.search(r"\b(bool|True|False)\b", scope.code))
-
-
-def _conditions_of(clause: Statement, at: At, *, entered: bool) -> Iterator[Condition]:
-    names = {*clause.scope.parameters} - {parameters.receiver_of(clause.scope)}
-    for header in clause.clauses():
-        is_tested = header.keyword in ("if", "elif") and header.start <= clause.start
-        if is_tested and names.intersection(_WORD.findall(header.code)):
-            tree = at.solver.syntax.tree(header)
-            if isinstance(tree, cst.If):
-                yield tree.test, at.moved(header), entered and header is clause
-
-
-def _unless_ruled_out(hits: Hits, conditions: list[Condition]) -> Hits:
-    for test, at, outcome in conditions:
-        if _truth(test, at, CALLERS_SEEN) is (not outcome):
-            # Without a call at hand we asked all callers, and other programs may be callers too.
-            is_sure = at.frame is not None and at.frame.scope is at.statement.scope
-            return NOTHING if is_sure else doubted(hits, _NO_CALLER_TAKES_IT)
-    return hits
-
-
-def _truth(node: cst.BaseExpression, at: At, depth: int) -> bool | None:
+def truth(node: cst.BaseExpression, at: At, depth: int = CALLERS_SEEN) -> bool | None:
     match node:
         case cst.UnaryOperation(operator=cst.Not()):
-            inner = _truth(node.expression, at, depth)
+            inner = truth(node.expression, at, depth)
             return None if inner is None else not inner
         case cst.BooleanOperation():
             decisive = isinstance(node.operator, cst.Or)
-            sides = {_truth(node.left, at, depth), _truth(node.right, at, depth)}
+            sides = {truth(node.left, at, depth), truth(node.right, at, depth)}
             return decisive if decisive in sides else None if None in sides else not decisive
         case cst.Comparison(comparisons=[cst.ComparisonTarget(operator, right)]):
             return _compared(node.left, operator, right, at, depth)
@@ -149,17 +80,37 @@ def _in_this_call(node: cst.CSTNode | None, at: At, depth: int) -> Values:
 
 def _values(node: cst.CSTNode | None, at: At, depth: int) -> Values:
     """In this call or, where we came by no call, in all calls of the function."""
+    if type(node) is cst.Attribute and dotted(node.value) == "self" and at.statement.scope.owner:
+        return _field(at.solver, at.statement.scope.owner, node.attr.value)
     found, scope = _in_this_call(node, at, depth), at.statement.scope
     if found or at.frame or type(node) is not cst.Name or not _is_argument(node, at):
         return found
+    return _in_all_calls(at.solver, scope, node.value)
+
+
+def _in_all_calls(solver: Solver, scope: Scope, name: str) -> Values:
+    called = scope.scope if scope.name == "__init__" else scope
     # A framework calls a decorated function too, with arguments that we do not see.
-    if scope.decorators or not callers.few_callers(at.solver, scope):
+    if scope.decorators or not callers.few_callers(solver, called):
         return None
-    given = callers.passing(at.solver, scope, node.value, q.Query("", reach=q.REACH))
-    passed = [_passed(frame, node.value, depth) for frame, _ in given]
-    if scope.parameters[node.value].default or not passed:
-        passed.append(_default(at.solver, scope, node.value))
+    given = callers.passing(solver, scope, name, q.Query("", reach=q.REACH))
+    passed = [_passed(frame, name, 1) for frame, _ in given]
+    if scope.parameters[name].default or not passed:
+        passed.append(_default(solver, scope, name))
     return frozenset[Value]().union(*filter(None, passed)) if all(passed) else None
+
+
+def _field(solver: Solver, cls: Scope, name: str) -> Values:
+    """A field that is written once, by the constructor, from one of its arguments."""
+    family = [*classes.ancestry(solver, cls), *classes.descendants(solver, cls)]
+    writes = [use.statement for each in family for use in each.uses(name, _FIELD_WRITE)]
+    if len(writes) != 1 or solver.project.words.setters(name):
+        return None
+    scope, value = writes[0].scope, getattr(solver.syntax.tree(writes[0]), "value", None)
+    if scope.name != "__init__" or type(value) is not cst.Name:
+        return None
+    is_argument = _keeps_its_argument(solver, scope, value.value)
+    return _in_all_calls(solver, scope, value.value) if is_argument else None
 
 
 def _is_argument(node: cst.Name, at: At) -> bool:

@@ -109,7 +109,7 @@ def item(
     if found := sources.by_name(node, step, at, query):
         return found
     hits = at.trace(holder, query.under(step))
-    if hits and step == q.ANY and query.volatile and (passed := constants.key_of(key, at)):
+    if hits and step == q.ANY and query.role != q.NAMES and (passed := constants.key_of(key, at)):
         hits = at.trace(holder, query.under(passed))
     if query.volatile and step.isidentifier() and dotted(holder).rpartition(".")[2] == "state":
         hits = union(

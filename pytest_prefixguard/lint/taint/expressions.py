@@ -9,9 +9,9 @@ import libcst as cst
 
 from pytest_prefixguard.lint.syntax.trees import integer, literal
 from pytest_prefixguard.lint.taint import (
+    branches,
     call_graph,
     calls,
-    constants,
     containers,
     formatting,
     sources,
@@ -116,15 +116,15 @@ def _is_dict_view(node: cst.BaseExpression) -> bool:
 
 
 def _conditional(node: cst.IfExp, at: At, query: Query) -> Hits:
-    branches = (node.body, node.orelse)
-    chooses_words = any(map(stores.is_fixed_text, branches)) and not all(
-        isinstance(branch, cst.Name) for branch in branches
+    arms = (node.body, node.orelse)
+    chooses_words = any(map(stores.is_fixed_text, arms)) and not all(
+        isinstance(branch, cst.Name) for branch in arms
     )
     chosen = at.trace(node.test, query.tested()) if chooses_words else NOTHING
-    body, orelse = (at.trace(branch, query) for branch in branches)
+    body, orelse = (at.trace(branch, query) for branch in arms)
     if query.role != q.NAMES:
-        body = constants.if_true(body, node.test, at, True)
-        orelse = constants.if_true(orelse, node.test, at, False)
+        body = branches.if_true(body, node.test, at, True)
+        orelse = branches.if_true(orelse, node.test, at, False)
     return union(body, orelse, chosen)
 
 

@@ -9,6 +9,7 @@ import libcst as cst
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
 from pytest_prefixguard.lint.taint import (
     call_graph,
+    constants,
     containers,
     formatting,
     messages,
@@ -294,7 +295,9 @@ def _get(call: Call, values: Values, query: Query) -> Hits:
     if len(values) == 1:
         return call.at.trace(values[0], query.under(q.EACH))
     if dotted(call.func) == "getattr" and stores.key_step(values[1]) == q.ANY:
-        return call.at.trace_all(values[2:], query)
+        passed = constants.key_of(values[1], call.at) if query.volatile else None
+        named = call.at.trace(values[0], query.under(passed)) if passed else NOTHING
+        return union(named, call.at.trace_all(values[2:], query))
     names_method = dotted(call.func) == "getattr" and query == q.IDENTITY
     if names_method and (
         found := call_graph.methods(values[0], stores.key_step(values[1]), call.at)

@@ -10,7 +10,7 @@ import libcst as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW, CALLED
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
-from pytest_prefixguard.lint.taint import parameters, volatility
+from pytest_prefixguard.lint.taint import branches, parameters, volatility
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, doubted, union
 from pytest_prefixguard.lint.taint.hooks import Reading
@@ -57,7 +57,7 @@ def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
     for kind in sorted(kinds):
         if (hooks := at.solver.hooks[kind]).fires(reading):
             hits.append(doubted(found(kind, call.node, at, query), hooks.doubt(reading)))
-    return union(*hits)
+    return branches.if_called(union(*hits), at)
 
 
 def _has_run(at: At, word: str, pattern: str) -> bool:

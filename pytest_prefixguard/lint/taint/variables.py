@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.taint import (
-    constants,
+    branches,
     messages,
     modules,
     objects,
@@ -133,8 +133,8 @@ class Variable:
         skipped = NOTHING if last.keyword == "else" else self._past_header(last)
         if first.keyword == "if" and self.query.role != q.NAMES:
             at = At(self.solver, first, self.frame)
-            ends = [constants.if_entered(*end, at) for end in zip(ends, clauses, strict=True)]
-            skipped = constants.if_entered(skipped, last, at, passed=True)
+            ends = [branches.if_entered(*end, at) for end in zip(ends, clauses, strict=True)]
+            skipped = branches.if_entered(skipped, last, at, passed=True)
         return union(*ends, skipped)
 
     def _entering(self, block: Statement) -> Hits:
