@@ -48,9 +48,8 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
         else "warning"
     )
     message = f"{rule.subject} reaches {KINDS[sink.kind].target}"
-    finding = Finding(
-        origin, end, rule.code, severity, message, between, doubt(source, trace, sink)
-    )
+    unsure = doubt(source, trace, sink) or (rule.doubt(source, trace, sink) if rule.doubt else "")
+    finding = Finding(origin, end, rule.code, severity, message, between, unsure)
     built = [step for step in trace if step.note == formatting.BUILT][-1:]
     prompts = {place(step.statement, step.node, sink.kind) for step in built}
     if sink.by_name:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pytest_prefixguard.lint.resolve.project import Project
     from pytest_prefixguard.lint.sinks.shapes import Sink
     from pytest_prefixguard.lint.syntax.source import SourceFile
-    from pytest_prefixguard.lint.taint.answers import Hits
+    from pytest_prefixguard.lint.taint.answers import Hits, Source, Trace
     from pytest_prefixguard.lint.taint.solver import Solver
 
 PREFIX = ("prompt", "fills", "description", "tools")
@@ -46,6 +46,9 @@ class Rule(NamedTuple):
 
     search: Callable[[Solver, SourceFile], Iterable[tuple[Sink, Hits]]] | None = None
     """Its own search of each file, for a fault that is not found from a sink."""
+
+    doubt: Callable[[Source, Trace, Sink], str] | None = None
+    """Why its confidence in a whole flow is low, or "" where it is high."""
 
     @property
     def help(self) -> str:

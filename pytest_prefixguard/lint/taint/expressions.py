@@ -20,7 +20,7 @@ from pytest_prefixguard.lint.taint import (
     volatility,
 )
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Step, Timing, union
+from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, Timing, union
 from pytest_prefixguard.lint.taint.hooks import Hooks
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Handler
@@ -165,6 +165,8 @@ def _hooked(
     handler: Handler, kind: str, hook: Handler, node: cst.CSTNode, at: At, query: Query
 ) -> Hits:
     if kind in query.kinds and (hits := hook(node, at, query)):
+        if any(isinstance(hit, Source) and hit.node is node and not hit.doubt for hit in hits):
+            query = query.without(at.solver.hooks[kind].covers)
         return union(hits, handler(node, at, query))
     return handler(node, at, query)
 

@@ -51,6 +51,9 @@ class Hooks(NamedTuple):
     expressions: Mapping[type, Handler] = {}
     """By type of node: further sources, at an expression that the value passes through."""
 
+    covers: frozenset[str] = frozenset()
+    """The kinds that are not sought behind an expression that is itself a sure source."""
+
     store: Callable[[Store, Variable, At, Query], Hits] | None = None
     """Further sources, at a statement that writes, removes from or hands on the queried part."""
 
