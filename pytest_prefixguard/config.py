@@ -9,6 +9,7 @@ from pytest_prefixguard.option_table import SESSION_KEYS
 
 LINT_KEYS = frozenset(
     {"select", "ignore", "per_file_ignores", "exclude", "sources", "sinks", "sanitizers"}
+    | {"models", "extend_models", "confidence"}
 )
 
 

@@ -30,7 +30,9 @@ def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]
     """A cache that is missing, damaged or cannot be written only costs time."""
     files = {file.name: xxhash.xxh3_64_hexdigest(file.data) for file in project.files}
     path = _folder() / f"{_digest([os.fsencode(os.path.commonpath(list(files)))])}.json"
-    models = json.dumps([settings.sources, settings.sanitizers, settings.sinks], sort_keys=True)
+    models = json.dumps(
+        [settings.sources, settings.sanitizers, settings.sinks, settings.models], sort_keys=True
+    )
     linter = _digest([*_own_code(), models.encode()]).encode()
     with suppress(OSError, ValueError):
         seal, head = path.read_bytes().split(b"\n")

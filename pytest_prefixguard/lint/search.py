@@ -30,7 +30,9 @@ _ROUNDABOUT = "the flow is long and passes code with many callers"
 def start_solver(project: Project, settings: Settings) -> Solver:
     hooks = {kind: Hooks() for rule in RULES.values() for kind in rule.sources}
     hooks |= {rule.sources[0]: rule.hooks for rule in RULES.values() if rule.hooks}
-    models = Models(_by_kind(settings.sources), _by_kind(settings.sanitizers), settings.sinks)
+    models = Models(
+        _by_kind(settings.sources), _by_kind(settings.sanitizers), settings.sinks, settings.models
+    )
     return Solver(project, models, handlers(hooks), hooks)
 
 

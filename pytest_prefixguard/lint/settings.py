@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.config import ConfigError, find_pyproject, read_settings, unknown
-from pytest_prefixguard.lint.models import SINK_SPELLING
+from pytest_prefixguard.lint.models.overrides import check_sink, overrides_from
 from pytest_prefixguard.lint.rules import RULES
 
 
@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     sources: Mapping[str, Sequence[str]] = {}
     sanitizers: Mapping[str, Sequence[str]] = {}
     sinks: Sequence[str] = ()
+    models: Mapping[str, Mapping[str, Any]] = {}
 
 
 def load_settings(start: Path, **flags: Sequence[str]) -> Settings:
@@ -26,10 +27,7 @@ def load_settings(start: Path, **flags: Sequence[str]) -> Settings:
     selected = codes_in("select", table.get("select", ["PG"]))
     sinks = _strings("sinks", table.get("sinks", []))
     for sink in sinks:
-        if not SINK_SPELLING.fullmatch(sink):
-            raise ConfigError(
-                f"sinks: write {sink!r} with its arguments, as in 'llm.ask(preamble, 0)'"
-            )
+        check_sink("sinks", sink)
     return Settings(
         root=pyproject.parent if pyproject else start,
         codes=selected - codes_in("ignore", table.get("ignore", [])),
@@ -43,6 +41,7 @@ def load_settings(start: Path, **flags: Sequence[str]) -> Settings:
         sources=_names_by_code("sources", table.get("sources", {})),
         sanitizers=_names_by_code("sanitizers", table.get("sanitizers", {})),
         sinks=sinks,
+        models=overrides_from(table.get("models", {}), table.get("extend_models", {})),
     )
 
 

@@ -1,25 +1,18 @@
 """Sources, sinks and sanitizers as data: ours in the TOML files here, the user's in settings."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import translate
 from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-SINK_SPELLING = re.compile(
-    r"(?:(?P<package>\w+):)?(?P<callee>[\w.*]+)\((?P<arguments>\s*\w+(\s*,\s*\w+)*\s*)\)"
-)
+from pytest_prefixguard.lint.models.overrides import SINK_SPELLING, Overrides, load
+
 _CONTAINER_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _SPREAD_ENDINGS = {"create", "stream", "parse", "converse", "completion", "acompletion"}
 _EVERYDAY_METHODS = {"read", "write", "close", "run", "create", "invoke", "send", "json", "execute"}
 
 Names = Mapping[str, Sequence[str]]
-
-
-def _load(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def _by_ending(table: Mapping[str, Iterable[str]]) -> Callable[[str], frozenset[str]]:
@@ -44,7 +37,7 @@ def _by_ending(table: Mapping[str, Iterable[str]]) -> Callable[[str], frozenset[
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, patterns)), re.IGNORECASE)
+    return re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE)
 
 
 def _merged(
@@ -86,9 +79,15 @@ def _call_sink(kind: str, spelling: str) -> CallSink:
 
 
 class Models:
-    def __init__(self, own_sources: Names, own_sanitizers: Names, own_sinks: Sequence[str]) -> None:
+    def __init__(
+        self, own_sources: Names, own_sanitizers: Names, own_sinks: Sequence[str], own: Overrides
+    ) -> None:
         """The user's own sources and sanitizers are given by kind of source."""
-        sources, sinks, library = _load("sources"), _load("sinks"), _load("library")
+        sources, sinks, library = (
+            own.get("sources") or load("sources"),
+            own.get("sinks") or load("sinks"),
+            own.get("library") or load("library"),
+        )
 
         self.sources = _by_ending(
             _merged(sources["calls"], _merged(sources["conventions"], own_sources))
