@@ -31,7 +31,7 @@ def test_links_lead_somewhere_and_examples_parse(page):
 def test_the_adoption_commands_pass_old_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PREFIXGUARD_CACHE_DIR", str(tmp_path / ".cache"))
-    (tmp_path / "old.py").write_text("import time\nSYSTEM_PROMPT = str(time.time())\n")
+    (tmp_path / "old.py").write_text("import time\nAgent(instructions=time.ctime())\n")
     lines = blocks(ROOT / "docs/ci.md", "console")[0].splitlines()
     commands = [
         shlex.split(line, comments=True) for line in lines if line.startswith("prefixguard")

@@ -12,7 +12,7 @@ from pytest_prefixguard.cli import main
 REQUEST = {"model": "gpt-5", "messages": [{"role": "user", "content": "Hi"}]}
 FILES = {
     "logs/day.jsonl": json.dumps(REQUEST) + "\n",
-    "agent.py": "SYSTEM_PROMPT = ' '.join({'a', 'b'})\n",
+    "agent.py": "Agent(instructions=' '.join({'a', 'b'}))\n",
     "__init__.py": "",
     "pyproject.toml": "[project]\nname = 'agent'\n",
     "prices.json": '{"version": 1, "gpt-5": 2}',

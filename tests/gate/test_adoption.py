@@ -11,7 +11,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 FILES = {
-    "legacy": "import os\nSYSTEM_PROMPT = f'Worker {os.getpid()}'",
+    "legacy": "import os\nAgent(instructions=f'Worker {os.getpid()}')",
     "facts": "import time\n\ndef place():\n    return 'Oslo'",
     "context": "from facts import place\n\ndef context():\n    return f'You are in {place()}.'",
     "agent": "from context import context\n\ndef build_system_prompt():\n    return context()",

@@ -77,7 +77,7 @@ def test_a_baseline_as_windows_saves_it(adopted):
 
 
 def test_fail_on_error_lets_warnings_through(project):
-    project.write({"a.py": "import time\nSYSTEM_PROMPT = f'{time.time()}'\n", "b.py": OLD})
+    project.write({"a.py": "import time\nAgent(instructions=f'{time.time()}')\n", "b.py": OLD})
     codes = [
         project.run(*args).exit_code
         for args in (["a.py"], ["a.py", "--fail-on=error"], ["--fail-on=error"])
@@ -91,7 +91,7 @@ def test_single_files_report_the_flows_that_touch_them(project):
             "pyproject.toml": "[tool.prefixguard]\nexclude = ['vendor/']",
             "app/clock.py": "import time\ndef now():\n    return time.time()\n",
             "app/middle.py": "from app.clock import now\ndef line():\n    return f'At {now()}'\n",
-            "app/prompt.py": "from app.middle import line\nSYSTEM_PROMPT = line()\n",
+            "app/prompt.py": "from app.middle import line\nAgent(instructions=line())\n",
             "app/other.py": "",
             "vendor/old.py": OLD,
         }

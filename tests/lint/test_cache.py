@@ -69,7 +69,12 @@ def test_no_cache_writes_nothing(project, tmp_path):
     ],
 )
 def test_the_cache_holds_no_prompt(project, tmp_path, code):
-    project.write({"a.py": f"import time, yaml\n{code}", "a.yaml": "text: a secret recipe {now}"})
+    project.write(
+        {
+            "a.py": f"import time, yaml\n{code}\nAgent(instructions=SYSTEM_PROMPT)",
+            "a.yaml": "text: a secret recipe {now}",
+        }
+    )
     assert project.findings()
     (entry,) = (tmp_path / "cache").iterdir()
     assert "recipe" not in entry.read_text()
@@ -79,7 +84,7 @@ def test_the_cache_grows_as_a_flow_does(project, tmp_path):
     sizes = []
     for length in (1500, 3000):
         additions = "".join(f"text = text + '{n}'\n" for n in range(length))
-        code = f"import time\ntext = time.ctime()\n{additions}SYSTEM_PROMPT = text"
+        code = f"import time\ntext = time.ctime()\n{additions}Agent(instructions=text)"
         assert project.write({"a.py": code}).findings()
         (entry,) = (tmp_path / "cache").iterdir()
         sizes.append(entry.stat().st_size)

@@ -130,10 +130,13 @@ def test_a_clock_with_another_use_is_left_alone(project, body):
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.py": "from b import *\nSYSTEM_PROMPT = ''.join({'a', 'b'})\n", "b.py": "sorted = 1"},
-        {"a.py": "SYSTEM_PROMPT = ''.join({'a', 'b'})\nbreak\n"},  # it does not compile
         {
-            "a.py": "import time\nAT = time.strftime('%H')\nSYSTEM_PROMPT = f'At {AT}'\n",
+            "a.py": "from b import *\nAgent(instructions=''.join({'a', 'b'}))\n",
+            "b.py": "sorted = 1",
+        },
+        {"a.py": "Agent(instructions=''.join({'a', 'b'}))\nbreak\n"},  # it does not compile
+        {
+            "a.py": "import time\nAT = time.strftime('%H')\nAgent(instructions=f'At {AT}')\n",
             "b.py": "import a\nprint(int(a.AT))\n",
         },
     ],
@@ -148,7 +151,7 @@ def test_whole_files_that_are_left_alone(project, files):
 )
 def test_encoding_line_ends_and_mode_are_kept(project, first_line, encoding):
     def saved(joined):
-        return f"{first_line}\r\nSYSTEM_PROMPT = 'é'.join({joined})".encode(encoding)
+        return f"{first_line}\r\nAgent(instructions='é'.join({joined}))".encode(encoding)
 
     path = project.write({"a.py": saved("{'a', 'b'}")}).root / "a.py"
     path.chmod(0o755)

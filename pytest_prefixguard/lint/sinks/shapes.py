@@ -21,7 +21,8 @@ from pytest_prefixguard.lint.taint import (
     stores,
 )
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.solver import At, Solver, fact
+from pytest_prefixguard.lint.taint.answers import Defined
+from pytest_prefixguard.lint.taint.solver import At, Call, Solver, fact
 
 _REQUEST_KEYS = frozenset({"model", "messages", "modelId", "contents", "input", "max_tokens"})
 BODY_FIELDS = {
@@ -39,6 +40,7 @@ _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 _REPORTS = re.compile("(?i)snapshot|event|telemetry|metric|stats|status|attribute|span|trace|log_")
 _ONLY_MEASURES = re.compile(r"fingerprint|checksum|_hash|count_\w*tokens|token_count|estimate")
+_RECORD = re.compile(r"class\s+\w+\s*(\(\s*[\w.]*(BaseModel|NamedTuple|TypedDict)[^)]*\))?\s*:")
 _ABOUT_TOOLS = re.compile("tool|function.?call", re.IGNORECASE)
 
 
@@ -69,6 +71,8 @@ class Sink(NamedTuple):
     by_name: bool = False  # only its name says that it is one
     path: tuple[str, ...] = ()  # the part of `value` that enters
     covered: bool = False  # a breakpoint follows it
+    field: str = ""  # the field, key or constant whose name alone makes it one
+    doubt: str = ""  # why its findings have low confidence
 
 
 def sinks_in(solver: Solver, statement: Statement) -> Iterator[Sink]:
@@ -142,7 +146,22 @@ def _arguments(node: cst.Call, at: At) -> Iterator[Sink]:
             for name, path in _entering(model, position, arg):
                 label = f"`{name}` of {callee}()" if name else f"{callee}()"
                 covered = _has_later_breakpoint(call.args, arg)
-                yield Sink(model.kind, arg.value, at, label, model.callee == "*", path, covered)
+                by_name = model.callee == "*"
+                field = name if by_name and _makes_a_record(call) else ""
+                yield Sink(model.kind, arg.value, at, label, by_name, path, covered, field)
+
+
+def _makes_a_record(call: Call) -> bool:
+    """Whether the callee is a class of the project that only keeps what it is given."""
+    if not dotted(call.func).rpartition(".")[2][:1].isupper():
+        return False
+    callees = call_graph.callees(call)
+    return bool(callees) and all(
+        isinstance(callee, Defined)
+        and _RECORD.fullmatch(callee.scope.code)
+        and not callee.scope.mentions("__init__")
+        for callee in callees
+    )
 
 
 def lists_unordered(statement: Statement) -> bool:
@@ -187,11 +206,13 @@ def _entries(named: dict[str, cst.BaseExpression], at: At) -> Iterator[Sink]:
     for key, value in named.items():
         kind = at.solver.models.kind_of_name(key)
         if kind in ("key", "prompt") and "." not in key:  # with a dot, it is a span's attribute
-            yield Sink(kind, value, at, f"`{key}`", True)
+            yield Sink(kind, value, at, f"`{key}`", True, field=key if kind == "prompt" else "")
         elif key in BODY_FIELDS and (
             is_request if key != "messages" else _is_only_a_request(named)
         ):
-            yield Sink(BODY_FIELDS[key], value, at, f"`{key}` of a request")
+            is_sure = len(named.keys() & {*_REQUEST_KEYS, *BODY_FIELDS}) > 2 or len(named) == 2
+            field = "" if is_sure or "messages" in named else key
+            yield Sink(BODY_FIELDS[key], value, at, f"`{key}` of a request", field=field)
         elif is_schema and key in SCHEMA_FIELDS:
             yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
 
@@ -230,7 +251,8 @@ def _assigned(at: At) -> Iterator[Sink]:
             elif name in (*SCHEMA_FIELDS, "__doc__") and _is_schema_part(at.statement):
                 kind, label = "description", f"`{name}` of a tool's schema"
             if kind:
-                yield Sink(kind, store.value, at, label, True, store.unpacked)
+                field = name if models.kind_of_name(name) == "prompt" else ""
+                yield Sink(kind, store.value, at, label, True, store.unpacked, field=field)
 
 
 def _is_a_body(solver: Solver, name: str) -> bool:
