@@ -10,6 +10,9 @@ inputs:
   fail-on:
     description: The least severity that fails, `warning` or `error`.
     default: warning
+  confidence:
+    description: The least confidence that is shown and fails, `high` or `low`. The default is your setting.
+    default: ""
   sarif:
     description: Also write SARIF to this file.
     default: ""
@@ -27,12 +30,14 @@ runs:
         PATHS: ${{ inputs.paths }}
         BASELINE: ${{ inputs.baseline }}
         FAIL_ON: ${{ inputs.fail-on }}
+        CONFIDENCE: ${{ inputs.confidence }}
         SARIF: ${{ inputs.sarif }}
       run: |
         set -f
         [[ "$PATHS" == *$'\n'* ]] && IFS=$'\n'
         paths=($PATHS)
-        lint=("$RUNNER_TEMP/prefixguard/bin/prefixguard" lint --fail-on "$FAIL_ON")
+        lint=("$RUNNER_TEMP/prefixguard/bin/prefixguard" lint --verbose --fail-on "$FAIL_ON")
         if [ -n "$BASELINE" ]; then lint+=(--baseline "$BASELINE"); fi
+        if [ -n "$CONFIDENCE" ]; then lint+=(--confidence "$CONFIDENCE"); fi
         if [ -n "$SARIF" ]; then lint+=(--write-sarif "$SARIF"); fi
         "${lint[@]}" --output-format=github -- "${paths[@]}"

@@ -8,7 +8,7 @@ from lint_speed import BIN, measure
 from log_formats import FORMATS, write_trace
 from logs import HEAD, bodies, prose, tool, write_log
 
-from pytest_prefixguard.lint import formats
+from pytest_prefixguard.lint.report import formats
 
 MANY_TESTS = """
 import pytest

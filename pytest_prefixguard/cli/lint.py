@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import click
 
 from pytest_prefixguard.cli._output import output_option
 from pytest_prefixguard.lint.report import formats
+from pytest_prefixguard.lint.report.findings import CONFIDENCES, Report
 from pytest_prefixguard.outputs import BASELINE, SARIF
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -37,15 +39,14 @@ def _split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 )
 @click.option(
     "--confidence",
-    type=click.Choice(["high", "low"]),
-    default="high",
-    show_default=True,
-    help="The least confidence of a finding that is shown.",
+    type=click.Choice(CONFIDENCES),
+    help="The least confidence of a finding that is shown, and fails.  [default: high]",
 )
 @click.option("--fix", is_flag=True, help="Sort sets and listings, where that is safe.")
 @click.option("--diff", is_flag=True, help="Show what --fix would change, and write nothing.")
 @click.option("--unsafe-fixes", is_flag=True, help="Also round clocks that only a prompt shows.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option("-v", "--verbose", is_flag=True, help="List the searches that were cut short.")
 def lint(
     paths: tuple[Path, ...],
     output_format: str,
@@ -54,20 +55,20 @@ def lint(
     write_baseline: Path | None,
     write_sarif: Path | None,
     fail_on: str,
-    confidence: str,
     fix: bool,
     diff: bool,
     unsafe_fixes: bool,
     no_cache: bool,
-    **flags: list[str],
+    verbose: bool,
+    **flags: Sequence[str] | None,
 ) -> None:
     """Follow volatile values into system prompts and tools.
 
     Exits 0 when PATHS (default: the working directory) are clean, 1 on findings, 2 on a wrong call.
     """
-    from pytest_prefixguard.lint.job import Job
+    from pytest_prefixguard.lint import api
     from pytest_prefixguard.lint.report.baseline import Baseline
-    from pytest_prefixguard.lint.settings import load_settings
+    from pytest_prefixguard.lint.settings import SettingsTree
 
     if unsafe_fixes and not (fix or diff):
         raise click.UsageError("--unsafe-fixes needs --fix or --diff")
@@ -78,41 +79,56 @@ def lint(
     known = Baseline(baseline) if baseline else None
     target = Baseline(write_baseline, must_exist=False) if write_baseline else None
     paths = paths or (Path(),)
-    settings = load_settings(paths[0].absolute(), **flags)
-    job = Job(paths, settings, use_cache=not no_cache, force_exclude=force_exclude)
+    settings = SettingsTree(paths[0], **flags)
+    options = {"use_cache": not no_cache, "force_exclude": force_exclude}
     if fix or diff:
-        changes = job.fixes(unsafe=unsafe_fixes)
+        changes = api.fixes(paths, settings, unsafe=unsafe_fixes, **options)
         if diff:
-            for path, data in changes.items():
-                click.echo(_unified_diff(path, data), nl=False)
+            for change in changes:
+                click.echo(_unified_diff(*change), nl=False)
             raise SystemExit(1 if changes else 0)
-        job.apply(changes)
-        for path in changes:
-            click.echo(formats.plain(f"Fixed {formats.shown(str(path))}"), err=True)
-    findings = [found for found in job.findings() if confidence in (found.confidence, "low")]
+        api.apply(changes)
+        for change in changes:
+            _tell(f"Fixed {formats.shown(str(change.path))}")
+    report = api.lint(paths, settings, **options)
+    _tell_gaps(report, verbose=verbose)
     if target:
-        target.write(findings, job.covers)
-        click.echo(f"Wrote {write_baseline}. Findings: {len(findings)}.", err=True)
+        target.write(report)
+        written = f"Wrote {write_baseline}. Findings: {len(report.findings)}."
+        _tell(f"{written} {formats.left_out(report)}".rstrip())
         return
     if known:
-        for entry in known.stale(findings, job.covers):
+        report, stale = known.compare(report)
+        for entry in stale:
             what = f"{entry.code} in {entry.path} ({entry.scope or 'module'})"
-            click.echo(formats.plain(f"{baseline}: {what} no longer matches a finding"), err=True)
-        findings = known.new_among(findings)
+            _tell(f"{baseline}: {what} no longer matches a finding")
     if write_sarif:
         from pytest_prefixguard.lint.report.formats.sarif import document
 
-        SARIF.write(write_sarif, f"{document(findings)}\n".encode())
-    import_module(f"{formats.__name__}.{output_format}").write(findings)
-    raise SystemExit(int(any(f.severity in (fail_on, "error") for f in findings)))
+        SARIF.write(write_sarif, f"{document(report)}\n".encode())
+    import_module(f"{formats.__name__}.{output_format}").write(report)
+    if output_format not in ("full", "json") and (left_out := formats.left_out(report)):
+        _tell(left_out)
+    raise SystemExit(int(any(f.severity in (fail_on, "error") for f in report.findings)))
 
 
-def _unified_diff(path: Path, data: bytes) -> bytes:
+def _tell(line: str) -> None:
+    click.echo(formats.plain(line), err=True)
+
+
+def _tell_gaps(report: Report, *, verbose: bool) -> None:
+    for name, reason in report.unread.items():
+        _tell(f"{formats.shown(name)} was not read: {reason}")
+    for place in report.cut_short if verbose else ():
+        _tell(f"{formats.where(place)}:{place.column}: the search from this sink was cut short")
+
+
+def _unified_diff(path: Path, before: bytes, after: bytes) -> bytes:
     import difflib
     import os
 
     name = os.fsencode(formats.shown(str(path)))
-    old, new = (content.splitlines(keepends=True) for content in (path.read_bytes(), data))
+    old, new = (content.splitlines(keepends=True) for content in (before, after))
     lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
     unended = b"\n\\ No newline at end of file\n"
     return b"".join(line if line.endswith(b"\n") else line + unended for line in lines)

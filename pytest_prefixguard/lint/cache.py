@@ -26,27 +26,29 @@ class Analysis(NamedTuple):
     cut_short: list[Place]  # the sinks whose search reached the limit of queries
 
 
-def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> list[Finding]:
+def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> Analysis:
     """A cache that is missing, damaged or cannot be written only costs time."""
     files = {file.name: xxhash.xxh3_64_hexdigest(file.data) for file in project.files}
-    path = _folder() / f"{_digest([os.fsencode(os.path.commonpath(list(files)))])}.json"
-    models = json.dumps(
-        [settings.sources, settings.sanitizers, settings.sinks, settings.models], sort_keys=True
-    )
-    linter = _digest([*_own_code(), models.encode()]).encode()
+    key = [os.fsencode(os.path.commonpath(list(files))), settings.model_key.encode()]
+    path = _folder() / f"{_digest(key)}.json"
+    linter = _digest(_own_code()).encode()
     with suppress(OSError, ValueError):
         seal, head = path.read_bytes().split(b"\n")
         if seal == _seal(linter, head):
             entry = json.loads(head)
             if entry["files"] == files and entry["others"] == _others(project, entry["templates"]):
-                return [Finding.from_json(*row) for row in entry["findings"]]
-    findings, templates, _ = analyse()
+                return Analysis(
+                    [Finding.from_json(*row) for row in entry["findings"]],
+                    entry["templates"],
+                    [Place(*row) for row in entry["cut_short"]],
+                )
+    analysis = analyse()
     with suppress(OSError):
-        entry = {"files": files, "templates": templates, "findings": findings}
-        head = json.dumps(entry | {"others": _others(project, templates)}).encode()
+        entry = {"files": files, "others": _others(project, analysis.templates)}
+        head = json.dumps(entry | analysis._asdict()).encode()
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         write_atomically(path, b"\n".join([_seal(linter, head), head]))
-    return findings
+    return analysis
 
 
 def _others(project: Project, templates: list[str]) -> str:

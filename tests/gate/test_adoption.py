@@ -73,6 +73,7 @@ def test_the_actions_lint_step(pytester, tmp_path):
     (tmp_path / "prefixguard/bin").symlink_to(Path(shutil.which("prefixguard")).parent)
     step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
     inputs = {"PATHS": ".", "BASELINE": "known.json", "FAIL_ON": "warning", "SARIF": "out.sarif"}
+    inputs["CONFIDENCE"] = "low"
     assert inputs.keys() == step["env"].keys()
     environment = {**os.environ, **inputs, "RUNNER_TEMP": str(tmp_path)}
     assert run("bash", "-eo", "pipefail", "-c", step["run"], env=environment).returncode == 0

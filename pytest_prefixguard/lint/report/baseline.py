@@ -4,16 +4,40 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.report.findings import FORMER_CODES, Finding, Report
 from pytest_prefixguard.lint.report.identity import Identity, identities
+from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.outputs import BASELINE
 
 VERSION = 1
 
-Covers = Callable[[str, Sequence[str]], bool]
-"""Whether this run would have reported a finding with this code, in these files."""
+_Key = Callable[[Identity], tuple[str, ...]]
+
+
+def _rule(entry: Identity) -> tuple[str, ...]:
+    return entry.path, entry.scope, FORMER_CODES.get(entry.code, entry.code)
+
+
+def _line(entry: Identity) -> tuple[str, ...]:
+    return *_rule(entry), entry.line_hash
+
+
+_SAME_SINK: Sequence[_Key] = (tuple, lambda entry: entry[:-1], lambda entry: entry.key)
+# The sink moves when a prompt is sent from elsewhere, or when a release follows it further.
+_ANY_SINK: Sequence[_Key] = (
+    lambda entry: (*_line(entry), entry.expression, entry.context_hash),
+    lambda entry: (*_line(entry), entry.expression),
+    lambda entry: (*_rule(entry), entry.expression),
+    _line,
+)
+
+
+class _Match(NamedTuple):
+    excused: set[Finding]
+    left: list[Identity]  # the entries that have no finding
 
 
 class Baseline:
@@ -21,33 +45,44 @@ class Baseline:
         self._path = path
         self._entries = _read(path) if must_exist or path.is_file() else []
 
-    def new_among(self, findings: Sequence[Finding]) -> list[Finding]:
-        return self._match(findings)[0]
+    def compare(self, report: Report) -> tuple[Report, list[Identity]]:
+        """The report without the known findings, and the entries that no longer match any."""
+        excused, left = self._match(report)
+        new = report._replace(
+            findings=[finding for finding in report.findings if finding not in excused],
+            hidden=[finding for finding in report.hidden if finding not in excused],
+        )
+        return new, [entry for entry in left if self._is_covered(entry, report)]
 
-    def stale(self, findings: Sequence[Finding], covers: Covers) -> list[Identity]:
-        return [entry for entry in self._match(findings)[1] if self._is_covered(entry, covers)]
-
-    def write(self, findings: Sequence[Finding], covers: Covers) -> None:
-        """Entries for the files and rules that this run left out are kept."""
-        kept = [entry for entry in self._match(findings)[1] if not self._is_covered(entry, covers)]
+    def write(self, report: Report) -> None:
+        """Entries for the files, rules and confidence that this run left out are kept."""
+        excused, left = self._match(report)
+        kept = [entry for entry in left if not self._is_covered(entry, report)]
+        findings = [*report.findings, *(found for found in report.hidden if found in excused)]
         entries = sorted([*kept, *identities(findings, self._path.parent)])
         document = {"version": VERSION, "findings": [entry._asdict() for entry in entries]}
         BASELINE.write(self._path, json.dumps(document, indent=2).encode() + b"\n")
 
-    def _is_covered(self, entry: Identity, covers: Covers) -> bool:
-        return covers(
-            entry.code, [str(self._path.parent / p) for p in (entry.path, entry.sink_path)]
-        )
+    def _is_covered(self, entry: Identity, report: Report) -> bool:
+        files = [str(self._path.parent / path) for path in (entry.path, entry.sink_path)]
+        return report.covers(entry.code, files)
 
-    def _match(self, findings: Sequence[Finding]) -> tuple[list[Finding], list[Identity]]:
-        """The findings and the entries that are left when each entry has excused one finding."""
-        found = dict(enumerate(identities(findings, self._path.parent)))
-        entries = self._entries
-        for length in (None, -1, -2):  # with both hashes, with one, and with neither
-            spare = Counter(entry[:length] for entry in entries)
-            found = {n: each for n, each in found.items() if not _take(spare, each[:length])}
-            entries = [entry for entry in entries if _take(spare, entry[:length])]
-        return [findings[index] for index in found], entries
+    def _match(self, report: Report) -> _Match:
+        """Each entry excuses the finding that is most like it."""
+        findings = [*report.findings, *report.hidden] if self._entries else []
+        known = dict(zip(findings, identities(findings, self._path.parent), strict=True))
+        new, entries, moved = known, self._entries, set[tuple[Place, str]]()
+        for key in (*_SAME_SINK, *_ANY_SINK):
+            spare = Counter(map(key, entries))
+            matched = {finding for finding, each in new.items() if _take(spare, key(each))}
+            if key in _ANY_SINK:
+                moved |= {(finding.source, finding.code) for finding in matched}
+            new = {finding: each for finding, each in new.items() if finding not in matched}
+            entries = [entry for entry in entries if _take(spare, key(entry))]
+        # A sink that has moved may now be several, and several sinks may now be one.
+        excused = {f for f in known if f not in new or (f.source, f.code) in moved}
+        lines = set(map(_line, known.values()))
+        return _Match(excused, [entry for entry in entries if _line(entry) not in lines])
 
 
 def _take(spare: Counter[tuple[str, ...]], key: tuple[str, ...]) -> bool:

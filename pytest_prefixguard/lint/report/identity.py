@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import xxhash
 
 from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.syntax import notebook
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.source import SourceFile
@@ -35,7 +37,7 @@ class Identity(NamedTuple):
 
 def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
     """With paths from `folder`."""
-    read = cache(lambda name: SourceFile(name, Path(name).read_bytes()))
+    read = cache(lambda name: SourceFile(name, _code_in(name)))
     rows_of = cache(lambda name: read(name).text.split("\n"))
 
     def where(place: Place) -> tuple[str, str]:
@@ -65,12 +67,19 @@ def fingerprints(findings: Sequence[Finding]) -> list[str]:
     return found
 
 
+def _code_in(name: str) -> bytes:
+    data = Path(name).read_bytes()
+    with suppress(notebook.NotebookError):
+        return notebook.Notebook(data).python() if name.endswith(notebook.SUFFIX) else data
+    return b""
+
+
 def _digest(parts: Sequence[str]) -> str:
     return xxhash.xxh3_128_hexdigest(ascii(list(parts)).encode())
 
 
 def _scope(file: SourceFile, place: Place) -> str:
-    if not file.name.endswith(".py") or not file.text:
+    if not file.name.endswith((".py", notebook.SUFFIX)) or not file.text:
         return ""
     statement, names = file.module.at(file.offset_of(place)), list[str]()
     scope = statement if isinstance(statement, Scope) else statement.scope

@@ -1,12 +1,12 @@
-"""`# prefixguard: ignore[PG001]`, at a finding's source or sink."""
+"""`# prefixguard: ignore[PG001]`, on any line of a finding's flow."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from stringzilla import contains
 
-from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.report.findings import FORMER_CODES, Finding
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax.place import Place
@@ -22,22 +22,27 @@ class Suppression(NamedTuple):
 
 
 def suppress(
-    findings: Sequence[Finding], files: Iterable[SourceFile], selected: frozenset[str]
+    findings: Sequence[Finding],
+    files: Iterable[SourceFile],
+    is_selected: Callable[[str, str], bool],
 ) -> list[Finding]:
-    """The findings that stand, and one for each suppression that has nothing to do."""
+    """The findings that stand, and one for each suppression that has nothing to do.
+
+    `is_selected` says whether a rule is on in a file.
+    """
     suppressions = [found for file in files for found in _suppressions(file)]
     at_line: dict[tuple[str, int], list[Finding]] = {}
-    for finding in findings:
-        for end in (finding.source, finding.sink):
-            at_line.setdefault((end.path, end.line), []).append(finding)
+    for finding in findings if suppressions else ():
+        for place in finding.places:
+            at_line.setdefault((place.path, place.line), []).append(finding)
     covered, idle = set[Finding](), []
     for place, code, lines in suppressions:
         near = (finding for line in lines for finding in at_line.get((place.path, line), ()))
-        covers = [finding for finding in near if code in ("", finding.code)]
+        covers = [f for f in near if code in ("", f.code, FORMER_CODES.get(f.code))]
         covered.update(covers)
         if code and code not in RULES:
             message = f"the suppression names {code}, which is no rule"
-        elif (code and code not in selected) or covers:
+        elif covers or (code and not is_selected(code, place.path)):
             continue
         else:
             message = f"the suppression of {code or 'all rules'} suppresses nothing"

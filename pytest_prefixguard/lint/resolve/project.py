@@ -83,6 +83,10 @@ class Project:
     def _is_package(self, folder: str) -> bool:
         return os.path.join(folder, "__init__.py") in self.by_name
 
+    def _is_distribution(self, folder: str) -> bool:
+        marks = (os.path.join(folder, name) for name in ("pyproject.toml", "setup.py"))
+        return any(mark in self.by_name or mark in self.resources.paths for mark in marks)
+
     def resolve(self, importer: SourceFile, written: str) -> str | None:
         """The module that `importer` means by `written`, if it is in the project."""
         return self.resolve_from(os.path.dirname(importer.name), written)
@@ -113,6 +117,9 @@ class Project:
             # A stray `openai.py` in a far folder of scripts is not the `openai` that is meant.
             visible = above or self._is_package(top) or os.path.basename(root) in ("src", "lib")
             if visible and self.exists(module):
+                return module
+            # Packages of one repository may share a namespace, each in its own folder.
+            if parts[1:] and self.file_of(module) and self._is_distribution(root):
                 return module
         return None
 

@@ -1,9 +1,9 @@
 """Which files a run reads."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_prefixguard.config import ConfigError
 
@@ -12,18 +12,23 @@ if TYPE_CHECKING:
 
 _NEVER = frozenset({"__pycache__", "node_modules", "site-packages"})
 Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
+Excludes = Callable[[str], Ignores]
+"""The `exclude` settings that hold in a folder."""
 
 
-def discover(
-    paths: Sequence[Path], exclude: Sequence[str], root: Path, around: Sequence[Path] = ()
-) -> list[str]:
-    """Absolute paths of all files at or below `paths`. A file named outright is never excluded."""
-    excluded: Ignores = ((str(root), patterns(exclude)),) if exclude else ()
+def discover(paths: Sequence[Path], excludes: Excludes, around: Sequence[Path] = ()) -> list[str]:
+    """Absolute paths of all files at or below `paths`. A file named outright is never excluded.
+
+    `around` has folders that were not asked for, in which a closed one is no error.
+    """
     found: set[str] = set()
     for path in (*paths, *around):
         absolute = os.path.abspath(path)
         if os.path.isdir(absolute):
-            found.update(_walk(absolute, excluded + _inherited(Path(absolute)), path in paths))
+            walk = _Walk(excludes, must_open=path in paths)
+            # A folder that is named outright is read, although settings above it exclude it.
+            own = tuple(e for e in excludes(absolute) if not is_ignored(f"{absolute}/", (e,)))
+            found.update(walk.files(absolute, own + _inherited(Path(absolute))))
         elif os.path.exists(absolute):
             found.add(absolute)
         else:
@@ -46,7 +51,7 @@ def _inherited(folder: Path) -> Ignores:
     for parent in folder.parents if not (folder / ".git").exists() else ():
         ignores = _gitignore(str(parent)) + ignores
         if (parent / ".git").exists():
-            return () if _ignored(f"{folder}/", ignores) else ignores
+            return () if is_ignored(f"{folder}/", ignores) else ignores
     return ()
 
 
@@ -58,30 +63,37 @@ def _gitignore(folder: str) -> Ignores:
     return ((folder, patterns(lines)),)
 
 
-def _ignored(path: str, ignores: Ignores) -> bool:
+def is_ignored(path: str, ignores: Ignores) -> bool:
     for base, spec in reversed(ignores):
-        if path.startswith(base):
+        if path.startswith(base + os.sep):
             verdict = spec.check_file(path[len(base) + 1 :]).include
             if verdict is not None:
                 return verdict
     return False
 
 
-def _walk(folder: str, ignores: Ignores, must_open: bool) -> Iterator[str]:
-    try:
-        entries = list(os.scandir(folder))
-    except OSError as error:
-        if not must_open:
-            return
-        raise ConfigError(f"{folder}: {error.strerror}") from None
-    if any(entry.name == ".gitignore" for entry in entries):
-        ignores += _gitignore(folder)
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            if not (_is_foreign(entry) or _ignored(entry.path + "/", ignores)):
-                yield from _walk(entry.path, ignores, must_open)
-        elif _is_file(entry) and not (ignores and _ignored(entry.path, ignores)):
-            yield entry.path
+class _Walk(NamedTuple):
+    excludes: Excludes
+    must_open: bool
+
+    def files(self, folder: str, ignores: Ignores) -> Iterator[str]:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError as error:
+            if not self.must_open:
+                return
+            raise ConfigError(f"{folder}: {error.strerror}") from None
+        names = {entry.name for entry in entries}
+        if ".gitignore" in names:
+            ignores += _gitignore(folder)
+        if "pyproject.toml" in names:
+            ignores += tuple(each for each in self.excludes(folder) if each[0] == folder)
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if not (_is_foreign(entry) or is_ignored(entry.path + "/", ignores)):
+                    yield from self.files(entry.path, ignores)
+            elif _is_file(entry) and not (ignores and is_ignored(entry.path, ignores)):
+                yield entry.path
 
 
 def _is_file(entry: os.DirEntry[str]) -> bool:

@@ -1,9 +1,11 @@
-"""Output formats. Each module here has `write(findings)`, and is named for its format."""
+"""Output formats. Each module here has `write(report)`, and is named for its format."""
 
 import os
 import re
 
-from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.report.findings import Finding, Report
+from pytest_prefixguard.lint.report.positions import in_cell
+from pytest_prefixguard.lint.syntax.place import Place
 
 NAMES = sorted(name[:-3] for name in os.listdir(__path__[0]) if not name.startswith("_"))
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,6 +22,29 @@ def plain(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
-def with_sink(finding: Finding) -> str:
-    sink = finding.sink
-    return finding.message + (f" at {shown(sink.path)}:{sink.line}" * (sink != finding.source))
+def where(place: Place) -> str:
+    """`agent.py:4`, or `agent.ipynb:cell 2:4`."""
+    row = in_cell(place)
+    return plain(f"{shown(place.path)}:{f'cell {row.cell}:{row.line}' if row else place.line}")
+
+
+def described(finding: Finding) -> str:
+    """The message, with the sink's position and any doubt."""
+    text = finding.message + (f" at {where(finding.sink)}" * (finding.sink != finding.source))
+    return f"{text} (low confidence: {finding.doubt})" if finding.doubt else text
+
+
+def left_out(report: Report) -> str:
+    """What the run does not show, for its closing line."""
+    said = []
+    if count := len(report.hidden):
+        what = (
+            "1 finding of low confidence is"
+            if count == 1
+            else f"{count} findings of low confidence are"
+        )
+        said.append(f"{what} hidden (--confidence=low).")
+    if count := len(report.cut_short):
+        what = "1 search was" if count == 1 else f"{count} searches were"
+        said.append(f"{what} cut short (--verbose).")
+    return " ".join(said)

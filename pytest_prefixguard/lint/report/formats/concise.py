@@ -1,14 +1,12 @@
 """One line for each finding, for editors and hooks."""
 
-from collections.abc import Sequence
-
 import click
 
-from pytest_prefixguard.lint.report.findings import Finding
-from pytest_prefixguard.lint.report.formats import plain, shown, with_sink
+from pytest_prefixguard.lint.report.findings import Report
+from pytest_prefixguard.lint.report.formats import described, plain, where
 
 
-def write(findings: Sequence[Finding]) -> None:
-    for finding in findings:
-        where = f"{shown(finding.source.path)}:{finding.source.line}:{finding.source.column}"
-        click.echo(plain(f"{where}: {finding.code} [{finding.severity}] {with_sink(finding)}"))
+def write(report: Report) -> None:
+    for finding in report.findings:
+        start = f"{where(finding.source)}:{finding.source.column}"
+        click.echo(plain(f"{start}: {finding.code} [{finding.severity}] {described(finding)}"))

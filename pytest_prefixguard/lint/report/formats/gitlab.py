@@ -2,25 +2,26 @@
 
 import json
 import os
-from collections.abc import Sequence
 
-from pytest_prefixguard.lint.report.findings import Finding
-from pytest_prefixguard.lint.report.formats import shown, with_sink
+from pytest_prefixguard.lint.report.findings import Report
+from pytest_prefixguard.lint.report.formats import described, shown
 from pytest_prefixguard.lint.report.identity import fingerprints
+from pytest_prefixguard.lint.report.positions import in_file
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 
 
-def write(findings: Sequence[Finding]) -> None:
+def write(report: Report) -> None:
+    findings = report.findings
     issues = [
         {
-            "description": f"{finding.code}: {with_sink(finding)}",
+            "description": f"{finding.code}: {described(finding)}",
             "check_name": finding.code,
             "fingerprint": fingerprint,
-            "severity": _SEVERITIES[finding.severity],
+            "severity": "info" if finding.doubt else _SEVERITIES[finding.severity],
             "location": {
                 "path": shown(finding.source.path, os.environ.get("CI_PROJECT_DIR")),
-                "lines": {"begin": finding.source.line},
+                "lines": {"begin": in_file(finding.source).line},
             },
         }
         for finding, fingerprint in zip(findings, fingerprints(findings), strict=True)

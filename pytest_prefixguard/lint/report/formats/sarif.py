@@ -3,23 +3,28 @@
 import json
 import os
 import re
-from collections.abc import Sequence
 from importlib.metadata import version
 from urllib.parse import quote
 
-from pytest_prefixguard.lint.report.findings import Finding
-from pytest_prefixguard.lint.report.formats import shown, with_sink
+from pytest_prefixguard.lint.report.findings import Finding, Report
+from pytest_prefixguard.lint.report.formats import described, shown
 from pytest_prefixguard.lint.report.identity import fingerprints
+from pytest_prefixguard.lint.report.positions import in_file
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.syntax.place import Place
 
 
-def write(findings: Sequence[Finding]) -> None:
-    print(document(findings))
+def write(report: Report) -> None:
+    print(document(report))
 
 
-def document(findings: Sequence[Finding]) -> str:
+def document(report: Report) -> str:
+    findings = report.findings
+    notes = [
+        {"level": "note", "message": _message("the search was cut short"), "locations": [at]}
+        for at in map(_location, report.cut_short)
+    ]
     driver = {
         "name": "prefixguard",
         "version": version("pytest-prefixguard"),
@@ -28,6 +33,7 @@ def document(findings: Sequence[Finding]) -> str:
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
         "results": list(map(_result, findings, fingerprints(findings))),
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -48,8 +54,9 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
     return {
         "ruleId": finding.code,
         "ruleIndex": list(RULES).index(finding.code),
-        "level": finding.severity,
-        "message": _message(with_sink(finding)),
+        "level": "note" if finding.doubt else finding.severity,
+        "properties": {"confidence": finding.confidence},
+        "message": _message(described(finding)),
         "locations": [_location(finding.source)],
         "codeFlows": [{"threadFlows": [{"locations": steps}]}],
         "partialFingerprints": {"prefixguard/v1": fingerprint},
@@ -57,6 +64,7 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
 
 
 def _location(place: Place) -> dict[str, object]:
+    place = in_file(place)
     uri = quote(os.fsencode(shown(place.path, os.environ.get("GITHUB_WORKSPACE"))))
     end = place.column + max(place.width, 0)
     region = {"startLine": place.line, "startColumn": place.column, "endColumn": end}
