@@ -15,9 +15,9 @@ from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.candidates import Candidates
 from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
 from pytest_prefixguard.lint.syntax.source import SourceFile
-from pytest_prefixguard.lint.taint import call_graph, parameters, templates, volatility
+from pytest_prefixguard.lint.taint import call_graph, graph_state, parameters, templates, volatility
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import Hits, Source, Timing, Trace
+from pytest_prefixguard.lint.taint.answers import Hits, Source, Timing, Trace, union
 from pytest_prefixguard.lint.taint.expressions import handlers
 from pytest_prefixguard.lint.taint.hooks import Hooks
 from pytest_prefixguard.lint.taint.solver import Solver, fact
@@ -111,6 +111,8 @@ def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace
             hits = templates.filled_in(call_graph.call_of(sink.value, sink.at), query)
         else:
             hits = sink.at.trace(sink.value, query)
+        if sink.kind == "prompt":
+            hits = union(hits, graph_state.placeholders(sink.value, sink.at, query))
         hits = parameters.close(sink.at.solver, hits)
     for hit, trace in hits.items():
         if isinstance(hit, Source):

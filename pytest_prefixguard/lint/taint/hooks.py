@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.taint.answers import Hits
+    from pytest_prefixguard.lint.taint.graph_state import Write
     from pytest_prefixguard.lint.taint.query import Query
-    from pytest_prefixguard.lint.taint.solver import At, Handler
+    from pytest_prefixguard.lint.taint.solver import At, Handler, Solver
     from pytest_prefixguard.lint.taint.stores import Store
     from pytest_prefixguard.lint.taint.variables import Variable
 
@@ -56,6 +57,9 @@ class Hooks(NamedTuple):
 
     store: Callable[[Store, Variable, At, Query], Hits] | None = None
     """Further sources, at a statement that writes, removes from or hands on the queried part."""
+
+    placeholder: Callable[[Solver, Sequence[Write]], bool] | None = None
+    """Whether a placeholder that a framework fills in is a source, given the writes of its key."""
 
     fill: Callable[[Variable, At, Query], Hits] | None = None
     """Further sources of order and length, at a statement that adds to a queried collection."""

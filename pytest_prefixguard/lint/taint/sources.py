@@ -95,22 +95,9 @@ def by_name(node: cst.CSTNode, name: str, at: At, query: Query) -> Hits:
         identities = at.trace(node, q.IDENTITY)
         names = [hit.text for hit in identities if isinstance(hit, Named)]
         return union(*[called(Call(node, node, (), at), name, query.rest()) for name in names])
-    if volatility.STATE in query.kinds and _is_live_state(node, name, at, query):
-        return found(volatility.STATE, node, at, query)
     if name not in models.attribute_names or not isinstance(node, cst.Attribute):
         return NOTHING
     return union(*[found(kind, node, at, query) for kind in models.attributes(dotted(node))])
-
-
-def _is_live_state(node: cst.CSTNode, name: str, at: At, query: Query) -> bool:
-    """A local variable is followed instead: its name adds nothing to where its value is from."""
-    if query.reach < q.REACH - 1 or "cache" in name or name.isupper():
-        return False
-    if query.flags & q.DEFINITION and "memor" in name.lower():  # stores that each offer a tool
-        return False
-    if not at.solver.models.is_state(name) or query.head.isidentifier() or q.TEST in query.path:
-        return False
-    return not isinstance(node, cst.Name) or name in at.statement.scope.parameters
 
 
 def unordered(node: cst.CSTNode, at: At, query: Query) -> Hits:

@@ -1,7 +1,35 @@
-from pytest_prefixguard.lint.rules.pg006_live_state import writes
+import libcst as cst
+
+from pytest_prefixguard.lint.rules.pg006_live_state import loops, names, placeholders, reads, writes
 from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 from pytest_prefixguard.lint.taint.hooks import Hooks
+
+_HOOKS = Hooks(
+    fires=lambda reading: "[test]" not in reading.path,
+    expressions={
+        cst.Name: names.variable,
+        cst.Attribute: names.attribute,
+        cst.Subscript: names.subscript,
+        cst.Call: reads.called,
+        cst.IfExp: loops.conditional,
+        cst.ListComp: loops.filtered,
+        cst.GeneratorExp: loops.filtered,
+    },
+    covers=frozenset({volatility.STATE}),
+    store=writes.changed,
+    placeholder=placeholders.is_live,
+)
+
+
+def _doubt(source: Source, trace: Trace, sink: Sink) -> str:
+    """Text that is read once, and then kept, is the advice."""
+    timings = [step.timing for step in trace if step.timing]
+    is_kept = timings[-1:] in ([Timing.INIT], [Timing.IMPORT]) and Timing.LAZY not in timings
+    return "it is read once, and then kept" if is_kept and isinstance(source.node, cst.Call) else ""
+
 
 RULE = Rule(
     code="PG006",
@@ -9,12 +37,20 @@ RULE = Rule(
     subject="live state",
     changes="changes as the conversation goes on",
     advice="state-in-system",
-    hooks=Hooks(lambda reading: "[test]" not in reading.path, store=writes.changed),
+    hooks=_HOOKS,
+    doubt=_doubt,
     sources=(volatility.STATE,),
     what="""
-        Todos, memories, session state, a counter, or a value that a tool writes, in a system prompt
-        or a tool definition. Counters and tools' writes are found by what the code does; the others
-        by their usual names, to which `sources.PG006` adds yours.
+        A value in a system prompt or a tool definition that is written during a conversation:
+
+        - a field, a shared variable or a key of a framework's state that a tool writes, or that is
+          written after a request, also as a `{placeholder}` in an ADK instruction;
+        - a counter, a flag or a set of unlocked tools that a loop carries from request to request;
+        - a file or a store that is written in that way, or a memory file such as `MEMORY.md`, if it
+          is read again for each request.
+
+        Where a value's origin cannot be seen, a usual name such as `todos` or `memories` stands in
+        for it. `sources.PG006` adds your own calls and attributes.
     """,
     why="""
         The agent changes this state itself, often on every turn, and each change bills the whole

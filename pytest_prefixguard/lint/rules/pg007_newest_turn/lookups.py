@@ -1,0 +1,44 @@
+"""Calls that look something up for the newest user turn."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from pytest_prefixguard.lint.rules.pg007_newest_turn import turns
+from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax.trees import dotted
+from pytest_prefixguard.lint.taint import call_graph, sources, volatility
+from pytest_prefixguard.lint.taint import query as q
+from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Source, Trace
+from pytest_prefixguard.lint.taint.query import Query
+from pytest_prefixguard.lint.taint.solver import At
+
+_HISTORY = re.compile(
+    r"(?i)history|conversation|dialog|chat_ctx|\*\s*[\w.]*messages\b|\+\s*[\w.]*messages\b"
+    r"|extend\(\s*[\w.]*messages|\.messages\b(?!\.(create|stream|parse))|\[.messages.\]"
+    r"|\b(in|deepcopy\(|list\()\s*messages\b|\bmessages\s*\[-"
+)
+
+
+def called(node: cst.Call, at: At, query: Query) -> Hits:
+    if not node.args or q.TEST in query.path or q.CALL in query.path:
+        return NOTHING
+    call = call_graph.call_of(node, at)
+    if not at.solver.models.looks_up(dotted(call.func).replace("()", "").lower()):
+        return NOTHING
+    if not any(turns.is_newest(arg.value, at) for arg in call.args):
+        return NOTHING
+    return sources.found(volatility.TURN, node, at, query)
+
+
+def doubt(source: Source, trace: Trace, sink: Sink) -> str:
+    """In a single request, the result stands ahead of nothing that could have been cached."""
+    scopes = {source.statement.scope, sink.at.statement.scope, *(s.statement.scope for s in trace)}
+    for scope in scopes:
+        code = scope.file.masked[scope.start : scope.stop]
+        has_key = re.search(r"""\[["']messages["']\]""", scope.file.text[scope.start : scope.stop])
+        if has_key or _HISTORY.search(code) or ("messages" in scope.parameters):
+            return ""
+    return "no history is seen behind it"
