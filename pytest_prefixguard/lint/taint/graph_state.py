@@ -22,7 +22,7 @@ from pytest_prefixguard.lint.taint.solver import At, Solver, fact, question
 _FEW_FILES = 8
 _MOST_FILES = 40
 _PLACEHOLDER = re.compile(r"\{((?:(?:app|user|temp):)?[^\W\d]\w*)\??\}")
-_MAY_WRITE = re.compile(r"state\s*\[|^return\b|\bCommand\(|\boutput_key\b")
+_MAY_WRITE = re.compile(r"\]\s*[+=.]|^return\b|\bCommand\(|\boutput_key\b")
 
 
 class Write(NamedTuple):
@@ -51,7 +51,7 @@ def writes(solver: Solver, reader: SourceFile, key: str) -> list[Write]:
     word = key.rpartition(":")[2]
     home = _top_package(solver, reader)
     words = dict.fromkeys((word, word.upper(), *_constants(solver, home, word)))
-    found = []
+    found: list[Write] = []
     for each in words:
         files = [file for file in solver.project.words.having(each) if file.name.startswith(home)]
         for file in files if len(files) <= _MOST_FILES else [reader]:
@@ -81,8 +81,8 @@ def _writes_in(solver: Solver, statement: Statement, keys: set[str]) -> Iterator
     for name, written in stores.stores_of(solver, statement).items():
         for store in written:
             steps = (name, *store.steps)
-            pairs = pairwise(steps)
-            if store.value and any(a.endswith("state") and b in keys for a, b in pairs):
+            holders = [holder for holder, step in pairwise(steps) if step in keys]
+            if store.value and any(_is_state(holder, statement.scope) for holder in holders):
                 yield Write(statement, store.value)
     is_update = "Command(" in statement.code or (
         statement.keyword == "return" and "state" in statement.scope.parameters
@@ -95,6 +95,12 @@ def _writes_in(solver: Solver, statement: Statement, keys: set[str]) -> Iterator
             yield from [Write(statement, None)] if literal(node.value) in keys else []
 
 
+def _is_state(name: str, scope: Scope) -> bool:
+    return name.endswith("state") or bool(
+        re.search(rf"\b{re.escape(name)}\s*:\s*State\b", scope.code)
+    )
+
+
 def placeholders(instruction: cst.BaseExpression, at: At, query: Query) -> Hits:
     """ADK replaces each `{key}` of an agent's instruction with the session's state."""
     solver, statement = at.solver, at.statement
@@ -103,7 +109,8 @@ def placeholders(instruction: cst.BaseExpression, at: At, query: Query) -> Hits:
     if dotted(instruction).endswith(".format()"):  # the program has filled them in
         return NOTHING
     found: list[Hits] = []
-    pending = [kind for kind in sorted(query.kinds) if solver.hooks[kind].placeholder]
+    hooks = {kind: hook for kind in sorted(query.kinds) if (hook := solver.hooks[kind].placeholder)}
+    carried = query.without(set(hooks)).printed()
     for text in templates.texts(instruction, at, 2):
         # The last one first: what agents keep is mostly listed at the end. One finding is enough.
         for match in reversed(list(_PLACEHOLDER.finditer(text.content))):
@@ -113,11 +120,10 @@ def placeholders(instruction: cst.BaseExpression, at: At, query: Query) -> Hits:
             filled = Step(statement, place, f"ADK fills in `{match[0]}` from the session's state")
             for write in written:
                 inner = At(solver, write.statement)
-                hits = inner.trace(write.value, query.without(set(pending)).printed())
+                hits = inner.trace(write.value, carried)
                 hits = inner.step(hits, None, f"it is stored in the state as `{match[1]}`")
                 found.append(formatting.built(then(hits, filled), instruction, at))
-            for kind in list(pending):
-                if (hook := solver.hooks[kind].placeholder) and hook(solver, written):
-                    found.append(sources.found(kind, place, at, query))
-                    query = query.without({kind})
+            for kind in [kind for kind, is_source in hooks.items() if is_source(at, written)]:
+                found.append(sources.found(kind, place, at, query))
+                del hooks[kind]
     return union(*found)

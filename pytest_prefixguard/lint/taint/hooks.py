@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pytest_prefixguard.lint.taint.answers import Hits
     from pytest_prefixguard.lint.taint.graph_state import Write
     from pytest_prefixguard.lint.taint.query import Query
-    from pytest_prefixguard.lint.taint.solver import At, Handler, Solver
+    from pytest_prefixguard.lint.taint.solver import At, Handler
     from pytest_prefixguard.lint.taint.stores import Store
     from pytest_prefixguard.lint.taint.variables import Variable
 
@@ -58,7 +58,7 @@ class Hooks(NamedTuple):
     store: Callable[[Store, Variable, At, Query], Hits] | None = None
     """Further sources, at a statement that writes, removes from or hands on the queried part."""
 
-    placeholder: Callable[[Solver, Sequence[Write]], bool] | None = None
+    placeholder: Callable[[At, Sequence[Write]], bool] | None = None
     """Whether a placeholder that a framework fills in is a source, given the writes of its key."""
 
     fill: Callable[[Variable, At, Query], Hits] | None = None

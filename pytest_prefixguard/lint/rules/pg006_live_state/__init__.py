@@ -1,10 +1,15 @@
 import libcst as cst
 
-from pytest_prefixguard.lint.rules.pg006_live_state import loops, names, placeholders, reads, writes
+from pytest_prefixguard.lint.rules.pg006_live_state import (
+    doubts,
+    loops,
+    names,
+    placeholders,
+    reads,
+    writes,
+)
 from pytest_prefixguard.lint.rules.rule import Rule
-from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 from pytest_prefixguard.lint.taint.hooks import Hooks
 
 _HOOKS = Hooks(
@@ -24,13 +29,6 @@ _HOOKS = Hooks(
 )
 
 
-def _doubt(source: Source, trace: Trace, sink: Sink) -> str:
-    """Text that is read once, and then kept, is the advice."""
-    timings = [step.timing for step in trace if step.timing]
-    is_kept = timings[-1:] in ([Timing.INIT], [Timing.IMPORT]) and Timing.LAZY not in timings
-    return "it is read once, and then kept" if is_kept and isinstance(source.node, cst.Call) else ""
-
-
 RULE = Rule(
     code="PG006",
     name="live state in the prefix",
@@ -38,7 +36,7 @@ RULE = Rule(
     changes="changes as the conversation goes on",
     advice="state-in-system",
     hooks=_HOOKS,
-    doubt=_doubt,
+    doubt=doubts.doubt,
     sources=(volatility.STATE,),
     what="""
         A value in a system prompt or a tool definition that is written during a conversation:

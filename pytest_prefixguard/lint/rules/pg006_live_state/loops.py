@@ -26,7 +26,8 @@ def read(node: cst.Name, at: At, query: Query) -> Hits:
     """A variable that is read in a loop, and changed for the loop's next request."""
     if query.head not in ("", q.EACH, q.ANY, q.SIZE, q.ORDER) or node.value in at.names:
         return NOTHING
-    return _found(_changes(at.solver, at.statement, node.value), at, query, "")
+    hits = _first(_changes(at.solver, at.statement, node.value), at, query)
+    return at.step(hits, node, "the loop's next request reads it")
 
 
 def choosing(nodes: Iterable[cst.CSTNode], at: At, query: Query) -> Hits:
@@ -34,8 +35,8 @@ def choosing(nodes: Iterable[cst.CSTNode], at: At, query: Query) -> Hits:
     if not conversation.loops_around(at.statement):
         return NOTHING
     names = dict.fromkeys(n.value for node in nodes for n in walk(node) if type(n) is cst.Name)
-    changes = [s for name in names for s in _switches(at.solver, at.statement, name, True)]
-    return _found(changes, at, query, "it decides what is sent")
+    found = [_first(_switches(at.solver, at.statement, name, True), at, query) for name in names]
+    return at.step(union(*found), None, "it decides what is sent")
 
 
 def conditional(node: cst.IfExp, at: At, query: Query) -> Hits:
@@ -55,9 +56,10 @@ def guarded(at: At, query: Query) -> Hits:
     return choosing([test], at.moved(header), query) if test else NOTHING
 
 
-def _found(changes: list[Statement], at: At, query: Query, note: str) -> Hits:
-    hits = [sources.found(volatility.STATE, None, at.moved(s), query) for s in changes[:1]]
-    return at.step(union(*hits), None, note)
+def _first(changes: list[Statement], at: At, query: Query) -> Hits:
+    return (
+        sources.found(volatility.STATE, None, at.moved(changes[0]), query) if changes else NOTHING
+    )
 
 
 @fact

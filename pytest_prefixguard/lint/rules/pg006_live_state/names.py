@@ -24,6 +24,9 @@ from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At
 
 _LIVE = frozenset({volatility.STATE, volatility.TURN})
+_NAMES_AN_ACTION = re.compile(
+    r"_?(read|write|get|set|list|add|update|clear|use|enable|include|has|max|num|n)_"
+)
 
 
 def variable(node: cst.Name, at: At, query: Query) -> Hits:
@@ -33,7 +36,7 @@ def variable(node: cst.Name, at: At, query: Query) -> Hits:
         name in at.statement.scope.parameters
         and _may_stand_in(name, at, query)
         and not _is_fixed_parameter(name, at, query)
-        and not has_source(variables.read(name, at, query), at)
+        and not any(has_source(variables.read(name, at, part), at) for part in _parts(query))
     ):
         return sources.found(volatility.STATE, node, at, query)
     return loops.read(node, at, query)
@@ -85,13 +88,20 @@ def _is_updated(key: str, at: At, query: Query) -> bool:
     )
 
 
+def _parts(query: Query) -> list[Query]:
+    """A loop that prints a field of each item also depends on which items there are."""
+    return [query, query.text(q.ORDER)] if query.head == q.EACH else [query]
+
+
 def has_source(hits: Hits, at: At) -> bool:
     closed = parameters.close(at.solver, hits)
-    return any(isinstance(h, Source) and h.kind in _LIVE and not (h.doubt or h.far) for h in closed)
+    return any(isinstance(h, Source) and h.kind in _LIVE and not h.doubt for h in closed)
 
 
 def _may_stand_in(name: str, at: At, query: Query) -> bool:
     if not at.solver.models.is_state(name) or "cache" in name or name.isupper():
+        return False
+    if _NAMES_AN_ACTION.match(name):
         return False
     if query.flags & q.DEFINITION and "memor" in name.lower():  # stores that each offer a tool
         return False

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 from pytest_prefixguard.lint.rules.pg006_live_state import conversation
 from pytest_prefixguard.lint.taint.graph_state import Write
-from pytest_prefixguard.lint.taint.solver import Solver
+from pytest_prefixguard.lint.taint.solver import At
 
-_PIPELINE = re.compile("SequentialAgent|LoopAgent|ParallelAgent")
-
-
-def is_live(solver: Solver, writes: Sequence[Write]) -> bool:
-    return any(_is_live(solver, write) for write in writes)
+_DELEGATES = re.compile(r"\bsub_agents\b|\bAgentTool\b")
 
 
-def _is_live(solver: Solver, write: Write) -> bool:
-    if write.value is not None:
-        return conversation.runs_in_conversation(solver, write.statement)
-    # An agent's answer. The steps of a pipeline hand theirs on, and each runs once.
-    return not _PIPELINE.search(write.statement.file.text)
+def is_live(agent: At, writes: Sequence[Write]) -> bool:
+    """Another agent's answer changes only under an agent that delegates, and then goes on."""
+    delegates = bool(_DELEGATES.search(agent.statement.code))
+    return any(
+        conversation.runs_in_conversation(agent.solver, write.statement)
+        if write.value
+        else delegates
+        for write in writes
+    )

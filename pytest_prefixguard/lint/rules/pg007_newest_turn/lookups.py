@@ -7,6 +7,7 @@ import re
 import libcst as cst
 
 from pytest_prefixguard.lint.rules.pg007_newest_turn import turns
+from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import call_graph, sources, volatility
@@ -20,13 +21,15 @@ _HISTORY = re.compile(
     r"|extend\(\s*[\w.]*messages|\.messages\b(?!\.(create|stream|parse))|\[.messages.\]"
     r"|\b(in|deepcopy\(|list\()\s*messages\b|\bmessages\s*\[-"
 )
+_ONLY_FORMATS = re.compile(r"(^|\.)_?(format|render|parse|clean|strip|to|str)_\w*$|^re\.")
 
 
 def called(node: cst.Call, at: At, query: Query) -> Hits:
     if not node.args or q.TEST in query.path or q.CALL in query.path:
         return NOTHING
     call = call_graph.call_of(node, at)
-    if not at.solver.models.looks_up(dotted(call.func).replace("()", "").lower()):
+    callee = dotted(call.func).replace("()", "").lower()
+    if not at.solver.models.looks_up(callee) or _ONLY_FORMATS.search(callee):
         return NOTHING
     if not any(turns.is_newest(arg.value, at) for arg in call.args):
         return NOTHING
@@ -35,7 +38,10 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
 
 def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     """In a single request, the result stands ahead of nothing that could have been cached."""
-    scopes = {source.statement.scope, sink.at.statement.scope, *(s.statement.scope for s in trace)}
+    statement = sink.at.statement
+    if sink.kind == "prompt" and requests.has_no_history(sink.at.solver, statement, sink.value):
+        return "the request has no history"
+    scopes = {source.statement.scope, statement.scope, *(s.statement.scope for s in trace)}
     for scope in scopes:
         code = scope.file.masked[scope.start : scope.stop]
         has_key = re.search(r"""\[["']messages["']\]""", scope.file.text[scope.start : scope.stop])
