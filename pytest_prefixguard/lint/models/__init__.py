@@ -122,6 +122,13 @@ class Models:
         self._sinks_by_callee: dict[str, list[CallSink]] = {}
         names = sinks["names"]
         self._names = {kind: _any_of(names[kind]) for kind in ("prompt", "tools", "history", "key")}
+        self.sink_names: list[str] = [name for kind in self._names for name in names[kind]]
+        self.only_measures = cache(_any_of(names["measures"]).match)
+        self.is_report = cache(_any_of(names["reports"]).match)
+        self.is_side_request = cache(_any_of(names["side_requests"]).match)
+        self.is_history = cache(_any_of(names["histories"]).match)
+        self.history_names: list[str] = names["histories"]
+        self.not_history = cache(_any_of(names["not_histories"]).match)
         self.not_builder = _any_of(names["not_builders"])
         self.body_name = _any_of(names["bodies"])
         self.builder_decorators = dict.fromkeys(names["decorators"], "prompt")

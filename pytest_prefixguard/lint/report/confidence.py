@@ -25,6 +25,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
         return "the source is in a test or an example"
     if _is_test_or_example(solver, statement.file):
         return "the request is in a test or an example"
+    if any(step.statement in sink.notices for step in trace):
+        return "this caller adds the message behind the history"
     if sink.field and not requests.is_read_for_a_request(solver, sink.field, statement):
         return f"only its name says that `{sink.field}` is sent to a model"
     is_one_shot = sink.kind == "prompt" and requests.has_no_history(solver, statement, sink.value)

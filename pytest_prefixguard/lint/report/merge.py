@@ -10,7 +10,7 @@ import libcst as cst
 from pytest_prefixguard.lint.report.confidence import doubt
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.rules.rule import Rule
-from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
+from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.taint import formatting, volatility
@@ -47,7 +47,7 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
         if rule.within_conversation and is_fresh and source.kind != volatility.PROCESS
         else "warning"
     )
-    message = f"{rule.subject} reaches {KINDS[sink.kind].target}"
+    message = f"{rule.subject} reaches {sink.target}"
     unsure = doubt(source, trace, sink) or (rule.doubt(source, trace, sink) if rule.doubt else "")
     finding = Finding(origin, end, rule.code, severity, message, between, unsure)
     built = [step for step in trace if step.note == formatting.BUILT][-1:]

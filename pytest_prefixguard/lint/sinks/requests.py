@@ -12,6 +12,8 @@ from pytest_prefixguard.lint.syntax.trees import children, dotted, literal, walk
 from pytest_prefixguard.lint.taint import messages
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
+SYSTEM_CLASSES = ("SystemMessage", "DeveloperMessage")
+
 _CALLEE = re.compile(r"([\w.]+)\s*\(")
 _MAKES_A_REQUEST = re.compile(
     r"""["'](?:system|developer|instructions)["']|System(?:Message|Prompt)|\.SYSTEM\b|\.post\("""
@@ -142,7 +144,7 @@ def message_parts(solver: Solver, node: cst.CSTNode) -> tuple[str, list[cst.Base
         values = [arg.value for arg in node.args if not arg.keyword]
         if solver.models.is_turn(callee):
             role = "turn"
-        elif callee.endswith(("SystemMessage", "DeveloperMessage")):
+        elif callee.endswith(SYSTEM_CLASSES):
             role = "system"
         elif "role" not in named and "message" in callee.lower() and values:
             is_role = literal(values[0]) or "role" in dotted(values[0]).lower()

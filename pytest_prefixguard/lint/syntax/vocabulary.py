@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from pytest_prefixguard.lint.syntax.source import SourceFile
 
@@ -28,6 +29,18 @@ class Vocabulary:
     def having(self, word: str) -> list[SourceFile]:
         encoded, files = word.encode(), self._files
         return [files[number] for part in self._parts for number in part.get(encoded, ())]
+
+    def containing(self, part: str) -> set[str]:
+        """The words that have `part`, which is in lower case, in any case."""
+        lines, found = self._lines, set()
+        for match in re.finditer(re.escape(part.encode()), self._lowered):
+            start = lines.rfind(b"\n", 0, match.start()) + 1
+            found.add(lines[start : lines.find(b"\n", start)].decode(errors="replace"))
+        return found
+
+    @cached_property
+    def _lowered(self) -> bytes:
+        return self._lines.lower()
 
     def like(self, pattern: str) -> list[str]:
         """The words that match a name with `*` at its start, its end or both."""
