@@ -76,7 +76,7 @@ class FailureText:
             [each.mutation for each in verdict.findings] if not first.position else [first.mutation]
         )
         passed = 0 if first.position else tried - sum(name != "inputs" for name in names)
-        others = f" (the other {passed} passed)" if passed > 1 else ""
+        others = f" (the other {passed} passed)" if passed > 1 and not verdict.stopped_early else ""
         rows: list[_Row] = [("mutation", [", ".join(names) + others])] if any(names) else []
         rows.append(("origin", self._origins(shown)))
         if own and own.position and own.miss and first.miss and own.miss.cause == first.miss.cause:

@@ -74,6 +74,8 @@ class Verdict:
     """Why the check could not be made."""
     untouched: tuple[str, ...] = ()
     """Mutations whose part of the world the code never read."""
+    stopped_early: bool = False
+    """The runs were slow, so no further mutation was tried after one had failed."""
     in_run: Finding | None = None
     """The costliest fault among the requests of one run, such as a conversation."""
     remarks: tuple[str, ...] = ()

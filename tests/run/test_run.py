@@ -166,3 +166,15 @@ def test_a_marked_test_blames_a_line_of_its_subprocess(guarded, pytester, write_
             subprocess.run([sys.executable, "agent.py"], check=True)
     """)
     assert "history[-3:]" in run.row("test_agent", "origin")
+
+
+def test_a_slow_program_is_not_run_again_once_a_mutation_has_failed(run, write_agent):
+    write_agent("""
+        subprocess.run(["sleep", "3.1"])
+        started = datetime.datetime.now()
+        ask(f"It is {datetime.datetime.now():%H:%M}. {RULES}", [user("hi")])
+    """)
+    code, output = run("--skip=repeat=the test is quicker", *AGENT)
+    assert code == 1, output
+    assert "It is" in origin(output)
+    assert "passed" not in output

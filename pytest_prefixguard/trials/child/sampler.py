@@ -1,5 +1,6 @@
 """Take one sample: a render, in a world that is set up for it."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,9 @@ from pytest_prefixguard.trials.samples import describe
 
 Take = Callable[[], Awaitable[Sample]]
 """Renders once. It suspends only for an async test, so a sync caller needs no event loop."""
+
+_SLOW_SECONDS = 3
+_real_time = time.monotonic
 
 
 class BrokenMutation(Exception):
@@ -41,6 +45,8 @@ class Sampler:
     """The first sample's moment. A clock that the test froze moves by the time since."""
     window: int = 0
     """Changed where the prefix has a date that turns over in the first."""
+    is_slow: bool = False
+    """The latest sample took seconds, so a failure is explained with as few more as will do."""
 
     def next_morning(self, *, other_window: bool = False) -> int:
         return clock.fresh_day() + WINDOWS[self.window != other_window]
@@ -54,7 +60,9 @@ class Sampler:
             for mutation in mutations:
                 stack.enter_context(_applied(mutation))
             with reads.recording() as log:
+                started = _real_time()
                 sample = await self.take()
+        self.is_slow = _real_time() - started > _SLOW_SECONDS
         return replace(sample, reads=tuple(log))
 
     async def pair(

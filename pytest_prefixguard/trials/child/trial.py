@@ -14,7 +14,7 @@ from pytest_prefixguard.trials.child import blame
 from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
 from pytest_prefixguard.trials.comparing import differs, raises_anew, spans, unexplained
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error
+from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, suspects
 from pytest_prefixguard.trials.results import Finding, Origin, Sample, Span, Verdict
 
 REPEAT, CLOCK, RESTART = (BUILT_IN[name] for name in ("repeat", "clock", "restart"))
@@ -39,6 +39,7 @@ class Trial:
         self._dates: list[Span] = []
         """What a midnight in the first window changes."""
         self._time_raises = False
+        self._stopped_early = False
 
     async def judge(self, first: Sample) -> Verdict:
         """`first` is the sampler's first sample."""
@@ -48,7 +49,8 @@ class Trial:
             return Verdict(problem=str(error))
         untouched = [m.name for m in self._mutations if m.reads and not m.reads & self._kinds_read]
         failed = [mutation for mutation in self._mutations if mutation in self._findings]
-        return Verdict(tuple(map(self._findings.__getitem__, failed)), untouched=tuple(untouched))
+        findings = tuple(map(self._findings.__getitem__, failed))
+        return Verdict(findings, untouched=tuple(untouched), stopped_early=self._stopped_early)
 
     async def _search(self, first: Sample) -> None:
         sampler, morning = self._sampler, self._sampler.start
@@ -57,20 +59,25 @@ class Trial:
         self._note(first)
         again = await self._repeat(first, morning, 1) if REPEAT in self._mutations else first
         mutated = self._note(await sampler.sample(morning + STEP, together)) if together else first
-        suspects = [mutation for mutation in others if mutation.alone]
+        to_try = [mutation for mutation in others if mutation.alone]
         if differs(first, again) or differs(first, mutated):
             await self._measure_noise()
             if differs(first, again) and REPEAT not in self._findings:
                 await self._report(REPEAT, first, again)
-            suspects = others
-        for mutation in suspects:
+            to_try = others
+        for mutation in to_try:
             may_matter = not mutation.only_if_read or mutation.reads & self._kinds_read
-            if mutation != CLOCK and may_matter:
+            if mutation != CLOCK and may_matter and not self._has_found_enough():
                 await self._try(mutation)
         if not self._findings and differs(first, mutated):
             await self._try_jointly(together, first, mutated)
-        if CLOCK in self._mutations and CLOCK not in self._findings and _reads(first, "clock"):
+        may_follow_the_hour = CLOCK in self._mutations and _reads(first, "clock")
+        if may_follow_the_hour and CLOCK not in self._findings and not self._has_found_enough():
             await self._try_the_whole_day()
+
+    def _has_found_enough(self) -> bool:
+        self._stopped_early |= bool(self._findings) and self._sampler.is_slow
+        return self._stopped_early
 
     def _note(self, sample: Sample) -> Sample:
         self._kinds_read.update(read.kind for read in sample.reads)
@@ -171,12 +178,15 @@ class Trial:
             origins = origin_of_error(after)
         elif mutation == REPEAT:
             origins = await blame.by_value(self._sampler)
+        elif self._sampler.is_slow and len(suspects(after, mutation.reads)) > 1:
+            origins = ()  # one traced run instead of two for each suspect
         else:
             origins = await blame.by_sparing(self._sampler, mutation, after, self._noise or [])
         miss = comparing.miss_between(before, after, ignoring=self._noise or ())
         if miss and not origins:
             sampler, mutations = self._sampler, [] if mutation == REPEAT else [mutation]
             origins = await blame.by_tracing(miss, lambda: sampler.sample(clock.moment, mutations))
+            origins = origins or (guess_origin(after, mutation.reads) if sampler.is_slow else ())
         self._record(mutation, before, after, origins)
 
     def _record(
