@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +102,48 @@ def test_single_files_report_the_flows_that_touch_them(project):
     assert (
         project.sources("app/other.py") == project.sources("vendor/old.py", "--force-exclude") == []
     )
+
+
+# The last release wrote released_baseline.json for this: its sink is `title`, its retrieval PG006.
+RELEASED = """\
+import time
+
+def build_system_prompt(store, question):
+    found = store.search_memories(question)
+    return f"It is {time.time()}. You know {found}."
+
+def title(client):
+    return client.messages.create(system=build_system_prompt(None, ""), messages=[])
+
+def chat(client, store, history, question):
+    history.append({"role": "user", "content": question})
+    return client.messages.create(system=build_system_prompt(store, question), messages=history)
+"""
+
+
+def test_a_released_baseline_excuses_the_same_sources(project):
+    known = Path(__file__).with_name("released_baseline.json").read_bytes()
+    project.write({"agent.py": RELEASED, "known.json": known})
+    assert {code for code, *_ in project.sources()} == {"PG001", "PG007"}
+    assert project.run(*BASELINE, "--confidence=low").output == "No findings.\n"
+
+
+@pytest.mark.parametrize("line", ['found}."', "messages=[])", "messages=history)"])
+def test_a_suppression_holds_at_any_sink_of_a_merged_finding(project, line):
+    code = RELEASED.replace(line, f"{line}  # prefixguard: ignore[PG001, PG006]")
+    assert project.write({"agent.py": code}).findings("--select=PG001") == []
+
+
+def test_a_suppression_of_retrieval_by_its_former_code(project):
+    code = RELEASED.replace(
+        "memories(question)", "memories(question)  # prefixguard: ignore[PG006]"
+    )
+    assert [code for code, *_ in project.write({"agent.py": code}).sources()] == ["PG001"]
+
+
+def test_a_second_prompt_for_a_known_source_is_new(project):
+    code = "import time\ndef now(): return time.ctime()\n"
+    send = "def {0}(h): client.messages.create(system=f'{0} {{now()}} Be brief.', messages=h)\n"
+    project.write({"a.py": code + send.format("one")}).run("--write-baseline=known.json")
+    project.write({"a.py": code + send.format("two") + send.format("one")})
+    assert [finding["sink"]["line"] for finding in project.findings(*BASELINE)] == [3]

@@ -88,7 +88,10 @@ def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
     for route in routes:
         by_source.setdefault((route.finding.code, *route.finding.source[:2]), []).append(route)
     for same_source in by_source.values():
-        yield from (min(group, key=_preference).finding for group in _connected(same_source))
+        for group in _connected(same_source):
+            best = min(group, key=_preference).finding
+            others = {route.finding.sink for route in group} - {best.sink}
+            yield best._replace(other_sinks=tuple(sorted(others)))
 
 
 def _connected(routes: Sequence[Route]) -> Iterator[set[Route]]:
