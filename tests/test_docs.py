@@ -102,11 +102,19 @@ def test_the_pages_tests_pass(guarded, page, checks):
 def test_the_linters_settings_and_suppression(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = ROOT / "docs/linter.md"
-    (tmp_path / "pyproject.toml").write_text(blocks(page, "toml")[0])
-    (tmp_path / "worker.py").write_text(blocks(page, "python")[0])
+    (tmp_path / "pyproject.toml").write_text("".join(blocks(page, "toml")))
+    (tmp_path / "worker.py").write_text(blocks(page, "python")[1])
     (tmp_path / "sell.py").write_text("import shop\ngateway.ask(shop.stock.level())\n")
     ran = CliRunner().invoke(main, ["lint", "--no-cache", "--output-format=concise"])
     assert [line.split()[:2] for line in ran.stdout.splitlines()] == [["sell.py:2:13:", "PG006"]]
+
+
+def test_the_linters_first_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/linter.md"
+    (tmp_path / "agent.py").write_text(blocks(page, "python")[0])
+    ran = CliRunner().invoke(main, ["lint", "--no-cache", "agent.py"])
+    assert f"$ prefixguard lint agent.py\n{ran.stdout}" == blocks(page, "console")[0]
 
 
 def test_recording_and_prices(tmp_path, monkeypatch):
