@@ -34,6 +34,11 @@ def named_words(solver: Solver, vocabulary: Vocabulary) -> dict[str, str]:
     return {word: kind for word in words if (kind := models.kind_of_name(word))}
 
 
+def _has_placeholder(found: Found, end: int) -> bool:
+    """ADK fills in a constant instruction."""
+    return found.word.endswith("instruction") and "{" in found.file.text[found.end : end]
+
+
 def may_vary(code: str) -> bool:
     return bool(_VARIABLE.search(code) or _SET_DISPLAY.search(code))
 
@@ -56,7 +61,7 @@ def given_value(solver: Solver, found: Found) -> Iterator[Statement]:
     if (
         not is_signature
         and not _is_handed_on(solver, found.word, file.text[found.end : end])
-        and may_vary(masked[found.end : end])
+        and (may_vary(masked[found.end : end]) or _has_placeholder(found, end))
     ):
         yield statement
 

@@ -77,7 +77,11 @@ def _keyword(call: Call, name: str) -> cst.BaseExpression | None:
 def is_turn(call: Call) -> bool:
     """Whether a call builds a user's, an assistant's or a tool's message."""
     first = call.args[0].value if len(call.args) > 1 and not call.args[0].keyword else None
-    role = _keyword(call, "role") or (first if literal(first) else None)
+    role = (
+        _keyword(call, "role")
+        or _keyword(call, "message_type")
+        or (first if literal(first) else None)
+    )
     return messages.role_of(role) == "turn" or call.at.solver.models.is_turn(dotted(call.func))
 
 

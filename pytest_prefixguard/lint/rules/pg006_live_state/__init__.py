@@ -1,8 +1,8 @@
 import libcst as cst
 
 from pytest_prefixguard.lint.rules.pg006_live_state import (
+    choices,
     doubts,
-    loops,
     names,
     placeholders,
     reads,
@@ -19,9 +19,9 @@ _HOOKS = Hooks(
         cst.Attribute: names.attribute,
         cst.Subscript: names.subscript,
         cst.Call: reads.called,
-        cst.IfExp: loops.conditional,
-        cst.ListComp: loops.filtered,
-        cst.GeneratorExp: loops.filtered,
+        cst.IfExp: choices.conditional,
+        cst.ListComp: choices.filtered,
+        cst.GeneratorExp: choices.filtered,
     },
     covers=frozenset({volatility.STATE}),
     store=writes.changed,

@@ -19,8 +19,8 @@ _CALLED = re.compile(r"(self\.|\.)?\b([a-z_]\w*)\(")
 _TOOL_DECORATORS = r"\w*tool|tool_plain|kernel_function|register_for_llm"
 _TOOL_METHODS = re.compile(r"_?a?(run|execute|call|invoke|forward)(_async|_action)?|__call__")
 _TOOL_CONTEXT = re.compile(r"\b(tool_context|ToolContext|ToolRuntime|InjectedToolCallId)\b")
+_HISTORY = re.compile(r"(?i)history|conversation|dialog|\btools\b|messages\b(?!\s*[.=])")
 _HELPERS_DOWN = 2
-_CALLERS_UP = 3
 _MOST_NAMESAKES = 2
 
 
@@ -43,6 +43,10 @@ def _sends(solver: Solver, block: Statement, stop: int, levels: int) -> bool:
     return False
 
 
+def has_history(scope: Scope) -> bool:
+    return bool(_HISTORY.search(scope.file.masked, scope.start, scope.stop))
+
+
 def loops_around(statement: Statement) -> list[Statement]:
     return [outer for outer in statement.ancestors() if outer.keyword in ("for", "while")]
 
@@ -63,9 +67,9 @@ def is_tool(solver: Solver, scope: Scope) -> bool:
     return any(listed.search(s.code) for s, _ in scope.file.module.uses(scope.name, ANYHOW))
 
 
-def runs_in_conversation(solver: Solver, statement: Statement) -> bool:
-    """Whether a tool runs a statement, or it follows a request, perhaps some calls away."""
-    return _runs(solver, statement, _CALLERS_UP)
+def runs_in_conversation(solver: Solver, statement: Statement, calls: int = 3) -> bool:
+    """Whether a tool runs a statement, or it follows a request, at most that many calls away."""
+    return _runs(solver, statement, calls)
 
 
 @fact

@@ -13,7 +13,6 @@ from pytest_prefixguard.lint.syntax.trees import dotted, integer, walk
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint import sources, stores, variables, volatility
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, union
-from pytest_prefixguard.lint.taint.containers import Comprehension
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
@@ -37,23 +36,6 @@ def choosing(nodes: Iterable[cst.CSTNode], at: At, query: Query) -> Hits:
     names = dict.fromkeys(n.value for node in nodes for n in walk(node) if type(n) is cst.Name)
     found = [_first(_switches(at.solver, at.statement, name, True), at, query) for name in names]
     return at.step(union(*found), None, "it decides what is sent")
-
-
-def conditional(node: cst.IfExp, at: At, query: Query) -> Hits:
-    return NOTHING if query.path else choosing([node.test], at, query)
-
-
-def filtered(node: Comprehension, at: At, query: Query) -> Hits:
-    return choosing(node.for_in.ifs, at, query) if query.sequence() else NOTHING
-
-
-def guarded(at: At, query: Query) -> Hits:
-    """`if searched: prompt += CITE`"""
-    header = at.statement.parent
-    if header.keyword not in ("if", "elif") or not conversation.loops_around(header):
-        return NOTHING
-    test = getattr(at.solver.syntax.tree(header), "test", None)
-    return choosing([test], at.moved(header), query) if test else NOTHING
 
 
 def _first(changes: list[Statement], at: At, query: Query) -> Hits:
@@ -83,9 +65,12 @@ def _advances(solver: Solver, statement: Statement, name: str, loop: Statement) 
         if statement is loop:
             return store.value is not None and dotted(store.value) in _COUNTERS
         if store.kind in (stores.ADD, stores.MERGE, stores.COUNT) and not store.annotation:
-            return not _IS_MESSAGE.search(statement.text)
+            if integer(store.value) is not None:
+                return True
+            # Without a history, the loop works through a batch and gathers its results.
+            return conversation.has_history(loop.scope) and not _IS_MESSAGE.search(statement.text)
         if store.kind == stores.ASSIGN and not store.steps:
-            return _is_flag(store.value) or _counts(store.value, name)
+            return is_flag(store.value) or _counts(store.value, name)
     return False
 
 
@@ -98,7 +83,7 @@ def _starts(solver: Solver, statement: Statement, name: str) -> bool:
     )
 
 
-def _is_flag(value: cst.BaseExpression | None) -> bool:
+def is_flag(value: cst.BaseExpression | None) -> bool:
     return isinstance(value, cst.Name) and value.value in ("True", "False")
 
 
@@ -113,7 +98,7 @@ def _switches(solver: Solver, reader: Statement, name: str, indirect: bool) -> l
         statement
         for statement in _changes(solver, reader, name)
         for store in stores.stores_of(solver, statement)[name]
-        if _is_flag(store.value) or re.search(r"\.(add|update)\(|\|=", statement.code)
+        if is_flag(store.value) or re.search(r"\.(add|update)\(|\|=", statement.code)
     ]
     if found or not indirect:
         return found

@@ -94,8 +94,17 @@ def _parts(query: Query) -> list[Query]:
 
 
 def has_source(hits: Hits, at: At) -> bool:
+    """Whether the search has come upon more than another name: a write, or a call that reads."""
+    return any(
+        not isinstance(source.node, cst.CSTNode)
+        or (isinstance(source.node, cst.Call) and not dotted(source.node).endswith(".get()"))
+        for source in live_sources(hits, at)
+    )
+
+
+def live_sources(hits: Hits, at: At) -> list[Source]:
     closed = parameters.close(at.solver, hits)
-    return any(isinstance(h, Source) and h.kind in _LIVE and not h.doubt for h in closed)
+    return [h for h in closed if isinstance(h, Source) and h.kind in _LIVE and not h.doubt]
 
 
 def _may_stand_in(name: str, at: At, query: Query) -> bool:

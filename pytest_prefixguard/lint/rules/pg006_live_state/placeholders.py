@@ -15,9 +15,7 @@ _DELEGATES = re.compile(r"\bsub_agents\b|\bAgentTool\b")
 def is_live(agent: At, writes: Sequence[Write]) -> bool:
     """Another agent's answer changes only under an agent that delegates, and then goes on."""
     delegates = bool(_DELEGATES.search(agent.statement.code))
-    return any(
-        conversation.runs_in_conversation(agent.solver, write.statement)
-        if write.value
-        else delegates
-        for write in writes
-    )
+    if delegates and any(write.value is None for write in writes):
+        return True
+    stored = [write.statement for write in writes if write.value]
+    return any(conversation.runs_in_conversation(agent.solver, each) for each in stored)

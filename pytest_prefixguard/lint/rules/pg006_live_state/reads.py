@@ -15,7 +15,9 @@ from pytest_prefixguard.lint.taint.answers import NOTHING, Hits
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
-_READER = re.compile(r"_?a?(?:get|load|list|read|fetch)_(?:all_)?(\w+)")
+_READER = re.compile(
+    r"_?a?(?:get|load|list|read|fetch)_(?:all_)?(\w+s|\w*(?:summary|profile|plan|memory))"
+)
 _ADDS = ("add", "append", "save", "store", "insert", "upsert", "update", "complete")
 _A_STORE = re.compile("(?i)store|storage|repo|db|database|queue|redis|dao|crud|manager|service")
 _MOST_FILES = 12
@@ -31,12 +33,17 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
     if callee.endswith(".get") and node.args and isinstance(node.func, cst.Attribute):
         return names.keyed(node, node.func.value, node.args[0].value, at, query)
     is_read = not query.flags & q.DEFINITION and _reads_a_store(at.solver, callee)
-    # The file or field behind the call is the better place, if it can be seen.
-    if is_read and not names.has_source(calls.call(node, at, query), at):
+    if is_read and not _ends_in_a_file(node, at, query):
         return sources.found(volatility.STATE, node, at, query)
     if query.path:
         return NOTHING
     return loops.choosing([a.value for a in node.args if type(a.value) is cst.Name], at, query)
+
+
+def _ends_in_a_file(node: cst.Call, at: At, query: Query) -> bool:
+    """Then the place where it is read is the better source."""
+    behind = [source.node for source in names.live_sources(calls.call(node, at, query), at)]
+    return any(isinstance(read, cst.Call) and files.path_read_by(read) for read in behind)
 
 
 @fact

@@ -21,7 +21,11 @@ _HISTORY = re.compile(
     r"|extend\(\s*[\w.]*messages|\.messages\b(?!\.(create|stream|parse))|\[.messages.\]"
     r"|\b(in|deepcopy\(|list\()\s*messages\b|\bmessages\s*\[-"
 )
-_ONLY_FORMATS = re.compile(r"(^|\.)_?(format|render|parse|clean|strip|to|str)_\w*$|^re\.")
+_NO_LOOKUP = re.compile(
+    r"(^|\.)_?(format|render|parse|clean|strip|to|str|create|make)_\w*$|^re\."
+    r"|_(tool|function|definitions|window|index)$"
+)
+_MOST_FUNCTIONS = 8
 
 
 def called(node: cst.Call, at: At, query: Query) -> Hits:
@@ -29,7 +33,7 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
         return NOTHING
     call = call_graph.call_of(node, at)
     callee = dotted(call.func).replace("()", "").lower()
-    if not at.solver.models.looks_up(callee) or _ONLY_FORMATS.search(callee):
+    if not at.solver.models.looks_up(callee) or _NO_LOOKUP.search(callee):
         return NOTHING
     if not any(turns.is_newest(arg.value, at) for arg in call.args):
         return NOTHING
@@ -42,6 +46,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     if sink.kind == "prompt" and requests.has_no_history(sink.at.solver, statement, sink.value):
         return "the request has no history"
     scopes = {source.statement.scope, statement.scope, *(s.statement.scope for s in trace)}
+    if len(scopes) > _MOST_FUNCTIONS:
+        return "on so long a way, it may have been taken for another value"
     for scope in scopes:
         code = scope.file.masked[scope.start : scope.stop]
         has_key = re.search(r"""\[["']messages["']\]""", scope.file.text[scope.start : scope.stop])
