@@ -20,6 +20,7 @@ _TOOL_DECORATORS = r"\w*tool|tool_plain|kernel_function|register_for_llm"
 _TOOL_METHODS = re.compile(r"_?a?(run|execute|call|invoke|forward)(_async|_action)?|__call__")
 _TOOL_CONTEXT = re.compile(r"\b(tool_context|ToolContext|ToolRuntime|InjectedToolCallId)\b")
 _HISTORY = re.compile(r"(?i)history|conversation|dialog|\btools\b|messages\b(?!\s*[.=])")
+_STEP_HOOKS = re.compile(r"a?(before|after|wrap)_(model|tool)")
 _HELPERS_DOWN = 2
 _MOST_NAMESAKES = 2
 
@@ -67,6 +68,12 @@ def is_tool(solver: Solver, scope: Scope) -> bool:
     return any(listed.search(s.code) for s, _ in scope.file.module.uses(scope.name, ANYHOW))
 
 
+def is_between_requests(solver: Solver, scope: Scope) -> bool:
+    """Whether a function is a hook that a framework calls at each step, or its helper."""
+    sites = callers.few_callers(solver, scope)
+    return any(_STEP_HOOKS.match(s.name) for s in (scope, *(c.at.statement.scope for c in sites)))
+
+
 def runs_in_conversation(solver: Solver, statement: Statement, calls: int = 3) -> bool:
     """Whether a tool runs a statement, or it follows a request, at most that many calls away."""
     return _runs(solver, statement, calls)
@@ -77,7 +84,9 @@ def _runs(solver: Solver, statement: Statement, levels: int) -> bool:
     scope = statement.scope
     if scope.keyword != "def" or scope.name in CONSTRUCTORS or _runs_once(statement):
         return False
-    if is_tool(solver, scope) or _sends(solver, scope, statement.start, 0):
+    if is_tool(solver, scope) or _STEP_HOOKS.match(scope.name):
+        return True
+    if _sends(solver, scope, statement.start, 0):
         return True
     if any(_sends(solver, loop, loop.stop, 0) for loop in loops_around(statement)):
         return True

@@ -8,6 +8,7 @@ import libcst as cst
 
 from pytest_prefixguard.lint.rules.pg006_live_state import conversation, loops
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
+from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
 from pytest_prefixguard.lint.taint import (
     callers,
@@ -21,7 +22,7 @@ from pytest_prefixguard.lint.taint import (
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Source
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At
+from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Solver
 
 _LIVE = frozenset({volatility.STATE, volatility.TURN})
 _NAMES_AN_ACTION = re.compile(
@@ -77,15 +78,23 @@ def _is_state(holder: cst.BaseExpression) -> bool:
 
 def _is_updated(key: str, at: At, query: Query) -> bool:
     """Whether a tool, or code that follows a request, writes this key of a framework's state."""
-    if not key.isidentifier() or "message" in key or query.head in (q.TEST, q.CALL):
+    if not key.isidentifier() or re.search("message|summar", key) or query.head in (q.TEST, q.CALL):
         return False
     solver, scope = at.solver, at.statement.scope
     has_history = re.search(r"\bmessages\b|\brequest\b", scope.file.text[scope.start : scope.stop])
     return any(
         conversation.is_tool(solver, write.statement.scope)
-        or (has_history and conversation.runs_in_conversation(solver, write.statement))
+        or (has_history and _recurs(solver, write.statement, key))
         for write in graph_state.writes(solver, at.statement.file, key)
     )
+
+
+def _recurs(solver: Solver, write: Statement, key: str) -> bool:
+    """A node may run once, before the conversation. One that builds on the old value runs again."""
+    if write.keyword != "return":
+        return conversation.runs_in_conversation(solver, write, 1)
+    builds_on_itself = re.search(rf"state\W+(get\W+)?{key}\b[^+\n]*\+", write.text)
+    return bool(builds_on_itself) or conversation.is_between_requests(solver, write.scope)
 
 
 def _parts(query: Query) -> list[Query]:

@@ -15,9 +15,7 @@ from pytest_prefixguard.lint.taint.answers import NOTHING, Hits
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
-_READER = re.compile(
-    r"_?a?(?:get|load|list|read|fetch)_(?:all_)?(\w+s|\w*(?:summary|profile|plan|memory))"
-)
+_READER = re.compile(r"_?a?(?:get|load|list|read|fetch)_(?:all_)?(\w+s|\w*(?:profile|plan|memory))")
 _ADDS = ("add", "append", "save", "store", "insert", "upsert", "update", "complete")
 _A_STORE = re.compile("(?i)store|storage|repo|db|database|queue|redis|dao|crud|manager|service")
 _MOST_FILES = 12
@@ -54,9 +52,9 @@ def _reads_a_store(solver: Solver, callee: str) -> bool:
     reader = _READER.fullmatch(method)
     if not reader or not _A_STORE.search(holder.rpartition(".")[2]):
         return False
-    return not re.search("message|history|session|config|agent", reader[1]) and _is_added_to(
-        solver, reader[1]
-    )
+    return not re.search(
+        "message|history|session|config|setting|agent|status", reader[1]
+    ) and _is_added_to(solver, reader[1])
 
 
 def _is_added_to(solver: Solver, things: str) -> bool:

@@ -20,8 +20,9 @@ from pytest_prefixguard.lint.taint.stores import Store
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.taint.variables import Variable
 
-# The history, a cache or the prompt itself. The flow into those is followed instead.
-_NO_STATE = re.compile("(?i)message|msgs|history|conversation|dialog|cache|prompt|content")
+# The history, a cache or the prompt itself: the flow into those is followed instead. A summary
+# changes only when the history is cut anyway.
+_NO_STATE = re.compile("(?i)message|msgs|history|conversation|dialog|summar|cache|prompt|content")
 
 
 def changed(store: Store, variable: Variable, at: At, part: Query) -> Hits:
