@@ -89,9 +89,8 @@ class Models:
             own.get("library") or load("library"),
         )
 
-        self.sources = _by_ending(
-            _merged(sources["calls"], _merged(sources["conventions"], own_sources))
-        )
+        self._calls = _merged(sources["calls"], _merged(sources["conventions"], own_sources))
+        self.sources = _by_ending(self._calls)
         self.own_sources = _by_ending(_merged(sources["conventions"], own_sources))
         self.is_state = cache(_any_of(sources["state"]["names"]).match)
         self.reads_state = _by_ending({"state": sources["state"]["reads"]})
@@ -136,6 +135,10 @@ class Models:
         self.takes_request = _by_ending({"request": names["spread"]})
         self.tool_fields: list[str] = names["tool_fields"]
         self._turns = _by_ending({"turn": names["turns"]})
+
+    def source_words(self, kind: str) -> list[str]:
+        """The last names of the calls that are sources of this kind."""
+        return sorted({name.rpartition(".")[2] for name in self._calls.get(kind, ())})
 
     def function_kind(self, name: str) -> str | None:
         return min(self._functions(name), default=None)

@@ -1,15 +1,6 @@
-import libcst as cst
-
-from pytest_prefixguard.lint.rules.pg201_sliding_window import cuts
+from pytest_prefixguard.lint.rules.pg201_sliding_window import windows
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
-
-
-def _fires(reading: Reading) -> bool:
-    is_bounded = reading.function != "deque" or reading.keywords or reading.arguments > 1
-    return bool(is_bounded) and reading.part in ("", "[order]")
-
 
 RULE = Rule(
     code="PG201",
@@ -17,14 +8,18 @@ RULE = Rule(
     subject="a sliding window",
     changes="drops the oldest message on each turn, once it is full",
     advice="sliding-window",
-    hooks=Hooks(_fires, expressions={cst.Subscript: cuts.window}, store=cuts.eviction),
-    sink_files=cuts.files_near_windows,
     sources=(volatility.WINDOW,),
-    sinks=("history",),
+    sinks=(),
+    search=windows.search,
     what="""
-        A history that is cut to its newest messages before it is sent: `history[-n:]`, `pop(0)`
-        while it is too long, a bounded `deque`, or `trim_messages`. A cut that is stored and leaves
-        room to grow, such as back to 20 messages once there are 60, is clean, as is compaction.
+        A history that keeps no fixed start on its way to the request: a suffix such as
+        `history[-n:]`, a walk from the end until a budget is spent, `pop(0)` until it fits, a
+        bounded `deque`, a query for the newest rows, or a trimmer such as `trim_messages`.
+
+        A cut that is stored and leaves room to grow is clean: halving, or back to 20 messages once
+        there are 60. So is a cut after an error, and a slice that is only inspected or made into
+        text. Confidence is low where the cut may be part of a compaction, and where a window is
+        returned but no request is found that sends it.
     """,
     why="""
         Once the window is full, its first message differs on every turn. Only the system prompt is

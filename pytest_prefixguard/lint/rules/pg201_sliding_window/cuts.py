@@ -1,142 +1,276 @@
-"""A window that slides over a list of messages."""
+"""The ways to drop the oldest items of a list."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from functools import cache
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import libcst as cst
 
-from pytest_prefixguard.lint.resolve.project import Project
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import DEFINITION, SourceFile
-from pytest_prefixguard.lint.syntax.trees import dotted, integer
-from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint import sources, volatility
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits
-from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import At
-from pytest_prefixguard.lint.taint.stores import REMOVE, Store
-from pytest_prefixguard.lint.taint.variables import Variable
-
-_FEW_FILES = 30
-_HISTORY_WORDS = "messages history _messages _history role turns conversation".split()
-_HISTORY_NAME = re.compile(
-    rb"(?i)message|msgs|histor|runs|turns|conversation|chat|context|memory|dialog"
+from pytest_prefixguard.lint.rules.history import evidence, guards, positions, room
+from pytest_prefixguard.lint.rules.history.flow import is_item
+from pytest_prefixguard.lint.rules.history.values import (
+    Value,
+    called,
+    names_in,
+    origins,
+    path_of,
+    receiver,
+    slice_of,
+    targets_of,
+    tree_of,
 )
-# Text that a window cannot do without. Each begins with a literal, which makes the search quick.
-_WINDOWS = [
+from pytest_prefixguard.lint.syntax.outline import Statement
+from pytest_prefixguard.lint.syntax.trees import integer
+from pytest_prefixguard.lint.taint.solver import Solver
+
+# Text that a cut cannot do without. Each begins with a literal, which makes the search quick.
+MARKS = [
     re.compile(pattern)
     for pattern in (
-        rb"\[(?:-[^\]:\n]+|len\([^\n]*-[^\n]*):\s*\]",
-        rb"\.pop(?:\([01]\)|left)",
-        rb"del \S+\[(?:[01]\]|\d?:)",
-        rb"deque\([^)]",
-        rb"trim_messages",
+        rb"\[[^\[\]:\n]+(?:\[[^\[\]\n]*\][^\[\]:\n]*)?:\s*(?:-\s*1\s*)?\]",
+        rb":\s*\n\s*\]",
+        rb"\.\s*(?:pop\s*\(\s*[\w]|popleft|remove\s*\()",
+        rb"del\s[^\n]*\[",
+        rb"reversed\s*\(",
+        rb"::\s*-\s*1",
+        rb"-\s*1\s*,\s*-\s*1\s*\)",
+        rb"while\s[^\n]*<",
+        rb"if\s[^\n]*[<>]",
+        rb"islice\s*\(",
+        rb"RemoveMessage\s*\(",
     )
 ]
-_LIMIT = re.compile(r"len\([^()]*\)\s*[<>]=?\s*([^:]+?)\s*(?::|\band\b|\belse\b)")
-_SIZE = "token|trigger|threshold|budget|chars"
-OVER_BUDGET = re.compile(rf"(?i)\b(?:if|while)\b(?=.*[<>]).*(?:{_SIZE})")
+_MAY_CUT = re.compile(r"^del\b|\[[^\n]*:|:\s*\]|\.\s*(?:pop|remove)|islice|RemoveMessage").search
+_ONE_TURN = 4  # the farthest that a cut of one turn reaches into the list
 
 
-def files_near_windows(project: Project) -> set[SourceFile]:
-    """The files that cut a history, and those that name the functions that do."""
-    words, is_small = project.words, len(project.files) < _FEW_FILES
-    likely = set().union(*map(words.having, _HISTORY_WORDS))
-    cuts = cache(lambda file: _cuts(file, is_small))
-    cutting = [file for file in likely if cuts(file)]
-    found = set(cutting)
-    for file in cutting:
-        starts, names = zip(*_functions(file), strict=True)
-        for offset in cuts(file):
-            defined = names[: bisect_right(starts, offset)][-3:]
-            for name in filter(None, (defined[-1], *filter(_HISTORY_NAME.search, defined))):
-                users = words.having(name.decode(errors="replace"))
-                found.update(users if len(users) < _FEW_FILES else ())
-    return found
+class Cut(NamedTuple):
+    place: Value  # what is reported
+    items: Value  # the list that is cut
+    kept: Value  # the result, or the variable that holds it
+    form: Literal["value", "variable", "in place"]
+    target: Value | None = None  # the size that is left; None if only one turn is dropped
+    bound: Value | None = None  # the index at which it cuts
+    through: tuple[Statement, ...] = ()  # what else decides it
+    is_for_a_model: bool = False  # its shape leaves no doubt of that
 
 
-def _functions(file: SourceFile) -> list[tuple[int, bytes]]:
-    return [(0, b""), *((match.start(), match[1]) for match in DEFINITION.finditer(file.data))]
+def cuts_in(solver: Solver, statement: Statement) -> Iterator[Cut]:
+    if statement.keyword in ("for", "while"):
+        yield from _backward_walk(tree_of(solver, statement))
+    elif statement.keyword == "if" and statement.parent.keyword == "for":
+        yield from _skipped_until_it_fits(solver, statement)
+    for part in tree_of(solver, statement).parts() if _MAY_CUT(statement.code) else ():
+        node = part.node
+        if isinstance(node, cst.Subscript):
+            yield from _subscript(part, node)
+        elif not isinstance(node, cst.Call):
+            continue
+        elif called(node) in ("pop", "popleft", "remove"):
+            yield from _pop(part, node)
+        elif called(node) == "RemoveMessage":
+            yield from _removed_from_a_graph(part)
+        elif called(node) == "islice" and len(node.args) == 3:
+            items, start = (part.to(arg.value) for arg in node.args[:2])
+            if size := positions.distance(start):
+                yield Cut(part, items, part, "value", size, start)
 
 
-def _cuts(file: SourceFile, of_any_list: bool) -> list[int]:
-    data = file.data
-    return [
-        match.start()
-        for pattern in _WINDOWS
-        for match in pattern.finditer(data)
-        if of_any_list
-        or _HISTORY_NAME.search(data, data.rfind(b"\n", 0, match.start()) + 1, match.end())
+def _subscript(value: Value, node: cst.Subscript) -> Iterator[Cut]:
+    part, items = node.slice[0].slice, value.to(node.value)
+    if not isinstance(part, cst.Slice):
+        if isinstance(value.parent, cst.Del) and isinstance(part, cst.Index):
+            yield from _removal(value, items, part.value)
+        return
+    is_removed = isinstance(value.parent, cst.Del | cst.AssignTarget)
+    reaches_the_end = not part.upper or integer(part.upper) == -1
+    bound = part.upper if is_removed else part.lower if reaches_the_end else None
+    if bound is None or part.step:
+        return
+    cut = Cut(value, items, items, "in place") if is_removed else Cut(value, items, value, "value")
+    if _is_front(bound):
+        if is_removed or _is_assigned_back(value, items):
+            yield from _because_too_large(cut)
+    elif evidence.is_worth_following(items):
+        size = positions.distance(value.to(bound))
+        if size and not positions.is_one(size):
+            yield cut._replace(target=size, bound=value.to(bound))
+
+
+def _is_front(index: cst.CSTNode) -> bool:
+    position = integer(index)
+    return position is not None and 0 <= position <= _ONE_TURN
+
+
+def _is_assigned_back(value: Value, items: Value) -> bool:
+    tree = tree_of(value.solver, value.statement).node
+    written = [t.value if slice_of(t) else t for t in targets_of(tree)]  # type: ignore[attr-defined]
+    return bool(path_of(items.node)) and path_of(items.node) in map(path_of, written)
+
+
+def _pop(value: Value, node: cst.Call) -> Iterator[Cut]:
+    holder = receiver(node)
+    if holder is None or len(node.args) > 1:
+        return
+    items = value.to(holder)
+    if not node.args:
+        if called(node) == "popleft":
+            yield from _because_too_large(Cut(value, items, items, "in place"))
+    elif called(node) == "pop":
+        yield from _removal(value, items, node.args[0].value)
+    else:
+        for part in origins(value.to(node.args[0].value)):
+            if isinstance(part.node, cst.Index) and _is_front(part.node.value):
+                yield from _because_too_large(Cut(value, items, items, "in place"))
+                return
+
+
+def _removal(place: Value, items: Value, index: cst.BaseExpression) -> Iterator[Cut]:
+    """`del history[i]` or `history.pop(i)`"""
+    cut = Cut(place, items, items, "in place")
+    if not _is_front(index) and not isinstance(index, cst.Name | cst.IfExp):
+        return
+    if not evidence.is_worth_following(items):
+        return
+    for loop in guards.loops_around(place.statement)[:1]:
+        counted = guards.iterated(place.solver, loop)
+        for part in origins(counted) if counted else ():
+            match part.node:
+                case cst.Call(func=cst.Name(value="range"), args=[stop] | [_, stop]):
+                    size = positions.distance(part.to(stop.value))
+                    if size and not positions.is_one(size):
+                        yield cut._replace(target=size, bound=part.to(stop.value))
+                        return
+    # A variable index is the place behind the system message, if there is one.
+    starts = [
+        integer(p.node) for p in origins(place.to(index)) if not isinstance(p.parent, cst.Index)
     ]
+    if _is_front(index) or 0 in starts or 1 in starts:
+        yield from _because_too_large(cut)
 
 
-def window(node: cst.Subscript, at: At, query: Query) -> Hits:
-    """`history[-n:]`"""
-    if not isinstance(part := node.slice[0].slice, cst.Slice):
-        return NOTHING
-    if query.role != q.HISTORY or query.head not in ("", q.ORDER) or part.upper is not None:
-        return NOTHING
-    size = _kept(part.lower)
-    if size is None or integer(size) == 1 or _is_rare(at.statement, node.value, size):
-        return NOTHING
-    return sources.found(volatility.WINDOW, node, at, query)
+def _removed_from_a_graph(call: Value) -> Iterator[Cut]:
+    """LangGraph's `RemoveMessage(id=old.id) for old in messages[:-n]`."""
+    solver, statement = call.solver, call.statement
+    for header in (statement, *guards.loops_around(statement)[:1]):
+        for part in origins(tree_of(solver, header)):
+            old = slice_of(part.node)
+            if old and old.upper and (size := positions.distance(part.to(old.upper))):
+                if not positions.is_one(size):
+                    bound = part.to(old.upper)
+                    yield Cut(part, part, part, "in place", size, bound, (statement,), True)
+                return
 
 
-def _kept(bound: cst.BaseExpression | None) -> cst.BaseExpression | None:
-    """`n`, of `-n` or `len(history) - n`."""
-    match bound:
-        case cst.UnaryOperation(operator=cst.Minus()):
-            return bound.expression
-        case cst.BinaryOperation(operator=cst.Subtract()) if dotted(bound.left) == "len()":
-            return bound.right
-        case cst.BinaryOperation(operator=cst.Multiply()):
-            return _kept(bound.left) and bound
+def _because_too_large(cut: Cut) -> Iterator[Cut]:
+    """The cut of one turn from the front, if a size decides whether it is made, or made again."""
+    solver, statement = cut.place.solver, cut.place.statement
+    sites = [statement]
+    if statement.scope.size < 12 and not guards.loops_around(statement):
+        sites += room.call_sites(solver, statement.scope)
+    for site in sites:
+        loops = [loop for loop in guards.loops_around(site) if loop.keyword == "while"]
+        tests = guards.guards(solver, site)
+        if (
+            loops
+            and re.search(r"\[\s*[01]\s*\]", loops[0].code)
+            and not any(guards.limits(tests[0]))
+        ):
+            return  # it drops what must not come first, such as a result without its call
+        for test in sorted(tests, key=lambda test: test.statement.keyword != "while"):
+            for _, limit in guards.limits(test):
+                # In a chat's main loop, an `if` runs once a turn.
+                repeats = any(
+                    guards.is_inside(test.statement, loop) and not _adds_to(cut.items, loop)
+                    for loop in loops
+                )
+                yield cut._replace(target=limit if repeats else None, through=(test.statement,))
+                return
+
+
+def _adds_to(items: Value, loop: Statement) -> bool:
+    update = guards.accumulated(items.solver, loop).get(path_of(items.node))
+    return update is not None and isinstance(update.node, cst.Expr)
+
+
+def _backward_walk(tree: Value) -> Iterator[Cut]:
+    """A loop that collects the newest items until a budget is spent."""
+    solver, loop = tree.solver, tree.statement
+    items = guards.iterated(solver, loop)
+    is_backward = guards.walks_backward(solver, loop)
+    if not is_backward and (items or not re.search(r"revers|::\s*-", loop.following)):
+        return
+    for size, limit in guards.budgets(solver, loop)[:1]:
+        for path, update in guards.accumulated(solver, loop).items():
+            kept = _collection(update)
+            # A walk along links, as up a chain of replies, shows its direction afterwards.
+            is_newest = is_backward or _is_reversed_later(loop, solver, path[0])
+            if kept and is_newest and not _only_edits(loop, update, solver):
+                through = (size.statement, update.statement)
+                counts_tokens = "token" in evidence.text_of(loop).lower()
+                place = items or tree
+                yield Cut(
+                    place, items or kept, kept, "variable", limit, None, through, counts_tokens
+                )
+
+
+def _collection(update: Value) -> Value | None:
+    """The list to which a statement adds an item."""
+    match update.node:
+        case cst.Expr(value=cst.Call(args=[*_, last]) as call) if called(call) != "add":
+            holder = receiver(call)
+            return update.to(holder) if holder and is_item(last.value) else None
+        case cst.Assign(value=cst.List() | cst.BinaryOperation(left=cst.List())):
+            return update.to(targets_of(update.node)[0])
     return None
 
 
-def _is_rare(statement: Statement, history: cst.BaseExpression, size: cst.BaseExpression) -> bool:
-    """Whether the cut is stored, and leaves room to grow until the next: block eviction."""
-    scope = statement.scope
-    if re.search("compact|summar|compress|condens|overflow", scope.name, re.IGNORECASE):
-        return True
-    name = re.escape(dotted(history).rpartition(".")[2])
-    is_stored = re.match(rf"(del )?[\w.]*\b{name}(\[[^\]]*\])?\s*(=[^=]|$)", statement.code)
-    is_handed_back = statement.keyword == "return" and dotted(history) in scope.parameters
-    if not (is_stored or is_handed_back):
-        return False
-    code = statement.preceding
-    kept = _terms(cst.Module([]).code_for_node(size))
-    limits = [_terms(limit) for limit in _LIMIT.findall(code)]
-    # A limit of `n + 1`, for the system message, leaves no room either.
-    has_room = bool(limits) and all(
-        limit - {"1", "+", "-"} != kept - {"1", "+", "-"} for limit in limits
-    )
-    return has_room or bool(OVER_BUDGET.search(code))
+def _only_edits(loop: Statement, update: Value, solver: Solver) -> bool:
+    """Whether the walk goes on to the oldest item, and keeps that whatever the budget."""
+    checks = {size.statement for size, _ in guards.budgets(solver, loop)}
+    tests = {test.statement for test in guards.guards(solver, update.statement)}
+    stops = any(s.keyword in ("break", "return") for s in loop.descendants())
+    is_plain = all(guards.loops_around(check)[:1] in ([loop], []) for check in checks - {loop})
+    return not (loop in checks or stops or (checks & tests and is_plain))
 
 
-def _terms(code: str) -> set[str]:
-    return set(re.findall(r"\w+|[-+*/]", code)) - {"self"}
+def _is_reversed_later(loop: Statement, solver: Solver, name: str) -> bool:
+    later = [s for s in loop.scope.mentions(name) if s.start >= loop.stop]
+    parts = (part for statement in later for part in tree_of(solver, statement).parts())
+    return any(guards.reverses(part.node) and name in names_in(part.node) for part in parts)
 
 
-def eviction(store: Store, variable: Variable, at: At, query: Query) -> Hits:
-    """`history.pop(0)` or `del history[:-n]`, each time that the history is too long."""
-    node = store.value
-    if store.kind != REMOVE or query.role != q.HISTORY or query.head not in ("", q.ORDER):
-        return NOTHING
-    if isinstance(node, cst.Subscript) and isinstance(part := node.slice[0].slice, cst.Slice):
-        size = _kept(part.upper)
-        if size is not None:
-            slides = not _is_rare(at.statement, node.value, size)
-            return sources.found(volatility.WINDOW, node, at, query) if slides else NOTHING
-    one_turn = re.search(r"pop\([01]\)|popleft|\[[01]\]|\[\d?:[23]\]", at.statement.code)
-    guards = [s for s in at.statement.ancestors() if s.keyword in ("if", "while")]
-    limited = [s for s in guards if re.search(r"\).*>=? *(?![01]\b)\w", s.code)]
-    # `if len(h) > 100: while len(h) > 50: h.pop(0)` evicts a block.
-    return (
-        sources.found(volatility.WINDOW, node, at, query)
-        if one_turn and len(limited) == 1
-        else NOTHING
-    )
+def _skipped_until_it_fits(solver: Solver, check: Statement) -> Iterator[Cut]:
+    """A forward loop that drops items while there is an excess, and keeps the rest."""
+    loop = check.parent
+    body = loop.file.masked[loop.end : loop.stop]
+    compared = "|".join(re.findall(r"(\w+)\s*[<>]", check.code))
+    if not compared or "break" in body or not re.search(rf"\b(?:{compared})\s*-?=(?!=)", body):
+        return
+    items = guards.iterated(solver, loop)
+    if not items or guards.walks_backward(solver, loop):
+        return
+    for test in guards.test_of(solver, check):
+        spent = (
+            guards.accumulated(solver, loop).get(path_of(size.node))
+            for size, _ in guards.comparisons(test)
+        )
+        spending, sides = next(filter(None, spent), None), next(guards.limits(test), None)
+        if not spending or not sides:
+            continue
+        others = [
+            s for s in loop.body[check.index :] if not guards.is_inside(spending.statement, s)
+        ]
+        for statement in (inner for clause in others for inner in (clause, *clause.body)):
+            update = tree_of(solver, statement)
+            is_extended = isinstance(update.node, cst.AugAssign) and not _is_counter(update.node)
+            kept = update.to(targets_of(update.node)[0]) if is_extended else _collection(update)
+            if kept and guards.updated(update):
+                yield Cut(spending, items, kept, "variable", sides[1], None, (check,))
+                return
+
+
+def _is_counter(node: cst.AugAssign) -> bool:
+    return not isinstance(node.value, cst.List | cst.ListComp)

@@ -1,4 +1,4 @@
-from pytest_prefixguard.lint.rules.pg202_history_rewrite import edits
+from pytest_prefixguard.lint.rules.pg202_history_rewrite import rolling
 from pytest_prefixguard.lint.rules.rule import Rule
 
 RULE = Rule(
@@ -7,13 +7,16 @@ RULE = Rule(
     subject="a rolling edit of old tool results",
     changes="takes in one more result on each turn",
     advice="history-rewrite",
-    sources=(edits.KIND,),
+    sources=(rolling.KIND,),
     sinks=(),
-    search=edits.search,
+    search=rolling.search,
     what="""
-        A loop that replaces all but the newest few tool results by a placeholder. An edit of the
-        stored history that waits for a size threshold is clean; the same edit of a fresh copy is
-        not, because the copy stays above the threshold.
+        A loop that replaces, shortens or removes tool results, images or other content at a
+        distance from the end of the history: all but the newest few, those before the last user
+        turn, or those that a walk from the end has already seen a newer one of.
+
+        An edit in batches is clean, and so is an edit of the stored history that waits for a size
+        threshold. The same edit of a fresh copy is not, because the copy stays above the threshold.
     """,
     why="""
         Each turn rewrites a result that the last request sent whole, and everything behind that

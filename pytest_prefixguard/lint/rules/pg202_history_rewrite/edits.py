@@ -1,88 +1,144 @@
-"""Old tool results that are replaced on each turn."""
+"""The statements that replace, shorten or leave out what a message says."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
-from pytest_prefixguard.lint.rules.pg201_sliding_window.cuts import OVER_BUDGET
-from pytest_prefixguard.lint.sinks.shapes import Sink
-from pytest_prefixguard.lint.syntax.finder import CALLED
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
-from pytest_prefixguard.lint.taint.answers import Hits, Source
-from pytest_prefixguard.lint.taint.solver import At, Solver, fact
-
-_ALL_BUT_NEWEST = [re.compile(r"\[\d?\s*:\s*(?:-(?!1\])|len\()"), re.compile(r"<\s*len\([^\n]*-")]
-KIND = "rewrite"
-_RESULT_WORDS = (
-    "tool tool_result ToolMessage toolResult function_call_output ToolReturnPart".split()
+from pytest_prefixguard.lint.rules.history import evidence, guards
+from pytest_prefixguard.lint.rules.history.values import (
+    Value,
+    called,
+    definitions,
+    names_in,
+    path_of,
+    receiver,
+    slice_of,
+    targets_of,
+    tree_of,
 )
-_REWRITE = re.compile(
-    r"""\[["'](?:content|output)["']\]\s*=[^=]|\.content\s*=[^=]|\w\[\w+\]\s*=[^=]|["']content["']\s*:"""
+from pytest_prefixguard.lint.syntax.trees import literal
+
+_CONTENT = frozenset("content output text parts result images image image_url observation".split())
+BULKY = re.compile(
+    r"""(?i)["']tool["']|tool_?(?:result|message|return|output|response)|function_call_output"""
+    r"|\.tool\b|image|screenshot|observation"
 )
-_TOOL_RESULT = re.compile(
-    r"""["']tool["']|tool_result|ToolMessage|toolResult|function_call_output|ToolReturn"""
-)
-_PLACEHOLDER = re.compile(
-    r"""placeholder|cleared|stub|omitted|truncat|elided|removed|redacted|pruned|=\s*["'][^"']*["']\s*$|\[:\w+\]""",
-    re.IGNORECASE,
-)
+# Text that an edit cannot do without. Each begins with a literal, which makes the search quick.
+MARKS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"\]\s*=[^=]",
+        rb"\.(?:content|output|text|parts|result|\w*images?)\s*=[^=]",
+        rb"\.(?:remove|pop)\s*\(",
+        rb"continue\b",
+        rb"in\s+enumerate\s*\(",
+        rb"del\s[^\n]*\[",
+        rb"content[\"']\s*:",
+        rb"content\s*=(?<![.\w]content=)",
+    )
+]
 
 
-def search(solver: Solver, file: SourceFile) -> Iterator[tuple[Sink, Hits]]:
-    for chosen, edit in _rolling_edits(file) if file in _with_results(solver) else ():
-        sink = Sink("history", cst.Name("history"), At(solver, edit), "the result is replaced")
-        yield sink, {Source(KIND, chosen, None): ()}
+def edit_in(tree: Value) -> Value | None:
+    """The part of a statement that replaces, shortens or removes what a message says."""
+    if "cache_control" in tree.statement.text or "cachePoint" in tree.statement.text:
+        return None
+    match tree.node:
+        case cst.Del(target=cst.Subscript() as deleted):
+            return tree.to(deleted) if _CONTENT.intersection(path_of(deleted)) else None
+        case cst.Expr(value=cst.Call() as call) if called(call) in ("remove", "pop"):
+            keys = [*path_of(receiver(call)), *(literal(arg.value) for arg in call.args)]
+            return tree.to(call) if _CONTENT.intersection(keys) else None
+        case cst.Assign(value=value):
+            target = targets_of(tree.node)[0]
+            path = path_of(target)
+            if len(path) > 1 and (path[-1] in _CONTENT or path[-1].endswith("_images")):
+                return None if _only_adds(tree.to(value), path) else tree.to(target)
+            if len(path) > 1 and path[-1] == "[]" and _is_replacement(tree.to(value)):
+                return tree.to(target)
+        case cst.Continue():
+            return tree if _skips_an_item(tree) else None
+    if isinstance(tree.node, cst.Expr) and called(tree.node.value) not in guards.ADDS:
+        return None
+    return next((p for p in tree.parts() if _is_shortened_copy(p) or _rebuilds(p)), None)
 
 
-@fact
-def _with_results(solver: Solver) -> set[SourceFile]:
-    return set().union(*map(solver.project.words.having, _RESULT_WORDS))
+def _skips_an_item(jump: Value) -> bool:
+    """Whether a loop that copies a list leaves an item out, for its kind."""
+    check, loops = jump.statement.parent, guards.loops_around(jump.statement)
+    if check.keyword != "if" or not loops or "append" in evidence.text_of(check):
+        return False
+    kinds = " ".join(s.text for s in (check, check.parent) if s.keyword == "if")
+    items = (
+        names_in(targets_of(tree_of(jump.solver, loops[0]).node)[0])
+        if loops[0].keyword == "for"
+        else set()
+    )
+    copied = re.findall(
+        r"\.append\(\s*(\w+)\s*\)", loops[0].file.masked[check.stop : loops[0].stop]
+    )
+    return bool(BULKY.search(kinds)) and not items.isdisjoint(copied)
 
 
-def _rolling_edits(file: SourceFile) -> Iterator[tuple[Statement, Statement]]:
-    """Where all but the newest tool results are chosen, and where they are then replaced."""
-    for match in (m for pattern in _ALL_BUT_NEWEST for m in pattern.finditer(file.text)):
-        chosen = file.module.at(match.start())
-        scope = chosen.scope
-        if scope.keyword != "def" or file.masked[match.start()] != match[0][0]:
-            continue
-        if not _TOOL_RESULT.search(file.text, scope.start, scope.stop):
-            continue
-        edit = next(_edits(chosen), None)
-        if edit and (
-            not OVER_BUDGET.search(file.masked, scope.end, edit.start) or _on_a_copy(chosen)
-        ):
-            yield chosen, edit
+def _rebuilds(value: Value) -> bool:
+    """A comprehension that keeps some messages as they are, and changes or drops the others."""
+    node = value.node
+    if not isinstance(node, cst.ListComp) or called(node.for_in.iter) != "enumerate":
+        return False
+    if not isinstance(node.for_in.target, cst.Tuple):
+        return False
+    item = path_of(node.for_in.target.elements[-1].value)
+    if isinstance(node.elt, cst.IfExp):
+        return item in (path_of(node.elt.body), path_of(node.elt.orelse))
+    is_by_set = re.search(r"\bnot\s+in\b", value.statement.code)
+    return path_of(node.elt) == item and bool(is_by_set)
 
 
-def _edits(chosen: Statement) -> Iterator[Statement]:
-    blocks = [chosen] if chosen.body else []
-    if name := re.match(r"(\w+)\s*=", chosen.code):
-        later = [s for s in chosen.scope.mentions(name[1]) if s.start > chosen.start]
-        blocks = [s for s in later if s.keyword in ("for", "if") and _loops(s)]
-    for block in filter(_loops, blocks):
-        for statement in block.descendants():
-            if _REWRITE.search(statement.text) and _PLACEHOLDER.search(statement.text):
-                yield statement
-
-
-def _loops(statement: Statement) -> bool:
-    return any(s.keyword == "for" for s in (statement, *statement.ancestors()))
-
-
-def _on_a_copy(chosen: Statement) -> bool:
-    """An edit of a copy is forgotten, so past its threshold it is made anew on each turn."""
-    scope, masked = chosen.scope, chosen.file.masked
-    if re.search(r"deepcopy\(", masked[scope.end : chosen.start]):
-        return True
-    for caller, _ in chosen.file.module.uses(scope.name, CALLED):
-        copies = re.findall(
-            r"(\w+) = (?:copy\.)?deepcopy\(", masked[caller.scope.end : caller.start]
-        )
-        if any(re.search(rf"\b{copy}\b", caller.code) for copy in copies):
+def _is_replacement(value: Value) -> bool:
+    """Whether an item of a list is replaced by a stand-in."""
+    for part in (value, *definitions(value)):
+        keys = {
+            literal(p.node) or getattr(getattr(p.node, "keyword", None), "value", "")
+            for p in part.parts()
+        }
+        constants = [name for name in names_in(part.node) if name.isupper()]
+        if keys & _CONTENT or (constants and called(part.node) in ("", "dict", "copy", "deepcopy")):
             return True
     return False
+
+
+def _is_shortened_copy(value: Value) -> bool:
+    """`{**message, "content": "[dropped]"}`, and the like."""
+    match value.node:
+        case cst.DictElement(key=key, value=content) if literal(key) == "content":
+            pass
+        case cst.Arg(keyword=cst.Name(value="content"), value=content):
+            pass
+        case _:
+            return False
+    is_copy = re.search(
+        r"\*\*|copy|replace|tool_call_id|tool_use_id|[\"']tool[\"']", value.statement.text
+    )
+    return bool(is_copy) and _loses_text(value.to(content))
+
+
+def _loses_text(content: Value) -> bool:
+    for each in (content, *definitions(content)):
+        node = each.node
+        if isinstance(node, cst.BaseString) or "".join(path_of(node)[-1:]).isupper():
+            return True
+        if any(slice_of(part.node) for part in each.parts()):
+            return True
+    return "placeholder" in "".join(path_of(content.node)).lower()
+
+
+def _only_adds(content: Value, old: tuple[str, ...]) -> bool:
+    """Whether the new content is the old one, whole, with more around it."""
+    return isinstance(content.node, cst.List | cst.BinaryOperation | cst.FormattedString) and any(
+        path_of(part.node) == old
+        and not slice_of(part.parent)
+        and not isinstance(part.parent, cst.Arg)
+        for part in content.parts()
+    )
