@@ -42,9 +42,9 @@ def _search(project: Project, settings: Settings, kinds: frozenset[str]) -> Outc
     cut_short = []
     for file in project.files:
         for sink in candidates.sinks_in(file):
-            solver.has_blown_fuse = False
+            solver.start_search()
             routes += search.routes_to(sink)
-            if solver.has_blown_fuse:
+            if solver.is_cut_short:
                 cut_short.append(solver.syntax.place(sink.at.statement, sink.value, sink.label))
         if "history" in kinds:
             routes += search.routes_of_own_searches(solver, file)

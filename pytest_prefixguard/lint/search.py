@@ -106,7 +106,7 @@ def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace
     flags |= q.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
     flags |= q.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
     query = q.Query(KINDS[sink.kind].role, kinds, sink.path, flags, q.REACH)
-    with sink.at.solver.fused():
+    if True:
         if sink.kind == "fills" and isinstance(sink.value, cst.Call):
             hits = templates.filled_in(call_graph.call_of(sink.value, sink.at), query)
         else:

@@ -60,9 +60,7 @@ def _declared(solver: Solver, scope: Scope, name: str, query: Query) -> Hits:
 
 def enter(scope: Scope, call: Call, bound: bool) -> Frame:
     outer = call.at.frame
-    latest = (call.at.statement, call.node, "method" if bound else "function")
-    calls = (latest, *(outer.calls if outer else ()))[:CALLERS_SEEN]
-    return Frame(scope, call, bound, outer.depth + 1 if outer else 1, calls)
+    return Frame(scope, call, bound, outer.depth + 1 if outer else 1)
 
 
 def passed(frame: Frame, name: str, query: Query) -> Hits | None:
