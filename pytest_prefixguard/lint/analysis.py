@@ -1,57 +1,92 @@
 """One analysis of a project: each sink, followed back to its sources."""
 
-from functools import partial
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
-from pytest_prefixguard.lint import search
+from pytest_prefixguard.lint import search, workers
 from pytest_prefixguard.lint.cache import Analysis
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.report.merge import Route, one_for_each_prompt
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
+from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.place import Place
-from pytest_prefixguard.lint.workers import deeply, side_by_side
+from pytest_prefixguard.lint.syntax.source import SourceFile
 
-# The two halves of the work. Each has a memo of its own, so one core and two give one result.
-_SHARDS = (
-    frozenset({"prompt", "fills", "key"}),
-    frozenset({"tools", "listed", "description", "history"}),
-)
+_BYTES_FOR_A_TASK = 60_000  # the sinks of a larger file are split, so that workers can share them
 
 
-class Outcome(NamedTuple):
-    routes: list[Route]
-    unreadable: list[Finding]
-    templates: list[str]
-    cut_short: list[Place]
+class Task(NamedTuple):
+    """One of the equal parts of a file's sinks."""
+
+    file: SourceFile
+    part: int
+    parts: int
+
+
+class Shard(NamedTuple):
+    """What one worker found."""
+
+    routes: dict[int, list[Route]]  # by the number of the task
+    cut_short: set[Place]
+    unreadable: set[Finding]
+    templates: set[str]
 
 
 def analyse(project: Project, settings: Settings) -> Analysis:
-    works = [partial(deeply, partial(_search, project, settings, kinds)) for kinds in _SHARDS]
-    outcomes = side_by_side(works, project.size)
-    routes = [route for outcome in outcomes for route in outcome.routes]
-    unreadable = sorted({finding for outcome in outcomes for finding in outcome.unreadable})
-    templates = sorted({path for outcome in outcomes for path in outcome.templates})
-    cut_short = sorted({place for outcome in outcomes for place in outcome.cut_short})
+    tasks = list(_tasks(project))
+    work = Searches(project, settings, tasks).run
+    shards = workers.share(lambda own: workers.deeply(partial(work, own)), len(tasks), project.size)
+    by_task = {number: routes for shard in shards for number, routes in shard.routes.items()}
+    routes = [route for number in sorted(by_task) for route in by_task[number]]
+    unreadable = sorted({finding for shard in shards for finding in shard.unreadable})
+    templates = sorted({path for shard in shards for path in shard.templates})
+    cut_short = sorted({place for shard in shards for place in shard.cut_short})
     return Analysis([*one_for_each_prompt(routes), *unreadable], templates, cut_short)
 
 
-def _search(project: Project, settings: Settings, kinds: frozenset[str]) -> Outcome:
-    solver = search.start_solver(project, settings)
-    candidates, routes = search.candidates_for(solver, kinds), list[Route]()
-    cut_short = []
+def _tasks(project: Project) -> Iterator[Task]:
     for file in project.files:
-        for sink in candidates.sinks_in(file):
+        parts = len(file.data) // _BYTES_FOR_A_TASK + 1
+        yield from (Task(file, part, parts) for part in range(parts))
+
+
+class Searches:
+    """Runs tasks in any order, in any process: the solver's answers do not depend on either."""
+
+    def __init__(self, project: Project, settings: Settings, tasks: list[Task]) -> None:
+        self._tasks = tasks
+        self._solver = search.start_solver(project, settings)
+        self._candidates = search.candidates_for(self._solver)
+        self._sinks_in = cache(self._find_sinks)
+
+    def run(self, numbers: Iterable[int]) -> Shard:
+        project, cut_short = self._solver.project, set[Place]()
+        routes = {number: list(self._routes(self._tasks[number], cut_short)) for number in numbers}
+        return Shard(routes, cut_short, set(_unreadable(project)), set(project.resources.read))
+
+    def _find_sinks(self, file: SourceFile) -> list[Sink]:
+        self._solver.start_search()
+        return list(self._candidates.sinks_in(file))
+
+    def _routes(self, task: Task, cut_short: set[Place]) -> Iterator[Route]:
+        solver, (file, part, parts) = self._solver, task
+        sinks = self._sinks_in(file)
+        for sink in sinks[len(sinks) * part // parts : len(sinks) * (part + 1) // parts]:
             solver.start_search()
-            routes += search.routes_to(sink)
+            yield from search.routes_to(sink)
             if solver.is_cut_short:
-                cut_short.append(solver.syntax.place(sink.at.statement, sink.value, sink.label))
-        if "history" in kinds:
-            routes += search.routes_of_own_searches(solver, file)
-    unreadable = [
-        Finding(place, place, "PG999", "error", f"cannot read this code: {reason}")
-        for file in project.files
-        for offset, reason in file.faults.items()
-        for place in [file.place(offset)]
-    ]
-    return Outcome(routes, unreadable, list(project.resources.read), cut_short)
+                cut_short.add(solver.syntax.place(sink.at.statement, sink.value, sink.label))
+        if part == 0:
+            solver.start_search()
+            yield from search.routes_of_own_searches(solver, file)
+            if solver.is_cut_short:
+                cut_short.add(file.place(0))
+
+
+def _unreadable(project: Project) -> Iterator[Finding]:
+    for file in project.files:
+        for offset, reason in file.faults.items():
+            place = file.place(offset)
+            yield Finding(place, place, "PG999", "error", f"cannot read this code: {reason}")

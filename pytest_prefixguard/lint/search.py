@@ -47,7 +47,8 @@ def rules_at(sink_kind: str) -> list[Rule]:
     return [rule for rule in RULES.values() if rule.sources and sink_kind in rule.sinks]
 
 
-def candidates_for(solver: Solver, sink_kinds: frozenset[str]) -> Candidates:
+def candidates_for(solver: Solver) -> Candidates:
+    sink_kinds = frozenset(KINDS)
     only_in: dict[str, set[SourceFile]] = {}
     for kind in sink_kinds:
         limits = [rule.code for rule in rules_at(kind) if rule.sink_files]
@@ -106,14 +107,13 @@ def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace
     flags |= q.EXACT * (bool(sink.path) and sink.path[0].isidentifier())
     flags |= q.KEYS_SORTED * (sink.by_name and sink.kind == "prompt")  # a dict of several prompts
     query = q.Query(KINDS[sink.kind].role, kinds, sink.path, flags, q.REACH)
-    if True:
-        if sink.kind == "fills" and isinstance(sink.value, cst.Call):
-            hits = templates.filled_in(call_graph.call_of(sink.value, sink.at), query)
-        else:
-            hits = sink.at.trace(sink.value, query)
-        if sink.kind == "prompt":
-            hits = union(hits, graph_state.placeholders(sink.value, sink.at, query))
-        hits = parameters.close(sink.at.solver, hits)
+    if sink.kind == "fills" and isinstance(sink.value, cst.Call):
+        hits = templates.filled_in(call_graph.call_of(sink.value, sink.at), query)
+    else:
+        hits = sink.at.trace(sink.value, query)
+    if sink.kind == "prompt":
+        hits = union(hits, graph_state.placeholders(sink.value, sink.at, query))
+    hits = parameters.close(sink.at.solver, hits)
     for hit, trace in hits.items():
         if isinstance(hit, Source):
             is_doubtful = hit.far and not hit.doubt and _is_roundabout(trace)

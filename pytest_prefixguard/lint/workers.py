@@ -1,17 +1,21 @@
-"""Where the analysis runs: on a deep stack, and on two cores."""
+"""Where the analysis runs: on a deep stack, and on every core."""
 
 import gc
+import mmap
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_WORTH_TWO_PROCESSES = 500_000  # bytes of source
+_BYTES_FOR_A_PROCESS = 250_000  # of source; for less, a fork costs more than it saves
+_MOST_PROCESSES = 16  # each builds a memo of its own, so more add memory and little speed
+_STACK = 255 << 20  # Windows refuses 256 MiB or more
 
 _T = TypeVar("_T")
 
@@ -19,7 +23,7 @@ _T = TypeVar("_T")
 def deeply(work: Callable[[], _T]) -> _T:
     """Run `work` with room to recurse as far as a flow is long, then undo every setting."""
     limit, collects = sys.getrecursionlimit(), gc.isenabled()
-    stack = threading.stack_size(256 << 20)
+    stack = threading.stack_size(_STACK)
     sys.setrecursionlimit(400_000)
     gc.disable()  # the analysis frees next to nothing
     outcome: Future[_T] = Future()
@@ -43,9 +47,39 @@ def deeply(work: Callable[[], _T]) -> _T:
             gc.enable()
 
 
+def processes_for(size: int) -> int:
+    """How many processes should work on `size` bytes of source. Only Linux forks safely."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    return max(min(cores, size // _BYTES_FOR_A_PROCESS, _MOST_PROCESSES), 1)
+
+
+def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T]:
+    """Call `work` once in each process, with the numbers of the tasks that it should do.
+
+    Neighbouring tasks need the same code, so each process starts with a stretch of its own. Then
+    it takes what is left of the others', from their ends. There is no lock: a task may be done
+    twice, which must do no harm.
+    """
+    count = processes_for(size)
+    if count == 1 or not tasks:
+        return [work(range(tasks))]
+    stretches = [range(tasks * n // count, tasks * (n + 1) // count) for n in range(count)]
+    with mmap.mmap(-1, tasks) as owners:  # shared between forks; 0 while a task is free
+
+        def claim(own: int) -> Iterator[int]:
+            others = stretches[own + 1 :] + stretches[:own]
+            for stretch in (stretches[own], *map(reversed, others)):
+                for number in stretch:
+                    if owners[number] in (0, own + 1):  # its own, if it is run again after a crash
+                        owners[number] = own + 1
+                        yield number
+
+        return side_by_side([partial(work, claim(own)) for own in range(count)], size)
+
+
 def side_by_side(works: Sequence[Callable[[], _T]], size: int) -> list[_T]:
     """Run the first here and each other in a fork, which inherits the index without copying it."""
-    if size < _WORTH_TWO_PROCESSES or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+    if processes_for(size) == 1:
         return [work() for work in works]
     import multiprocessing
 

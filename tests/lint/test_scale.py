@@ -52,7 +52,7 @@ def test_two_processes_find_what_one_does(project, monkeypatch):
     tools = "client.messages.create(tools=[{'description': NOW}], system=x y)\n"
     project.write({"a.py": HEAD + BUILDER.format("NOW") + tools.replace(" y", ""), "b.py": tools})
     alone = project.findings("--no-cache")
-    monkeypatch.setattr(workers, "_WORTH_TWO_PROCESSES", 0)
+    monkeypatch.setattr(workers, "_BYTES_FOR_A_PROCESS", 1)
     assert project.findings("--no-cache") == alone
     assert [finding["code"] for finding in alone] == ["PG001", "PG001", "PG999"]
 
