@@ -191,7 +191,7 @@ class Memo:
 
 def _context(frame: Frame | None, levels: int) -> Key:
     """The latest calls that led to `frame`."""
-    calls = []
+    calls: list[Key] = []
     while frame and len(calls) < levels:
         call = frame.call
         calls.append((call.at.statement, call.node, frame.scope, frame.bound))
