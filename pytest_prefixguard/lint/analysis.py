@@ -1,5 +1,6 @@
 """One analysis of a project: each sink, followed back to its sources."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
@@ -37,7 +38,10 @@ class Shard(NamedTuple):
 def analyse(project: Project, settings: Settings) -> Analysis:
     tasks = list(_tasks(project))
     work = Searches(project, settings, tasks).run
-    shards = workers.share(lambda own: workers.deeply(partial(work, own)), len(tasks), project.size)
+    with warnings.catch_warnings(action="ignore"):  # the parser's, about the user's code
+        shards = workers.share(
+            lambda own: workers.deeply(partial(work, own)), len(tasks), project.size
+        )
     by_task = {number: routes for shard in shards for number, routes in shard.routes.items()}
     routes = [route for number in sorted(by_task) for route in by_task[number]]
     unreadable = sorted({finding for shard in shards for finding in shard.unreadable})

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-import libcst as cst
-
 from pytest_prefixguard.lint.models import Models, Names
 from pytest_prefixguard.lint.report.merge import Route, route_of
 from pytest_prefixguard.lint.resolve.project import Project
@@ -14,6 +12,7 @@ from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.candidates import Candidates
 from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.taint import call_graph, graph_state, parameters, templates, volatility
 from pytest_prefixguard.lint.taint import query as q

@@ -11,10 +11,10 @@ import libcst as cst
 from libcst import matchers as m
 from libcst import metadata
 
+from pytest_prefixguard.lint.fixes.walking import children, walk
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.source import SourceFile
-from pytest_prefixguard.lint.syntax.trees import children, walk
 
 Change = Callable[[Any], cst.CSTNode]
 _Node = TypeVar("_Node", bound=cst.CSTNode)

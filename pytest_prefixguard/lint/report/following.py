@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
-import libcst as cst
-
 from pytest_prefixguard.lint.sinks.requests import enclosing
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.trees import dotted, walk
@@ -56,10 +55,10 @@ def _rest_of_template(place: Place) -> int:
 
 def _after(outer: cst.CSTNode, inner: cst.CSTNode, at: At) -> Iterator[int]:
     """The lengths of what `outer` puts behind its part `inner`."""
-    if isinstance(outer, cst.BinaryOperation | cst.ConcatenatedString):
+    if isinstance(outer, cst.BinaryOperation):
         if inner is outer.left:
             yield _length(outer.right, at)
-        elif isinstance(getattr(outer, "operator", None), cst.Modulo):
+        elif isinstance(outer.operator, cst.Modulo):
             yield _length(outer.left, at)
     elif isinstance(outer, cst.FormattedString | cst.List | cst.Tuple):
         parts = outer.parts if isinstance(outer, cst.FormattedString) else outer.elements

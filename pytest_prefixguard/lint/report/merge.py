@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.report.confidence import doubt
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.taint import formatting, volatility

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-import libcst as cst
-
 from pytest_prefixguard.lint.models import CallSink
 from pytest_prefixguard.lint.sinks import narrowing, placement, tools
 from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
 from pytest_prefixguard.lint.syntax import lexer
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile

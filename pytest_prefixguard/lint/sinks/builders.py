@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.sinks import narrowing, tools
 from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary

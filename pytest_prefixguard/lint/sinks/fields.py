@@ -6,10 +6,9 @@ import re
 from collections.abc import Collection, Iterator
 from functools import partial
 
-import libcst as cst
-
 from pytest_prefixguard.lint.sinks import narrowing, requests, tools
 from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal

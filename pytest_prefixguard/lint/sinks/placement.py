@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.sinks import requests, tools
 from pytest_prefixguard.lint.sinks.sink import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, walk
 from pytest_prefixguard.lint.taint import callers
@@ -90,7 +89,7 @@ def history_name(solver: Solver, node: cst.BaseExpression) -> str:
         case cst.Subscript(holder, [cst.SubscriptElement(cst.Slice(upper=None))]):
             return history_name(solver, holder)
         case cst.Subscript(_, [cst.SubscriptElement(cst.Index(cst.SimpleString() as key))]):
-            name = key.raw_value
+            name = key.evaluated_value
         case cst.Call(func):  # a getter, but not what builds the start of a request
             name = dotted(func) if "history" in dotted(func).rpartition(".")[2] else ""
         case _:

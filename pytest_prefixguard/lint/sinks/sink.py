@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.sinks import narrowing, placement, requests
 from pytest_prefixguard.lint.sinks.sink import Shape, Sink, Trigger
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 from pytest_prefixguard.lint.taint.solver import At

@@ -1,18 +1,15 @@
-"""libcst trees of single statements: only what a flow passes through is ever parsed."""
+"""The trees of single statements: only what a flow passes through is ever parsed."""
 
 from __future__ import annotations
 
 import re
 import symtable
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
-
+from pytest_prefixguard.lint.syntax import from_ast
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.lexer import Span
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.place import Place
@@ -25,7 +22,7 @@ _WRAPPERS = {
     "with": ("", " pass"),
     "def": ("", " pass"),
     "class": ("", " pass"),
-    "elif": ("if 0: pass\n", " pass"),
+    "elif": ("", " pass"),
     "except": ("try: pass\n", " pass"),
     "match": ("", "\n case _: pass"),
     "case": ("match 0:\n ", " pass"),
@@ -40,9 +37,8 @@ _CHAIN = re.compile(r"(?:\)\s*\.\w+\([^()]*)+")
 class Fragment(NamedTuple):
     """A parsed stretch of a file."""
 
-    statement: Statement
-    module: cst.Module
-    shift: int  # the file offset that the module's first character would have
+    tree: cst.CSTNode
+    shift: int  # the file offset that the first character of `source` would have
     source: str
 
 
@@ -54,23 +50,21 @@ class Syntax:
         self._fragments: dict[Statement, list[Fragment]] = {}
         self._checked: set[Scope] = set()
         self._annotations: dict[str, cst.BaseExpression | None] = {}
-        self._extents = cache(_extents)
         # Equal statements share a tree, so a node is known only together with its statement.
-        self._parse_module = cache(_parse_module)
+        self._parse_source = cache(_parse_source)
 
     def tree(self, statement: Statement) -> cst.CSTNode | None:
         key = (statement, None)
         if key not in self._trees and statement.keyword not in _BARE:
             before, after = _WRAPPERS.get(statement.keyword, ("", ""))
-            if node := self._parse(statement, (statement.start, statement.end), before, after):
-                self._trees[key] = _unwrap(statement.keyword, node)
+            start = statement.start + (len("el") if statement.keyword == "elif" else 0)
+            self._trees[key] = self._parse(statement, (start, statement.end), before, after)
         return self._trees.get(key)
 
     def expression(self, statement: Statement, span: Span) -> cst.BaseExpression | None:
         """A part of a statement, such as one default of a long signature."""
         key = (statement, span)
-        if key not in self._trees and (node := self._parse(statement, span, "[", "\n]")):
-            listed = _unwrap("", node)
+        if key not in self._trees and (listed := self._parse(statement, span, "[", "\n]")):
             found = isinstance(listed, cst.Expr) and getattr(listed.value, "elements", None)
             self._trees[key] = found[0].value if found else None
         tree = self._trees.get(key)
@@ -88,13 +82,12 @@ class Syntax:
         if len(source) > _MOST_LINKS * 4 and _is_too_long(at.file.masked[span[0] : span[1]]):
             at.file.refuse(at.start, f"it chains more than {_MOST_LINKS} calls")
             return None
-        module = self._parse_module(source)
-        if module is None or not module.body:
+        tree = self._parse_source(source)
+        if tree is None:
             at.file.refuse(at.start, "invalid syntax")
-            return None
-        fragment = Fragment(at, module, span[0] - len(before), source)
-        self._fragments.setdefault(at, []).append(fragment)
-        return module.body[0]
+        else:
+            self._fragments.setdefault(at, []).append(Fragment(tree, span[0] - len(before), source))
+        return tree
 
     def check(self, scope: Scope) -> None:
         """Report a syntax error anywhere in a function that a flow passes through.
@@ -107,8 +100,7 @@ class Syntax:
         start = text.rfind("\n", 0, scope.start) + 1
         before = "if 1:\n" if text[start : scope.start].rpartition("\f")[2] else ""
         source = before + text[start : scope.stop].rstrip(" \t") + "\n"
-        # The running Python is a quick way to accept; only libcst may refuse.
-        if _compiles(source) or self._parse_module(source):
+        if _is_valid(source):
             self._checked.add(scope)
             return
         statements = [s for s in (scope, *scope.descendants()) if s.keyword not in _BARE]
@@ -121,78 +113,73 @@ class Syntax:
         """Where `node` stands. Slow: for what is reported, never while searching."""
         if isinstance(node, Place):
             return node._replace(note=note)
-        for fragment in self._fragments.get(statement, ()):
-            if node and (extent := self._extents(fragment.module).get(node)):
-                start = _offset(fragment.source, extent.start.line, extent.start.column)
-                end = _offset(fragment.source, extent.end.line, extent.end.column)
-                return statement.file.place(fragment.shift + start, end - start, note)
-        return statement.file.place(statement.start, statement.end - statement.start, note)
+        start, end = self._span(statement, node) or (statement.start, statement.end)
+        return statement.file.place(start, end - start, note)
 
+    def text(self, statement: Statement, node: cst.CSTNode) -> str:
+        """The code of an expression in `statement`."""
+        span = self._span(statement, node)
+        return statement.file.text[slice(*span)] if span else ""
 
-def _extents(module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
-    return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+    def _span(self, statement: Statement, node: cst.CSTNode | None) -> Span | None:
+        if node is None or (extent := node.extent) is None:
+            return None
+        fragments = self._fragments.get(statement, ())
+        for tree, shift, source in fragments:
+            if node is not tree and node in walk(tree):
+                start = _offset(source, extent.lineno, extent.col_offset)
+                end = _offset(source, extent.end_lineno, extent.end_col_offset)
+                return shift + start, shift + end
+        return None
 
 
 def _is_too_long(code: str) -> bool:
     return any(chain.count("(") > _MOST_LINKS for chain in _CHAIN.findall(code))
 
 
-def _parse_module(source: str) -> cst.Module | None:
-    try:
-        return cst.parse_module(source)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError):
-        return None
+def _parse_source(source: str) -> cst.CSTNode | None:
+    if tree := from_ast.parse(source):
+        return tree
+    from pytest_prefixguard.lint.syntax import from_libcst
+
+    return from_libcst.parse(source)
 
 
-def _compiles(source: str) -> bool:
+def _is_valid(source: str) -> bool:
+    """The running Python is a quick way to accept. Only libcst, which knows later ones, refuses."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            symtable.symtable(source, "", "exec")
+        symtable.symtable(source, "", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+        if not from_ast.parse(source):  # which, unlike `symtable`, allows a stray `nonlocal`
+            from pytest_prefixguard.lint.syntax import from_libcst
+
+            return from_libcst.module_of(source) is not None
     return True
 
 
 def _offset(source: str, line: int, column: int) -> int:
-    return sum(len(text) + 1 for text in source.split("\n")[: line - 1]) + column
-
-
-def _unwrap(keyword: str, node: cst.CSTNode) -> cst.CSTNode | None:
-    match node:
-        case cst.SimpleStatementLine():
-            return node.body[0]
-        case cst.If() if keyword == "elif":
-            return node.orelse
-        case cst.Try() | cst.TryStar():
-            return node.handlers[0]
-        case cst.Match() if keyword == "case":
-            return node.cases[0]
-        case cst.FunctionDef() if keyword == "@":
-            return node.decorators[0]
-    return node
-
-
-_LAYOUT = re.compile(
-    r"whitespace|[lr](par|bracket|brace)$|comma|equal|operator|semicolon|colon|dot$|asynchronous"
-    r"|lines|header|footer|star$|^(start|end|conversion|encoding)$|^default_|^has_|^attr$|^keyword$"
-)
+    """Of a line, and a column in bytes."""
+    *above, own = source.split("\n")[:line]
+    before = own.encode(errors="replace")[:column].decode(errors="ignore")
+    return sum(map(len, above)) + len(above) + len(before)
 
 
 @cache
-def _child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
-    if kind in (cst.Name, cst.SimpleString, cst.Integer, cst.FormattedStringText):
+def _child_fields(kind: Any) -> tuple[str, ...]:
+    if kind in (cst.Name, cst.SimpleString, cst.Integer, cst.Float, cst.FormattedStringText):
         return ()
-    return tuple(field.name for field in fields(kind) if not _LAYOUT.search(field.name))
+    return tuple(f for f in kind.__match_args__ if f not in ("attr", "keyword", "operator", "star"))
 
 
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
-    """The nodes directly below, without layout. libcst's own `children` rebuilds the node."""
+    """The nodes directly below, but for operators and the names of attributes and keywords."""
     found: list[cst.CSTNode] = []
-    for name in _child_fields(type(node)):
+    kind: type = type(node)
+    for name in _child_fields(kind):
         value = getattr(node, name)
-        if type(value) in (tuple, list):
+        if type(value) is list:
             found += value
-        elif hasattr(value, "deep_equals"):  # isinstance is slow on abstract classes
+        elif value is not None:
             found.append(value)
     return found
 
@@ -218,22 +205,7 @@ def dotted(node: cst.CSTNode) -> str:
 
 def literal(node: cst.CSTNode | None) -> str | None:
     """The text of a plain string literal."""
-    if type(node) is cst.SimpleString:
-        text = node.raw_value
-        if "\\" not in text:
-            return text
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = node.evaluated_value
-        except (SyntaxError, ValueError):
-            return text
-        return value if isinstance(value, str) else text
-    if type(node) is cst.FormattedString and len(node.parts) == 1:
-        return getattr(node.parts[0], "value", None)
-    if type(node) is cst.ConcatenatedString:
-        left, right = literal(node.left), literal(node.right)
-        return None if left is None or right is None else left + right
-    return None
+    return node.evaluated_value if type(node) is cst.SimpleString else None
 
 
 def integer(node: cst.CSTNode | None) -> int | None:

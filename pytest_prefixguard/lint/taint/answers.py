@@ -5,8 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.taint.query import Query

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, walk
 from pytest_prefixguard.lint.taint import callers, constants, parameters
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, doubted
-from pytest_prefixguard.lint.taint.solver import At, Solver, fact, question
+from pytest_prefixguard.lint.taint.solver import At, Solver, cached_query, fact
 
 Condition = tuple[cst.BaseExpression, At, bool]  # a test, and the outcome that a branch needs
 
@@ -55,7 +54,7 @@ def if_called(hits: Hits, at: At) -> Hits:
     return hits
 
 
-@question
+@cached_query
 def _reached_calls(solver: Solver, scope: Scope) -> Hits:
     probe: Hits = {Source("", scope, None): ()}
     calls = callers.few_callers(solver, scope)
@@ -104,7 +103,7 @@ def _unless_ruled_out(hits: Hits, conditions: list[Condition]) -> Hits:
         # Other answers come from all calls in the project, and other programs may call too.
         is_sure = at.frame is not None and not any(dotted(node) == "self" for node in walk(test))
         if not (is_sure or has_source):
-            at.solver.peek(at.frame)
+            at.solver.depend_on_call(at.frame)
         elif constants.truth(test, at) is (not outcome):
             return NOTHING if is_sure else doubted(hits, _NO_CALLER_TAKES_IT)
     return hits

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import (
@@ -113,7 +112,7 @@ def _is_imported(node: cst.BaseExpression, at: At) -> bool:
 def _narrowed(at: At, name: str) -> Hits:
     """Of several overrides, those that the caller's own object has."""
     frame = at.frame
-    at.solver.peek(frame)
+    at.solver.depend_on_call(frame)
     if not (frame and frame.bound and frame.scope is at.statement.scope):
         return NOTHING
     kinds = frame.call.at.trace(getattr(frame.call.func, "value", None), q.IDENTITY)
@@ -158,7 +157,7 @@ def is_property(scope: Scope) -> bool:
 
 
 def attribute_names(node: cst.Attribute, at: At, query: Query) -> Hits:
-    """What an attribute is, from what its holder is: one question for all of its attributes."""
+    """What an attribute is, from what its holder is: one query for all of its attributes."""
     solver, name = at.solver, node.attr.value
     kinds = at.trace(node.value, q.IDENTITY)
     if not query.path and (found := union(*[_member(solver, kind, name) for kind in kinds])):

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator
 from operator import attrgetter
 
-import libcst as cst
-
 from pytest_prefixguard.lint.syntax import lexer
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED, Usage
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement, Use
 from pytest_prefixguard.lint.syntax.source import SourceFile

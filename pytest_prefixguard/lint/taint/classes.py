@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
-import libcst as cst
-
 from pytest_prefixguard.lint.resolve.lookup_order import lookup_order
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import objects
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Defined, Hits
-from pytest_prefixguard.lint.taint.solver import At, Solver, fact, question
+from pytest_prefixguard.lint.taint.solver import At, Solver, cached_query, fact
 
 MOST_SUBCLASSES = 40
 MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database's
@@ -25,7 +24,7 @@ def base_nodes(solver: Solver, cls: Scope) -> list[cst.BaseExpression]:
     return [base.value for base in tree.bases] if isinstance(tree, cst.ClassDef) else []
 
 
-@question
+@cached_query
 def _named_as_bases(solver: Solver, cls: Scope) -> Hits:
     hits = At(solver, cls).trace_all(base_nodes(solver, cls), q.IDENTITY)
     return {hit: () for hit in hits if isinstance(hit, Defined) and hit.kind == "class"}

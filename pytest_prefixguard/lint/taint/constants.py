@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
@@ -41,7 +40,7 @@ def truth(node: cst.BaseExpression, at: At, depth: int = CALLERS_SEEN) -> bool |
 
 def _compared(
     left: cst.BaseExpression,
-    operator: cst.BaseCompOp,
+    operator: cst.Operator,
     right: cst.BaseExpression,
     at: At,
     depth: int,
@@ -73,7 +72,7 @@ def _literal(node: cst.CSTNode | None) -> Values:
 def _in_this_call(node: cst.CSTNode | None, at: At, depth: int) -> Values:
     if type(node) is not cst.Name or not depth or not _is_argument(node, at):
         return _literal(node)
-    at.solver.peek(at.frame)
+    at.solver.depend_on_call(at.frame)
     is_at_hand = at.frame and at.frame.scope is at.statement.scope
     return _passed(at.frame, node.value, depth) if at.frame and is_at_hand else None
 

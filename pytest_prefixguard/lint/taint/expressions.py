@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import integer, literal
 from pytest_prefixguard.lint.taint import (
     branches,
@@ -70,8 +69,6 @@ def _string(node: cst.BaseExpression, at: At, query: Query) -> Hits:
         return sources.WORKING_DIRECTORY
     if query.role == q.NAMES and not query.path:
         return {Named("builtin", "str"): ()}
-    if isinstance(node, cst.ConcatenatedString):
-        return at.trace_all((node.left, node.right), query)
     return NOTHING if isinstance(node, cst.SimpleString) else formatting.fields(node, at, query)
 
 
@@ -185,9 +182,8 @@ def _handlers() -> Iterator[tuple[type, Handler]]:
     yield cst.Await, lambda node, at, query: at.trace(node.expression, query)
     yield cst.NamedExpr, lambda node, at, query: at.trace(node.value, query)
     yield cst.Dict, containers.mapping
-    for text in (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString):
+    for text in (cst.SimpleString, cst.FormattedString):
         yield text, _string
-    yield cst.TemplatedString, _string
     for number in (cst.Integer, cst.Float):
         yield number, _number
     for sequence in (cst.List, cst.Tuple, cst.Set):

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable
 from string import Formatter
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import literal
 from pytest_prefixguard.lint.taint import containers, sources, templates, volatility
 from pytest_prefixguard.lint.taint import query as q
@@ -36,10 +35,8 @@ def under_format(query: Query, formats: Iterable[str]) -> Query:
 
 def fixed_text(node: cst.CSTNode) -> str:
     """Of a string, with a NUL for each replacement field."""
-    if type(node) in (cst.SimpleString, cst.ConcatenatedString):
-        return literal(node) or ""
-    text = "".join(getattr(part, "value", "\0") for part in getattr(node, "parts", ()))
-    return text.replace("{{", "{").replace("}}", "}")
+    parts = getattr(node, "parts", ())
+    return literal(node) or "".join(getattr(part, "value", "\0") for part in parts)
 
 
 def fields(node: cst.BaseExpression, at: At, query: Query) -> Hits:

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
@@ -17,7 +16,7 @@ from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
 from pytest_prefixguard.lint.taint import formatting, sources, stores, templates
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Step, then, union
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import At, Solver, fact, question
+from pytest_prefixguard.lint.taint.solver import At, Solver, cached_query, fact
 
 _FEW_FILES = 8
 _MOST_FILES = 40
@@ -30,7 +29,7 @@ class Write(NamedTuple):
     value: cst.BaseExpression | None  # None for an agent's answer
 
 
-@question
+@cached_query
 def updates(solver: Solver, module: Scope, query: Query) -> Hits:
     """In a graph, a node writes a key of the state by returning it."""
     words = solver.project.words

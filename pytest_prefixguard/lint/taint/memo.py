@@ -65,7 +65,7 @@ class Memo:
         """Whether the limit has left out a query since `start_search`."""
         return bool(self._dependencies & _CUT_SHORT)
 
-    def peek(self, frame: Frame | None) -> None:
+    def depend_on_call(self, frame: Frame | None) -> None:
         """Note that the answer under way holds only for this call of its function."""
         self._outermost_frame = min(self._outermost_frame, frame.depth if frame else 0)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
 from pytest_prefixguard.lint.taint import query as q

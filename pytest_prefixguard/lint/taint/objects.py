@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted
@@ -33,7 +32,7 @@ from pytest_prefixguard.lint.taint.answers import (
     union,
 )
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Call, Solver, fact, question
+from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Call, Solver, cached_query, fact
 
 MOST_SETTERS = 12  # files; an attribute that more of them set is too common to tell apart
 LARGE_CLASS = 100  # logical lines
@@ -101,7 +100,7 @@ def shared_field(solver: Solver, scope: Scope, name: str, query: Query) -> Hits 
     return union(*[_closed_field(solver, cls, wide) for cls in owners])
 
 
-@question
+@cached_query
 def _closed_field(solver: Solver, cls: Scope, query: Query) -> Hits:
     return parameters.close(solver, any_instance(solver, cls, query))
 
@@ -127,7 +126,7 @@ def any_instance(solver: Solver, cls: Scope, query: Query) -> Hits:
     return _any_instance(solver, cls, query)
 
 
-@question
+@cached_query
 def _any_instance(solver: Solver, cls: Scope, query: Query) -> Hits:
     name = query.head
     if found := classes.methods(solver, cls, name, True):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.lexer import Span
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.signature import Parameter
@@ -13,7 +12,7 @@ from pytest_prefixguard.lint.taint import call_graph, callers, containers, objec
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Param, doubted, then, union
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import CALLERS_SEEN, At, Call, Frame, Solver, question
+from pytest_prefixguard.lint.taint.solver import CALLERS_SEEN, At, Call, Frame, Solver, cached_query
 
 _PLAIN_TYPE = re.compile(r"\s*(?:Optional\[)?(str|int|float|bool|None)\]?(?:\s*\|\s*None)?\s*")
 
@@ -146,7 +145,7 @@ def close(solver: Solver, hits: Hits) -> Hits:
     return union(*found)
 
 
-@question
+@cached_query
 def _from_any_caller(solver: Solver, scope: Scope, name: str, query: Query) -> Hits:
     if scope.owner and name == receiver_of(scope):
         return close(solver, objects.any_instance(solver, scope.owner, query))
@@ -182,7 +181,7 @@ def _resolve(solver: Solver, hits: Hits, frame: Frame | None, reach: int) -> Hit
         if not isinstance(hit, Param):
             continue
         if reach:
-            solver.peek(frame)
+            solver.depend_on_call(frame)
         if reach and frame and hit.scope is frame.scope:
             given = passed(frame, hit.name, hit.query)
             given = default(solver, *hit) if given is None else given

@@ -1,4 +1,4 @@
-"""The question that travels backwards along a flow."""
+"""The query that travels backwards along a flow."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Query(NamedTuple):
 
     @property
     def is_worth_asking(self) -> bool:
-        """Paths are bounded, so that every question ends, and soon."""
+        """Paths are bounded, so that every search ends, and soon."""
         if self.volatile and not self.kinds:
             return False
         path = self.path

@@ -8,10 +8,9 @@ from functools import wraps
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.models import Models
 from pytest_prefixguard.lint.resolve.project import Project
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.trees import Syntax
@@ -39,7 +38,7 @@ class Call(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """The call through which a function was entered. Summaries ignore it unless they peek."""
+    """The call through which a function was entered. A summary seldom depends on it."""
 
     scope: Scope
     call: Call
@@ -103,7 +102,7 @@ class Solver(Memo):
         self.facts: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
 
 
-def question(function: Callable[[Solver, *_Ts], Hits]) -> Callable[[Solver, *_Ts], Hits]:
+def cached_query(function: Callable[[Solver, *_Ts], Hits]) -> Callable[[Solver, *_Ts], Hits]:
     """Memoise a query with `ask_anywhere`. The function and its arguments are the key."""
 
     @wraps(function)

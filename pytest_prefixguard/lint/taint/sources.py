@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW, CALLED
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.trees import dotted, literal

@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-import libcst as cst
-
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.taint import containers, formatting, parameters, sources, volatility
 from pytest_prefixguard.lint.taint import query as q

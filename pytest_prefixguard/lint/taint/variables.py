@@ -20,7 +20,7 @@ from pytest_prefixguard.lint.taint import (
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, union
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import At, Frame, Solver, fact, question
+from pytest_prefixguard.lint.taint.solver import At, Frame, Solver, cached_query, fact
 
 
 class Writers(NamedTuple):
@@ -175,7 +175,7 @@ class Variable:
         return shared(solver, outer, name, query)
 
 
-@question
+@cached_query
 def shared(solver: Solver, scope: Scope, name: str, query: Query) -> Hits:
     """A variable of `scope`, as other functions and modules see it."""
     return Variable(solver, scope, name, query, None).at_exit()

@@ -1,5 +1,3 @@
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg006_live_state import (
     choices,
     doubts,
@@ -9,6 +7,7 @@ from pytest_prefixguard.lint.rules.pg006_live_state import (
     writes,
 )
 from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.hooks import Hooks
 

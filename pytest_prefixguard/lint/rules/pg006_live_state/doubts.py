@@ -2,11 +2,10 @@
 
 import re
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg006_live_state import files
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 
 _MOST_FUNCTIONS = 7

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg006_live_state import conversation
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.trees import dotted, literal

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg006_live_state import conversation, loops
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
@@ -53,7 +52,7 @@ def attribute(node: cst.Attribute, at: At, query: Query) -> Hits:
 def subscript(node: cst.Subscript, at: At, query: Query) -> Hits:
     index = node.slice[0].slice
     is_key = isinstance(index, cst.Index)
-    return keyed(node, node.value, index.value, at, query) if is_key else NOTHING  # type: ignore[attr-defined]
+    return keyed(node, node.value, index.value, at, query) if is_key else NOTHING  # type: ignore[union-attr]
 
 
 def keyed(

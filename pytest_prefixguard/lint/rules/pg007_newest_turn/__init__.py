@@ -1,7 +1,6 @@
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg007_newest_turn import lookups
 from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.hooks import Hooks
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.pg007_newest_turn import turns
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import call_graph, sources, volatility
 from pytest_prefixguard.lint.taint import query as q
