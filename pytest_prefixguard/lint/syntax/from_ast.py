@@ -258,6 +258,8 @@ _CONVERTERS: dict[str, Callable[[Any], n.CSTNode]] = {
     ),
     "Delete": _deleted,
     "Pass": lambda x: n.Pass(),
+    "Continue": lambda x: n.Continue(),
+    "Break": lambda x: n.Break(),
     "If": lambda x: n.If(_convert(x.test)),
     "While": lambda x: n.While(_convert(x.test)),
     "For": lambda x: n.For(_convert(x.target), _convert(x.iter)),

@@ -350,6 +350,12 @@ class Del(CSTNode):
 class Pass(CSTNode): ...
 
 
+class Continue(CSTNode): ...
+
+
+class Break(CSTNode): ...
+
+
 @_node
 class If(CSTNode):
     test: BaseExpression

@@ -7,8 +7,6 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import guards
 from pytest_prefixguard.lint.rules.history.values import (
     ANY_KEY,
@@ -27,6 +25,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     writes,
 )
 from pytest_prefixguard.lint.sinks.shapes import Sink, sinks_in
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk

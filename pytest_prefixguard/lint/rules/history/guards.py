@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history.values import (
     Path,
     Value,
@@ -21,6 +19,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     targets_of,
     tree_of,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import integer
 from pytest_prefixguard.lint.taint.solver import Solver, fact

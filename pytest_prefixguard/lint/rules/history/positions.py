@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import guards
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
@@ -18,6 +16,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     tree_of,
     writes,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import integer
 

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import guards
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
@@ -17,6 +15,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     origins,
     path_of,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import children, literal
 from pytest_prefixguard.lint.taint import callers

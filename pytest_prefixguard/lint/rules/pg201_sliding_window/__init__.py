@@ -1,6 +1,5 @@
 from pytest_prefixguard.lint.rules.pg201_sliding_window import windows
 from pytest_prefixguard.lint.rules.rule import Rule
-from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.taint import volatility
 
 RULE = Rule(

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import evidence, guards, positions, room
 from pytest_prefixguard.lint.rules.history.flow import is_item
 from pytest_prefixguard.lint.rules.history.values import (
@@ -21,6 +19,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     targets_of,
     tree_of,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import integer
 from pytest_prefixguard.lint.taint.solver import Solver

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import room
 from pytest_prefixguard.lint.rules.history.listed import keywords_of, listed_calls
 from pytest_prefixguard.lint.rules.history.values import (
@@ -22,6 +20,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     tree_of,
 )
 from pytest_prefixguard.lint.rules.pg201_sliding_window.cuts import Cut
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
@@ -75,8 +74,7 @@ def _asks_for_newest_rows(value: Value) -> bool:
     """In SQL, an ORM, MongoDB, Redis or a chat service."""
     node, name = value.node, called(value.node)
     if isinstance(node, cst.BaseString):
-        is_whole = not isinstance(value.parent, cst.ConcatenatedString)
-        return is_whole and bool(_NEWEST_ROWS.search(cst.Module([]).code_for_node(node)))
+        return bool(_NEWEST_ROWS.search(value.solver.syntax.text(value.statement, node)))
     if isinstance(node, cst.Subscript) and (head := slice_of(node)):
         return not head.lower and bool(head.upper) and _is_descending(value.to(node.value))
     if not isinstance(node, cst.Call) or not node.args or not (holder := receiver(node)):

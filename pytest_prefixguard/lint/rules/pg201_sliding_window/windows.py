@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import evidence, guards, positions, room
 from pytest_prefixguard.lint.rules.history.flow import Flow, sink_at
 from pytest_prefixguard.lint.rules.history.values import (
@@ -24,6 +22,7 @@ from pytest_prefixguard.lint.rules.history.values import (
 from pytest_prefixguard.lint.rules.pg201_sliding_window import cuts, libraries
 from pytest_prefixguard.lint.rules.pg201_sliding_window.cuts import Cut
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.trees import integer
 from pytest_prefixguard.lint.taint import volatility

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import guards, positions
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
@@ -20,6 +18,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     tree_of,
     writes,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import integer
 

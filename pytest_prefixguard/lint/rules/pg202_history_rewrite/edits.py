@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-import libcst as cst
-
 from pytest_prefixguard.lint.rules.history import evidence, guards
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
@@ -18,6 +16,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     targets_of,
     tree_of,
 )
+from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import literal
 
 _CONTENT = frozenset("content output text parts result images image image_url observation".split())
