@@ -5,7 +5,7 @@ from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
-_FIXED_SEED = r"\brandom\.seed\(\s*(\d+|[A-Z_]+)\s*\)"
+_FIXED_SEED = r"\brandom\.seed\s*\(\s*(\d+|[A-Z_]+)\s*\)"
 
 
 def _fires(reading: Reading) -> bool:

@@ -25,7 +25,14 @@ class Usage(NamedTuple):
 
 
 ANYHOW = Usage()
-CALLED = Usage(after=r"\(")
+CALLED = Usage(after=r"[ \t]*\(")
+
+
+def _stands_after(text: str, befores: tuple[str, ...], at: int) -> bool:
+    """A space at the end of one of `befores` stands for any number of them."""
+    while text.endswith("  ", 0, at):
+        at -= 1
+    return text.endswith(befores, 0, at)
 
 
 class Finder:
@@ -53,7 +60,7 @@ class Finder:
         text, (before, after, lead) = self._text, usage
         found = self.words(word, start, len(text) if stop is None else stop)
         if before:
-            found = [at for at in found if text.endswith(before, 0, at)]
+            found = [at for at in found if _stands_after(text, (before,), at)]
         if not (found and after):
             return found
         follows, leads = _compiled(after), _compiled(lead)
@@ -61,7 +68,7 @@ class Finder:
             at
             for at in found
             if (match := follows.match(text, at + len(word)))
-            and not text.endswith(_DEFINES, 0, at)
+            and not _stands_after(text, _DEFINES, at)
             and (not match.lastindex or leads.search(text, max(at - _LONGEST_LEAD, 0), at))
         ]
 

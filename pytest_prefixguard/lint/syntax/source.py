@@ -18,9 +18,10 @@ from pytest_prefixguard.lint.syntax.place import Place
 DEFINITION = re.compile(rb"def +([^\s(\[]+)")
 
 _MOST_MEGABYTES = 16
-_CLASS = re.compile(rb"class +([^\s(\[:]+)(?:\[[^(\n]*\])?\(([^)]*)")
+_CLASS = re.compile(rb"class +([^\s(\[:]+) *(?:\[[^(\n]*\] *)?\(([^)]*)")
+_COMMENT = re.compile(rb"#.*")
 _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
-_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: *+\+?=(?!=)|\.(?:append|extend)\()")
+_SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: *+\+?=(?!=)|\.(?:append|extend) *\()")
 
 
 class SourceFile:
@@ -57,7 +58,7 @@ class SourceFile:
         """The names of its classes, by the name of each base."""
         found: dict[bytes, list[str]] = {}
         for name, bases in _CLASS.findall(self.data):
-            for base in dict.fromkeys(_BASE.findall(bases)):
+            for base in dict.fromkeys(_BASE.findall(_COMMENT.sub(b"", bases))):
                 found.setdefault(base, []).append(name.decode(errors="replace"))
         return found
 

@@ -27,8 +27,8 @@ FEW_FILES = 12
 MOST_SITES = 120  # what is called more often than this is plumbing, not a prompt's
 
 _NAME = attrgetter("name")
-_CALLED_OR_HANDED_ON = r"(?<!\)\.__init__)\(| as \w|(,)"
-_ALIAS = re.compile(r" as (\w+)")
+_CALLED_OR_HANDED_ON = r"(?<!\)\.__init__) *\(| +as +\w|\s*(,)"
+_ALIAS = re.compile(r" +as +(\w+)")
 
 
 def nodes(at: At) -> Iterator[tuple[cst.CSTNode, At]]:
@@ -148,4 +148,6 @@ def _arguments(file: SourceFile, offset: int, statement: Statement) -> tuple[set
         line = file.text[max(offset - 200, statement.start) : offset]
         in_field = line.rfind("{") > line.rfind("}") and masked[statement.start] != lexer.STRING
         return ({"**"}, 0) if in_field and statement.end - statement.start < 50_000 else (set(), 0)
+    while masked.startswith(" ", offset):
+        offset += 1
     return lexer.arguments(masked, offset, statement.end)

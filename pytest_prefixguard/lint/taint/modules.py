@@ -15,7 +15,7 @@ from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _CHANGED = Usage(
-    after=r"(?:\.\w+|\[[^\]]*\])+\s*\+?=(?!=)|(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w*\("
+    after=r"(?:\.\w+| *\[[^\]]*\])+\s*\+?=(?!=)|(?:\.\w+)*\.(?:app|ext|ins|upd|add|set|reg)\w* *\("
 )
 _IMPORTED = Usage(after=r"( *[,)#\n]|$)", lead=r"(import .*|\n *|, )\Z")
 

@@ -38,7 +38,7 @@ MOST_SETTERS = 12  # files; an attribute that more of them set is too common to 
 LARGE_CLASS = 100  # logical lines
 
 _WRITTEN = Usage(
-    ".", r"(\s*+\+?=(?!=)\s*+(?!None\n|True\n|False\n)|\.(?:append|extend)\()", r"(?<!\sself)\.\Z"
+    ".", r"(\s*+\+?=(?!=)\s*+(?!None\n|True\n|False\n)|\.(?:append|extend) *\()", r"(?<!\sself)\.\Z"
 )
 _HOLDER = re.compile(r"([^\W\d]\w*\.)+")
 _FIELD = r"(\w+)\s*:(?!\s*(?:\w+\.)?(?:ClassVar|KW_ONLY))"

@@ -180,19 +180,20 @@ def _call_stores(call: cst.Call) -> Iterator[tuple[str, Store]]:
 # The rest reads text, to choose the few statements that are worth parsing.
 
 _CHAIN = r"(?<![\w.])(\w+)(?:\(\))?(?:\.(\w+))?"
+_BEFORE_A_BRACKET = re.compile(r"(?<=[\w\])]) +(?=[(\[])")
 _ROOTS = re.compile(_CHAIN)
 _WHOLE_ARGUMENTS = re.compile(rf"[(,=]\s*{_CHAIN}[\w.]*\s*(?=[,)])")
 _BARE_NAMES = re.compile(r"(?<![\w.])(\w+)(?![\w.\[(])")
 _SUBSCRIPTS = re.compile(r"(?<=[\w\])])\[[^\[\]]*\]")
 _NEXT_TARGET = re.compile(r"\s*([\w.]+(?:\[[^\]=]*\])*)\s*=(?!=)")
-_LOGS = re.compile(r"[\w.]+\.(debug|info|warning|warn|error|exception|critical)\(")
+_LOGS = re.compile(r"[\w.]+\.(debug|info|warning|warn|error|exception|critical)\s*\(")
 _KEYED = re.compile(r"""(\w+)\[["']([^\W\d]\w*)["']\]""")
 _PRINTED_TO = re.compile(rf"\bfile\s*=\s*{_CHAIN}")
 _NAMES_A_PART = re.compile(
     r"(?:(\w+)\s*=\s*|for\s+(\w+)\s+in\s+)(\w+)(?:\.\w+|\[\s*`+\s*\])*(?:\.values\(\s*\))?\s*:?"
 )
 _EDITS = re.compile(
-    r"\w+(?:\.\w+|\[[^\]]*\])*(?:\s*\+?=(?!=)|\.(?:append|extend|update|insert)\s*\()"
+    r"\w+(?:\.\w+| *\[[^\]]*\])*(?:\s*\+?=(?!=)|\.(?:append|extend|update|insert)\s*\()"
 )
 _WALRUS = re.compile(r"(\w+)\s*:=")
 _ALIASES = re.compile(r"\bas\s+(\w+|\([^()]*\))")
@@ -221,6 +222,8 @@ def targets_of(solver: Solver, statement: Statement) -> Targets:
     elif keyword == "del":
         changed = _ROOTS.findall(_SUBSCRIPTS.sub("[]", code))
     elif not keyword:
+        if " (" in code or " [" in code:
+            code = _BEFORE_A_BRACKET.sub("", code)
         left, equals, _ = code.partition("=")
         is_call = left.count("(") > left.count(")") or (not equals and code.rstrip()[-1] == ")")
         if is_call:
@@ -230,7 +233,7 @@ def targets_of(solver: Solver, statement: Statement) -> Targets:
                 changed = _PRINTED_TO.findall(code)
             elif not _LOGS.match(code) and (receiver := _ROOTS.match(code)):
                 name, attribute = receiver.groups("")
-                callee = code.partition("(")[0].rpartition(".")[2]
+                callee = code.partition("(")[0].rstrip().rpartition(".")[2]
                 is_own = (
                     solver.project.words.defines(callee)
                     and callee not in solver.models.common_methods
