@@ -34,10 +34,10 @@ from pytest_prefixguard.lint.taint.answers import (
     union,
 )
 from pytest_prefixguard.lint.taint.query import Query
+from pytest_prefixguard.lint.taint.sizes import cost_of_entering
 from pytest_prefixguard.lint.taint.solver import At, Call, Frame, Solver
 from pytest_prefixguard.lint.taint.stores import Store
 
-SMALL_FUNCTION = 20  # logical lines
 
 
 def call(node: cst.Call, at: At, query: Query) -> Hits:
@@ -123,7 +123,7 @@ def returned(frame: Frame, query: Query) -> Hits:
 
 def summary(solver: Solver, scope: Scope, query: Query, frame: Frame | None) -> Hits:
     """What a function returns or yields, in terms of its parameters."""
-    inner = query.spread(q.cost_of(scope.size // SMALL_FUNCTION + 1))
+    inner = query.spread(cost_of_entering(solver, scope))
     if inner is None or parameters.rules_out(scope, scope.returns, query):
         return NOTHING
     key, compute = (
@@ -223,7 +223,7 @@ def left_in(frame: Frame, name: str, query: Query) -> Hits:
     """What a function adds to its parameter `name`, beyond what came in."""
     solver, scope = frame.call.at.solver, frame.scope
     inner = query.spread(
-        0 if scope.name == "__init__" else q.cost_of(scope.size // SMALL_FUNCTION + 1)
+        0 if scope.name == "__init__" else cost_of_entering(solver, scope, name)
     )
     if inner is None:
         return NOTHING
