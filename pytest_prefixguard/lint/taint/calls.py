@@ -39,7 +39,6 @@ from pytest_prefixguard.lint.taint.solver import At, Call, Frame, Solver
 from pytest_prefixguard.lint.taint.stores import Store
 
 
-
 def call(node: cst.Call, at: At, query: Query) -> Hits:
     # A call may ask several things of its operands, which would multiply along a chain of calls.
     operands = (getattr(node.func, "value", None), *(arg.value for arg in node.args[:2]))
@@ -222,9 +221,7 @@ def changed_by(store: Store, at: At, query: Query) -> Hits:
 def left_in(frame: Frame, name: str, query: Query) -> Hits:
     """What a function adds to its parameter `name`, beyond what came in."""
     solver, scope = frame.call.at.solver, frame.scope
-    inner = query.spread(
-        0 if scope.name == "__init__" else cost_of_entering(solver, scope, name)
-    )
+    inner = query.spread(0 if scope.name == "__init__" else cost_of_entering(solver, scope, name))
     if inner is None:
         return NOTHING
     query = inner

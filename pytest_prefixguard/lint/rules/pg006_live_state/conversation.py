@@ -10,12 +10,13 @@ from pytest_prefixguard.lint.taint import callers
 from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, Solver, fact
 
 _REQUEST = re.compile(
-    r"(?:messages|completions|responses)\s*\.(?:create|stream|parse)\(|\.converse(?:_stream)?\("
-    r"|generate_content\w*\(|\ba?completion\("
-    r"|(?:llm|model|provider|client|agent|chain)\w*\.a?(?:invoke|chat|stream|generate|complete)\w*\("
-    r"|\b_?(?:call|run|ask|invoke|query|stream)_(?:llm|model)\w*\("
+    r"(?:messages|completions|responses)\s*\.(?:create|stream|parse) *\(|\.converse(?:_stream)? *\("
+    r"|generate_content\w* *\(|\ba?completion *\("
+    r"|(?:llm|model|provider|client|agent|chain)\w*"
+    r"\.a?(?:invoke|chat|stream|generate|complete)\w* *\("
+    r"|\b_?(?:call|run|ask|invoke|query|stream)_(?:llm|model)\w* *\("
 )
-_CALLED = re.compile(r"(self\.|\.)?\b([a-z_]\w*)\(")
+_CALLED = re.compile(r"(self\.|\.)?\b([a-z_]\w*) *\(")
 _TOOL_DECORATORS = r"\w*tool|tool_plain|kernel_function|register_for_llm"
 _TOOL_METHODS = re.compile(r"_?a?(run|execute|call|invoke|forward)(_async|_action)?|__call__")
 _TOOL_CONTEXT = re.compile(r"\b(tool_context|ToolContext|ToolRuntime|InjectedToolCallId)\b")
@@ -98,5 +99,5 @@ def _runs_once(statement: Statement) -> bool:
     """`if self.cache is None: self.cache = ...`, or `if not path.exists(): write(path)`."""
     target = re.match(r"[\w.]*", statement.code)
     name = re.escape(target[0] if target else "")
-    missing = re.compile(rf"\bnot\s+{name}(?![\w.])|{name}\s+is\s+None|\bnot\b.*\bexists\(")
+    missing = re.compile(rf"\bnot\s+{name}(?![\w.])|{name}\s+is\s+None|\bnot\b.*\bexists *\(")
     return any(s.keyword == "if" and missing.search(s.code) for s in statement.ancestors())

@@ -16,7 +16,7 @@ from pytest_prefixguard.lint.taint.answers import Named
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _FILE_NAME = re.compile(r"(?:^|/)([\w-]+)\.(?:md|txt|jsonl?|ya?ml)$")
-_WRITES = re.compile(r"\b(?:write_text|write_bytes|open|\w*write_(?:file|json|atomic))\(")
+_WRITES = re.compile(r"\b(?:write_text|write_bytes|open|\w*write_(?:file|json|atomic)) *\(")
 _MOST_FILES = 12
 
 

@@ -16,7 +16,7 @@ from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _COUNTERS = ("range()", "count()", "itertools.count()")
-_IS_MESSAGE = re.compile(r"""\brole\b|Message\w*\(""")
+_IS_MESSAGE = re.compile(r"""\brole\b|Message\w* *\(""")
 _HISTORY = re.compile("(?i)messages|msgs|history|conversation|dialog|contents")
 
 
@@ -97,14 +97,14 @@ def _switches(solver: Solver, reader: Statement, name: str, indirect: bool) -> l
         statement
         for statement in _changes(solver, reader, name)
         for store in stores.stores_of(solver, statement)[name]
-        if is_flag(store.value) or re.search(r"\.(add|update)\(|\|=", statement.code)
+        if is_flag(store.value) or re.search(r"\.(add|update) *\(|\|=", statement.code)
     ]
     if found or not indirect:
         return found
     # `cite = searched or always`
     loop = conversation.loops_around(reader)[-1]
     for writer in variables.writers(solver, reader.scope, name, "").statements:
-        if loop.start < writer.start < reader.start and not re.search(r"\w\(", writer.code):
+        if loop.start < writer.start < reader.start and not re.search(r"\w *\(", writer.code):
             for word in dict.fromkeys(re.findall(r"\w+", writer.code.partition("=")[2])):
                 found += _switches(solver, writer, word, False)
     return found

@@ -14,7 +14,7 @@ from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 _HISTORY = re.compile(r"(?i)(messages|msgs|history|conversation)$")
 _AS_USER_MESSAGE = re.compile(
     r"""role["']?\s*[:=]\s*(["']|[\w.]*\.)(user|human|USER)\b|\(\s*["'](user|human)["']\s*,"""
-    r"|(Human|User)Message\w*\(|user_message\w*\("
+    r"|(Human|User)Message\w* *\(|user_message\w* *\("
 )
 _STEPS_BACK = 5  # assignments and calls
 
@@ -49,7 +49,8 @@ def _is_sent(solver: Solver, scope: Scope, name: str) -> bool:
     if name in ("self", "cls") or not (root := name.partition(".")[0]).isidentifier():
         return False
     content = re.compile(
-        rf"""(content["']?\s*[:=]|["'](user|human)["']\s*,|[Mm]essage\w*\()\s*{re.escape(name)}\s*[,)}}]"""
+        rf"""(content["']?\s*[:=]|["'](user|human)["']\s*,|[Mm]essage\w* *\()"""
+        rf"""(?:\s|#.*\n)*{re.escape(name)}\s*[,)}}]"""
     )
     return any(
         _AS_USER_MESSAGE.search(statement.text) and content.search(statement.text)

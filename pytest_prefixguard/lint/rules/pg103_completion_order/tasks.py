@@ -62,7 +62,7 @@ def _spawns(solver: Solver, scope: Scope, levels: int) -> list[tuple[Statement, 
 def _spawning(call: cst.CSTNode, at: At) -> Iterator[cst.CSTNode]:
     statement = at.statement
     code, tree = statement.code, at.solver.syntax.tree(statement)
-    repeated = " for " in code or any(s.keyword == "for" for s in statement.ancestors())
+    repeated = re.search(r"\bfor\b", code) or any(s.keyword == "for" for s in statement.ancestors())
     for node in walk(tree) if tree and any(word in code for word in _SPAWNERS) else ():
         name = dotted(node.func).rpartition(".")[2] if isinstance(node, cst.Call) else ""
         several = repeated or (name == "gather" and len(node.args) > 1)  # type: ignore[attr-defined]
@@ -70,6 +70,6 @@ def _spawning(call: cst.CSTNode, at: At) -> Iterator[cst.CSTNode]:
             yield node
             return
     # `tasks = [connect(server) for server in servers]`, gathered further on
-    if repeated and "await" not in code and re.search(r"\bgather\(\s*\*", statement.following):
-        is_collected = bool(re.match(r"\w+(\.append\(|[^=(]*=\s*[\[(])", code))
+    if repeated and "await" not in code and re.search(r"\bgather *\(\s*\*", statement.following):
+        is_collected = bool(re.match(r"\w+(\.append *\(|[^=(]*=\s*[\[(])", code))
         yield from [call] if is_collected else []
