@@ -117,6 +117,7 @@ LINT_RULES = {
     "result-order": "PG103",
     "sliding-window": "PG201",
     "history-rewrite": "PG202",
+    "unpersisted-context": "PG203",
     "cache-key-churn": "PG301",
 }
 """The rule whose page says more."""

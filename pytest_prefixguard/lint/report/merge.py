@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pytest_prefixguard.lint.report.confidence import doubt
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.rules.rule import Rule
+from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
@@ -24,6 +25,7 @@ class Route(NamedTuple):
     sink: Place
     passes: frozenset[Place]
     by_name: bool
+    is_aside: bool  # a request of its own, such as for a title, and not the conversation's
 
 
 def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
@@ -48,8 +50,10 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
     )
     message = f"{rule.subject} reaches {sink.target}"
     unsure = doubt(source, trace, sink) or (rule.doubt(source, trace, sink) if rule.doubt else "")
+    if sink.is_turn and not is_fresh:
+        unsure = unsure or "a message may hold a value that is fixed for its conversation"
     finding = Finding(origin, end, rule.code, severity, message, between, unsure)
-    built = [step for step in trace if step.note == formatting.BUILT][-1:]
+    built = [step for step in trace if step.note == formatting.BUILT]
     prompts = {place(step.statement, step.node, sink.kind) for step in built}
     if sink.by_name:
         prompts.add(start_of(statement.scope, sink.label))
@@ -57,7 +61,10 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
         kind = "tools" if sink.kind in ("listed", "description") else sink.kind
         prompts.add(Place("", 0, 0, note=kind))  # any such prompt of the project
     passes = frozenset(start_of(step.statement) for step in trace) - {start_of(statement)}
-    return Route(finding, frozenset(prompts), start_of(statement), passes, sink.by_name)
+    is_aside = bool(solver.models.is_side_request(statement.scope.name)) or (
+        requests.has_no_history(solver, statement, sink.value)
+    )
+    return Route(finding, frozenset(prompts), start_of(statement), passes, sink.by_name, is_aside)
 
 
 def start_of(statement: Statement, note: str = "") -> Place:
@@ -82,15 +89,33 @@ def _is_fresh(trace: Trace) -> bool:
 
 
 def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
-    """A prompt passes several sinks on its way out. Report it once, at the surest of them."""
+    """Report a source once for each prompt that must be mended, at that prompt's main request.
+
+    A prompt passes several sinks on its way out. Where a source reaches a main request, its ways
+    to lesser sinks join that finding: mending it usually mends them too.
+    """
     by_source: dict[tuple[object, ...], list[Route]] = {}
     for route in routes:
         by_source.setdefault((route.finding.code, *route.finding.source[:2]), []).append(route)
     for same_source in by_source.values():
-        for group in _connected(same_source):
+        first, *rest = sorted(_connected(same_source), key=lambda g: min(map(_preference, g)))
+        groups, main = [first], min(first, key=_preference)
+        for group in rest:
+            if all(_is_lesser(route, main) for route in group):
+                first |= group
+            else:
+                groups.append(group)
+        for group in groups:
             best = min(group, key=_preference).finding
             others = {route.finding.sink for route in group} - {best.sink}
             yield best._replace(other_sinks=tuple(sorted(others)))
+
+
+def _is_lesser(route: Route, main: Route) -> bool:
+    if route.finding.doubt:
+        return True
+    is_surer = route.is_aside > main.is_aside or route.by_name > main.by_name
+    return is_surer and route.finding.message == main.finding.message
 
 
 def _connected(routes: Sequence[Route]) -> Iterator[set[Route]]:
@@ -115,6 +140,7 @@ def _preference(route: Route) -> tuple[object, ...]:
     finding = route.finding
     return (
         bool(finding.doubt),
+        route.is_aside,
         finding.severity != "error",
         route.by_name,
         len(finding.trace),

@@ -134,7 +134,7 @@ def _aliases(solver: Solver, file: SourceFile) -> dict[str, str]:
 
 def _makes_a_record(call: Call) -> bool:
     """Whether the callee is a class of the project that only keeps what it is given."""
-    if not dotted(call.func).rpartition(".")[2][:1].isupper():
+    if not dotted(call.func).rpartition(".")[2].lstrip("_")[:1].isupper():
         return False
     callees = call_graph.callees(call)
     return bool(callees) and all(

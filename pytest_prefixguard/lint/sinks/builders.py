@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_prefixguard.lint.sinks import narrowing, tools
+from pytest_prefixguard.lint.sinks import narrowing, placement, requests, tools
 from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
@@ -16,6 +16,7 @@ from pytest_prefixguard.lint.taint.solver import At
 _PARAMETERS = re.compile(r"\s*[(\[]")
 _DECORATES = re.compile(r"[ \t]*(?:[(#][^\n]*)?\s*\n\s*(?:[@#]|def\s|async\s)")
 _ANOTHER_CLASS = re.compile(r"Self|\w*(Agent|State|Session|Builder)")
+_ABOUT_MODELS = re.compile(r"role|(?i:llm)|Message\b|[Hh]istory|[Mm]emory")
 _KEEPS_HISTORY = re.compile("Context|Memory|Session|History|Conversation|Chat|Agent")
 
 
@@ -52,9 +53,14 @@ class BuilderResult(Shape):
             parts = [e.value for e in value.elements if word in dotted(e.value).lower()]
             value = (parts or [value.elements[0].value])[0]
         sink = Sink(kind, value, at, f"the result of {scope.name}()", True)
-        yield sink
         if kind == "history":
-            yield sink._replace(path=("messages",))
+            if not _ABOUT_MODELS.search(scope.file.text):
+                sink = sink._replace(doubt="nothing in its file is about a model's messages")
+            yield from (sink, sink._replace(path=("messages",)))
+        elif requests.message_parts(self.solver, value)[0] == "system":
+            yield from placement.in_the_prefix([sink], value, at)
+        else:
+            yield sink
 
     def _kind_of(self, scope: Scope) -> str:
         """What a function returns, as far as its name and decorators tell."""

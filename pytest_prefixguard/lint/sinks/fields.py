@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from pytest_prefixguard.lint.sinks import narrowing, requests, tools
+from pytest_prefixguard.lint.sinks import narrowing, tools
 from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
@@ -62,19 +62,18 @@ class DictEntry(Shape):
             elif key in _BODY_FIELDS and is_request:
                 # Saved sessions and status reports have a model and messages too, among much else.
                 if key != "messages" or ("model" in named and _is_mostly_a_request(named)):
-                    label, doubt = f"`{key}` of a request", self._doubt(named, at.statement)
+                    label, doubt = f"`{key}` of a request", _doubt(named)
                     yield Sink(_BODY_FIELDS[key], value, at, label, doubt=doubt)
             elif is_schema and key in _SCHEMA_FIELDS and tools.is_about_tools(at.statement):
                 yield Sink("description", value, at, f"`{key}` of a tool's schema", True)
 
-    def _doubt(self, keys: Collection[str], statement: Statement) -> str:
-        is_sure = (
-            not _CONVERSATION_KEYS.isdisjoint(keys)
-            or (_is_mostly_a_request(keys) and not {"model", "tools"} >= _KNOWN_KEYS & {*keys})
-            or _KNOWN_KEYS.issuperset(keys)
-            or requests.calls_a_model(self.solver, statement)
-        )
-        return "" if is_sure else "only its keys say that this dict is a request"
+
+def _doubt(keys: Collection[str]) -> str:
+    """A row of settings has a model and tools too. A real call of it is a sink of its own."""
+    known = _KNOWN_KEYS.intersection(keys)
+    is_sure = known & _CONVERSATION_KEYS or len(known) == len(keys)
+    is_sure = is_sure or (len(known) > 2 and _is_mostly_a_request(keys))
+    return "" if is_sure else "only its keys say that this dict is a request"
 
 
 def _entries(node: cst.Dict | cst.Call) -> dict[str, cst.BaseExpression]:

@@ -20,6 +20,7 @@ _MAKES_A_REQUEST = re.compile(
 )
 _ASKS_ONCE = re.compile("(?i)create|stream|parse|invoke|generat|complet|chat|call|converse|llm")
 _MAY_GO_ON = re.compile("(?i)agent|graph|runner|session|thread|loop")
+_BRINGS_A_HISTORY = re.compile("histor|context|messages|session|conversation|memory|thread|chat")
 _CONVERSATION = ("messages", "input", "contents")
 _KEPT_ELSEWHERE = ("tools", "previous_response_id", "conversation")
 _MOST_FILES = 40  # a name that more files have is taken to be read for a request
@@ -76,6 +77,8 @@ def has_no_history(solver: Solver, statement: Statement, value: cst.CSTNode) -> 
             first = (arg.value for arg in node.args[:1] if isinstance(arg.value, cst.List))
             if conversation := next(sent, None) or next(first, None):
                 return _is_one_turn(solver, conversation)
+            if _takes_two_texts(node):
+                return True
         elif isinstance(node, cst.Assign | cst.AnnAssign) and isinstance(node.value, cst.List):
             return _is_one_turn(solver, node.value) and _is_only_sent(solver, statement)
     return False
@@ -97,6 +100,16 @@ def _is_one_request(call: cst.Call) -> bool:
     if any(arg.keyword and arg.keyword.value in _KEPT_ELSEWHERE for arg in call.args):
         return False
     return bool(_ASKS_ONCE.search(callee.rpartition(".")[2])) and not _MAY_GO_ON.search(callee)
+
+
+def _takes_two_texts(call: cst.Call) -> bool:
+    """`ask(prompt=..., system_prompt=...)`, with nothing that could bring a history in."""
+    keywords = [arg.keyword.value for arg in call.args if arg.keyword]
+    return (
+        len(keywords) == len(call.args)
+        and not {"prompt", "user_prompt"}.isdisjoint(keywords)
+        and not any(map(_BRINGS_A_HISTORY.search, keywords))
+    )
 
 
 def _is_one_turn(solver: Solver, node: cst.BaseExpression) -> bool:
