@@ -241,7 +241,8 @@ def _given(solver: Solver, cls: Scope, query: Query) -> Hits:
     names = fields(solver, cls)
     position = names.index(query.head) if query.head in names else None
     made = callers.calling(solver, cls, query.head, position, query)
-    return union(*[_field_argument(call, cls, far) or NOTHING for call, _, far in made])
+    own = [(call, far) for call, _, far in made if not (query.volatile and library.is_turn(call))]
+    return union(*[_field_argument(call, cls, far) or NOTHING for call, far in own])
 
 
 def _set_from_outside(solver: Solver, cls: Scope, query: Query) -> Hits:
