@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.trees import integer, literal
+from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
 from pytest_prefixguard.lint.taint import (
     branches,
     call_graph,
     calls,
     containers,
     formatting,
+    graph_state,
     sources,
     stores,
     variables,
@@ -44,7 +45,11 @@ def _attribute(node: cst.Attribute, at: At, query: Query) -> Hits:
         return call_graph.attribute_names(node, at, query)
     if query.role == q.STRINGS and name in ("parent", "template"):
         return at.trace(node.value, query)
-    return sources.by_name(node, name, at, query) or at.trace(node.value, query.under(name))
+    hits = sources.by_name(node, name, at, query) or at.trace(node.value, query.under(name))
+    if query.volatile and dotted(node.value) == "state" and at.statement.file.has("langgraph"):
+        module = at.statement.file.module
+        return union(hits, graph_state.updates(at.solver, module, query.under(name)))
+    return hits
 
 
 def _subscript(node: cst.Subscript, at: At, query: Query) -> Hits:

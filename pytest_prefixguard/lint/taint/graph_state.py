@@ -1,4 +1,4 @@
-"""The state that a framework carries through a conversation: LangGraph's, or an ADK session's."""
+"""The state that a framework carries through a conversation, such as LangGraph's or ADK's."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from pytest_prefixguard.lint.taint.solver import At, Solver, cached_query, fact
 _FEW_FILES = 8
 _MOST_FILES = 40
 _PLACEHOLDER = re.compile(r"\{((?:(?:app|user|temp):)?[^\W\d]\w*)\??\}")
-_MAY_WRITE = re.compile(r"\]\s*[+=.]|^return\b|\bCommand\(|\boutput_key\b")
+_MAY_WRITE = re.compile(r"\]\s*[+=.]|(state|deps|context)\.|^return\b|\bCommand\(|\boutput_key\b")
 
 
 class Write(NamedTuple):
@@ -95,7 +95,7 @@ def _writes_in(solver: Solver, statement: Statement, keys: set[str]) -> Iterator
 
 
 def _is_state(name: str, scope: Scope) -> bool:
-    return name.endswith("state") or bool(
+    return name.endswith(("state", "deps", "context")) or bool(
         re.search(rf"\b{re.escape(name)}\s*:\s*State\b", scope.code)
     )
 

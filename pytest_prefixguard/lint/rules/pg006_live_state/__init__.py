@@ -43,8 +43,8 @@ RULE = Rule(
         - a field, a shared variable or a key of a framework's state that a tool writes, or that is
           written after a request, also as a `{placeholder}` in an ADK instruction;
         - a counter, a flag or a set of unlocked tools that a loop carries from request to request;
-        - a file or a store that is written in that way, or a memory file such as `MEMORY.md`, if it
-          is read again for each request.
+        - a file, a store or a table that is written in that way, or a memory file such as
+          `MEMORY.md`, if it is read again for each request.
 
         Where a value's origin cannot be seen, a usual name such as `todos` or `memories` stands in
         for it. `sources.PG006` adds your own calls and attributes.

@@ -22,6 +22,9 @@ _TOOL_METHODS = re.compile(r"_?a?(run|execute|call|invoke|forward)(_async|_actio
 _TOOL_CONTEXT = re.compile(r"\b(tool_context|ToolContext|ToolRuntime|InjectedToolCallId)\b")
 _HISTORY = re.compile(r"(?i)history|conversation|dialog|\btools\b|messages\b(?!\s*[.=])")
 _STEP_HOOKS = re.compile(r"a?(before|after|wrap)_(model|tool)")
+_RUNS_TOOLS = re.compile(
+    r"_?a?(execute|run|handle|call|dispatch|process)_(tool|function)(_call)?s?"
+)
 _HELPERS_DOWN = 2
 _MOST_NAMESAKES = 2
 
@@ -60,13 +63,20 @@ def is_tool(solver: Solver, scope: Scope) -> bool:
         return False
     if scope.decorated(_TOOL_DECORATORS) or _TOOL_CONTEXT.search(scope.code):
         return True
+    if _RUNS_TOOLS.fullmatch(scope.name):
+        return True
     if scope.owner and re.search(r"Tool\b", scope.owner.code):
         return bool(_TOOL_METHODS.fullmatch(scope.name))
     listed = re.compile(
         rf"(?i:tools\s*=\s*\[[^\]]*|(tool|from_function|from_defaults)\(\s*(\w+\s*=\s*)?(self\.)?)"
         rf"\b{scope.name}\b(?!\s*[(=.])"
     )
-    return any(listed.search(s.code) for s, _ in scope.file.module.uses(scope.name, ANYHOW))
+    uses = [statement for statement, _ in scope.file.module.uses(scope.name, ANYHOW)]
+    if any(listed.search(statement.code) for statement in uses):
+        return True
+    # A table from the names of tools to their functions.
+    entry = re.compile(rf"""["']\s*:\s*(self\.)?{scope.name}\s*[,}}]""")
+    return scope.file.has_word("tools") and any(entry.search(s.text) for s in uses)
 
 
 def is_between_requests(solver: Solver, scope: Scope) -> bool:

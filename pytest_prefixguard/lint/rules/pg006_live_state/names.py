@@ -24,6 +24,8 @@ from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Solver
 
 _LIVE = frozenset({volatility.STATE, volatility.TURN})
+# LangGraph, ADK and Streamlit; Pydantic AI; the OpenAI Agents SDK
+_STATE = re.compile(r"\b(state|session_state)$|\.deps$|^(?!self)\w+\.context$")
 _NAMES_AN_ACTION = re.compile(
     r"_?(read|write|get|set|list|add|update|clear|use|enable|include|has|max|num|n)_"
 )
@@ -72,7 +74,7 @@ def _part(node: cst.CSTNode, holder: cst.BaseExpression, name: str, at: At, quer
 def _is_state(holder: cst.BaseExpression) -> bool:
     if isinstance(holder, cst.BooleanOperation):  # `(state or {})`
         holder = holder.left
-    return dotted(holder).rpartition(".")[2] in ("state", "session_state")
+    return bool(_STATE.search(dotted(holder)))
 
 
 def _is_updated(key: str, at: At, query: Query) -> bool:

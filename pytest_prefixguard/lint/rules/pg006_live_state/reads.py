@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pytest_prefixguard.lint.rules.pg006_live_state import conversation, files, loops, names
+from pytest_prefixguard.lint.rules.pg006_live_state import conversation, files, loops, names, tables
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
 from pytest_prefixguard.lint.syntax.trees import dotted
@@ -30,6 +30,7 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
     if callee.endswith(".get") and node.args and isinstance(node.func, cst.Attribute):
         return names.keyed(node, node.func.value, node.args[0].value, at, query)
     is_read = not query.flags & q.DEFINITION and _reads_a_store(at.solver, callee)
+    is_read = is_read or (query.role == q.TEXT and tables.reads_live_rows(at.solver, node))
     if is_read and not _ends_in_a_file(node, at, query):
         return sources.found(volatility.STATE, node, at, query)
     if query.path:

@@ -12,16 +12,24 @@ RULE = Rule(
     advice="input-in-prefix",
     hooks=Hooks(
         fires=lambda reading: "[test]" not in reading.path,
-        expressions={cst.Call: lookups.called},
+        expressions={
+            cst.Call: lookups.called,
+            cst.ListComp: lookups.filtered,
+            cst.GeneratorExp: lookups.filtered,
+        },
+        store=lookups.guarded,
         covers=frozenset({volatility.TURN, volatility.STATE}),
     ),
     doubt=lookups.doubt,
     sources=(volatility.TURN,),
     what="""
-        Passages, memories or tools that are looked up for the newest user message, and put in a
-        system prompt or the list of tools. That message is known by its use: it is sent or stored
-        as a user's message, read with `input()`, or taken from the end of the history. Where no
-        history is in sight, the finding has low confidence. `sources.PG007` adds your own calls.
+        Passages, memories, skills or tools that are looked up for the newest user message, or
+        chosen by a word in it, and put in a system prompt or the list of tools.
+
+        A lookup is known by its name, such as `search` or `retrieve`; `sources.PG007` adds your
+        own. The message is known by its use: it is sent as a user's message, read with `input()`
+        or taken from the history. Failing that, a usual name such as `question` stands in for it.
+        Where no history is in sight, the finding has low confidence.
     """,
     why="""
         Each question changes the text ahead of the history, so no turn reads the history from the

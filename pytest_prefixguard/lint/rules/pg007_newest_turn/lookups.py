@@ -8,12 +8,14 @@ from pytest_prefixguard.lint.rules.pg007_newest_turn import turns
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.trees import dotted
-from pytest_prefixguard.lint.taint import call_graph, sources, volatility
+from pytest_prefixguard.lint.syntax.trees import dotted, walk
+from pytest_prefixguard.lint.taint import call_graph, sources, stores, volatility
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Source, Trace
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At
+from pytest_prefixguard.lint.taint.stores import Store
+from pytest_prefixguard.lint.taint.variables import Variable
 
 _HISTORY = re.compile(
     r"(?i)history|conversation|dialog|chat_ctx|\*\s*[\w.]*messages\b|\+\s*[\w.]*messages\b"
@@ -24,6 +26,7 @@ _NO_LOOKUP = re.compile(
     r"(^|\.)_?(format|render|parse|clean|strip|to|str|create|make)_\w*$|^re\."
     r"|_(tool|function|definitions|window|index)$"
 )
+_JOINS_MESSAGES = re.compile(r"[})]\s*(\]\s*\+|,\s*\*)\s*\w")
 _MOST_FUNCTIONS = 8
 
 
@@ -39,6 +42,36 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
     return sources.found(volatility.TURN, node, at, query)
 
 
+def filtered(node: cst.ListComp | cst.GeneratorExp, at: At, query: Query) -> Hits:
+    """`[skill for skill in skills if skill.name in message]`"""
+    tests = [each.test for each in node.for_in.ifs]
+    is_chosen = query.sequence() and any(_seeks_a_word(test, at) for test in tests)
+    return sources.found(volatility.TURN, node, at, query) if is_chosen else NOTHING
+
+
+def guarded(store: Store, variable: Variable, at: At, part: Query) -> Hits:
+    """`if "refund" in message: prompt += REFUNDS`"""
+    header = at.statement.parent
+    if (
+        store.kind != stores.ADD
+        or header.keyword not in ("if", "elif")
+        or " in " not in header.code
+    ):
+        return NOTHING
+    test, at = getattr(at.solver.syntax.tree(header), "test", None), at.moved(header)
+    is_chosen = test and _seeks_a_word(test, at)
+    return sources.found(volatility.TURN, test, at, part) if is_chosen else NOTHING
+
+
+def _seeks_a_word(test: cst.BaseExpression, at: At) -> bool:
+    return any(
+        isinstance(node, cst.ComparisonTarget)
+        and isinstance(node.operator, cst.In)
+        and turns.is_newest_text(node.comparator, at)
+        for node in walk(test)
+    )
+
+
 def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     """In a single request, the result stands ahead of nothing that could have been cached."""
     statement = sink.at.statement
@@ -47,6 +80,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     scopes = {source.statement.scope, statement.scope, *(s.statement.scope for s in trace)}
     if len(scopes) > _MOST_FUNCTIONS:
         return "on so long a way, it may have been taken for another value"
+    if _JOINS_MESSAGES.search(statement.code):
+        return ""
     for scope in scopes:
         code = scope.file.masked[scope.start : scope.stop]
         has_key = re.search(r"""\[["']messages["']\]""", scope.file.text[scope.start : scope.stop])

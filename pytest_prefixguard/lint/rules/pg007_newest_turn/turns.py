@@ -5,18 +5,23 @@ from __future__ import annotations
 import re
 
 from pytest_prefixguard.lint.syntax import nodes as cst
+from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.trees import children, dotted
+from pytest_prefixguard.lint.syntax.trees import children, dotted, literal, walk
 from pytest_prefixguard.lint.taint import callers, parameters, stores, variables
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _HISTORY = re.compile(r"(?i)(messages|msgs|history|conversation)$")
-_AS_USER_MESSAGE = re.compile(
-    r"""role["']?\s*[:=]\s*(["']|[\w.]*\.)(user|human|USER)\b|\(\s*["'](user|human)["']\s*,"""
-    r"|(Human|User)Message\w* *\(|user_message\w* *\("
-)
+_MAY_BE_A_TURN = re.compile("(?i)user|human")
 _STEPS_BACK = 5  # assignments and calls
+
+
+def is_newest_text(node: cst.BaseExpression, at: At) -> bool:
+    """Whether a value is the text itself, as in `word in message.lower()`."""
+    name = re.sub(r"(\.(lower|casefold|strip|split)\(\))+$", "", dotted(node))
+    scope = at.statement.scope
+    return _is_sent(at.solver, scope, name) or bool(at.solver.models.is_question(name))
 
 
 def is_newest(node: cst.CSTNode, at: At, steps: int = _STEPS_BACK) -> bool:
@@ -36,7 +41,8 @@ def is_newest(node: cst.CSTNode, at: At, steps: int = _STEPS_BACK) -> bool:
         key = stores.key_step(index.value)
         if key == "[0]" and _HISTORY.search(name):
             return False
-        return bool(at.solver.models.is_question(key)) or is_newest(node.value, at, steps)
+        is_named = bool(at.solver.models.is_question(key) or _HISTORY.search(key))
+        return is_named or is_newest(node.value, at, steps)
     if isinstance(node, cst.Call):
         receiver = [node.func.value] if isinstance(node.func, cst.Attribute) else []
         return any(is_newest(v, at, steps) for v in [*receiver, *(a.value for a in node.args)])
@@ -48,14 +54,39 @@ def _is_sent(solver: Solver, scope: Scope, name: str) -> bool:
     """Whether this function makes a user's message of the value."""
     if name in ("self", "cls") or not (root := name.partition(".")[0]).isidentifier():
         return False
-    content = re.compile(
-        rf"""(content["']?\s*[:=]|["'](user|human)["']\s*,|[Mm]essage\w* *\()"""
-        rf"""(?:\s|#.*\n)*{re.escape(name)}\s*[,)}}]"""
-    )
-    return any(
-        _AS_USER_MESSAGE.search(statement.text) and content.search(statement.text)
-        for statement in scope.mentions(root)
-    )
+    statements = [s for s, _ in scope.uses(root, ANYHOW) if _MAY_BE_A_TURN.search(s.text)]
+    trees = [tree for statement in statements if (tree := solver.syntax.tree(statement))]
+    contents = [content for tree in trees for node in walk(tree) if (content := _content(node))]
+    return any(name == dotted(part) for content in contents for part in _pieces(content))
+
+
+def _content(node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The text of a user's message, if `node` is one."""
+    if isinstance(node, cst.Dict):
+        named = {literal(getattr(each, "key", None)): each.value for each in node.elements}
+        return named.get("content") if _is_user(named.get("role")) else None
+    if isinstance(node, cst.Tuple) and len(node.elements) == 2:
+        return node.elements[1].value if _is_user(node.elements[0].value) else None
+    if not isinstance(node, cst.Call) or not node.args:
+        return None
+    given = {arg.keyword and arg.keyword.value: arg.value for arg in node.args}
+    is_user = _is_user(given.get("role") or node.args[0].value)
+    if is_user or re.search(r"(?i)(user|human)_?message\w*$", dotted(node.func)):
+        return given.get("content") or node.args[-1].value
+    return None
+
+
+def _is_user(role: cst.BaseExpression | None) -> bool:
+    written = role and (literal(role) or dotted(role).rpartition(".")[2])
+    return written in ("user", "human", "USER", "HUMAN")
+
+
+def _pieces(content: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """Of an f-string, its last field: what comes before is mostly a label or a time."""
+    fields = [
+        part.expression for part in getattr(content, "parts", ()) if hasattr(part, "expression")
+    ]
+    return fields[-1:] or [content]
 
 
 @fact
