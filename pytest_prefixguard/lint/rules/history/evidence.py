@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 from pytest_prefixguard.lint.rules.history.values import ANY_KEY, Value, origins, path_of
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
@@ -16,9 +17,9 @@ _FILE_WORDS = (
     "messages _messages history _history role turns conversation chat_history "
     "conversation_history message_history contents"
 ).split()
-_NEARBY = re.compile(
-    rb"essages|msgs|istory|ISTORY|role|turns\b(?<!eturns)|onversation|ontents|ialog"
-)
+_NEARBY = b"essages msgs istory ISTORY role _turns onversation contents ialog".split()
+_NO_LISTS = frozenset({"self", "len", "list", "reversed", "range", "enumerate", "None"})
+_MOST_USES = 40
 _NEAR = 600  # bytes
 
 ROLES = re.compile(
@@ -26,6 +27,8 @@ ROLES = re.compile(
     r"|\b(?:Human|AI|Tool|System|Base|Any|Chat|LLM|Model|Assistant)Message\b|MessageParam\b"
 )
 _TYPED = re.compile(r"(?i:list|sequence|deque)\[[\w.\"']*(?:Message|Msg)\w*[\"']?\]|\bMessages\b")
+_DECLARED = re.compile(r"\b(\w++)\s*:\s*(?=([^=\n]*))")
+_ADDS_A_VARIABLE = re.compile(r"\.append\(\s*\w+\s*\)")
 _NAMED = re.compile(r"(?i)messages|msgs|history|conversation|dialog|turns")
 
 
@@ -37,23 +40,25 @@ def candidates(
     if not is_small and file not in _files_with_messages(solver):
         return
     data = file.data
-    offsets = [
-        match.start()
-        for pattern in patterns
-        for match in pattern.finditer(data)
-        if is_small or _NEARBY.search(data, max(match.start() - _NEAR, 0), match.end() + _NEAR)
-    ]
-    found: dict[Statement, None] = {}
-    for offset in sorted(offsets):
-        if not file.text:
-            return
-        line = data.count(b"\n", 0, offset) + 1
-        column = len(data[data.rfind(b"\n", 0, offset) + 1 : offset].decode(errors="replace"))
-        start = file.offset_of(file.place(0)._replace(line=line, column=column + 1))
-        statement = file.module.at(start)
-        if statement.start <= start < statement.end and not isinstance(statement, Scope):
-            found[statement] = None
-    yield from found
+    offsets = [match.start() for pattern in patterns for match in pattern.finditer(data)]
+    offsets = sorted(at for at in offsets if is_small or _is_near_messages(data, at))
+    if not offsets or not file.text:
+        return
+    if len(data) != len(file.text):  # bytes are not characters here
+        text = file.text.encode()
+        offsets = sorted(match.start() for pattern in patterns for match in pattern.finditer(text))
+        offsets = [at for at in offsets if is_small or _is_near_messages(text, at)]
+        pieces = (text[start:end].decode(errors="ignore") for start, end in pairwise([0, *offsets]))
+        offsets = list(accumulate(map(len, pieces)))
+    found = ((file.module.at(at), at) for at in offsets)
+    yield from dict.fromkeys(
+        s for s, at in found if s.start <= at < s.end and not isinstance(s, Scope)
+    )
+
+
+def _is_near_messages(data: bytes, offset: int) -> bool:
+    nearby = data[max(offset - _NEAR, 0) : offset + _NEAR]
+    return any(word in nearby for word in _NEARBY)
 
 
 @fact
@@ -67,24 +72,32 @@ def text_of(block: Statement) -> str:
 
 def holds_messages(items: Value) -> bool:
     """Whether the list is typed as messages, or its items are given or asked for a role."""
-    paths = [path for part in origins(items) if (path := path_of(part.node))]
+    paths = dict.fromkeys(path for part in origins(items) if (path := path_of(part.node)))
     scope = items.statement.scope
-    for path in dict.fromkeys(paths[:8]):
+    for path in list(paths)[:8]:
         name = next(key for key in reversed(path) if key != ANY_KEY)
-        if not name.isidentifier() or name in ("self", "len", "list", "reversed", "range"):
-            continue
-        is_local = len(path) == 1 and scope.keyword == "def"
-        for statement, _ in (scope if is_local else scope.file.module).uses(name, ANYHOW):
-            if _shows_messages(statement, name):
-                return True
-        if is_local and _is_declared(scope, name):
+        home = scope if len(path) == 1 and scope.keyword == "def" else scope.file.module
+        if (
+            name.isidentifier()
+            and name not in _NO_LISTS
+            and _names_messages(items.solver, home, name)
+        ):
             return True
     return False
 
 
+@fact
+def _names_messages(solver: Solver, scope: Scope, name: str) -> bool:
+    offsets = scope.file.finder.words(name, scope.end, scope.stop)[:_MOST_USES]
+    statements = dict.fromkeys(map(scope.at, offsets))
+    return _is_declared(scope, name) or any(_shows_messages(each, name) for each in statements)
+
+
 def _is_declared(statement: Statement, name: str) -> bool:
-    declared = re.search(rf"\b{name}\s*:\s*([^=\n]*)", statement.text)
-    return bool(declared and _TYPED.match(declared[1].removeprefix("Optional[")))
+    return any(
+        declared == name and _TYPED.match(annotation.removeprefix("Optional["))
+        for declared, annotation in _DECLARED.findall(statement.text)
+    )
 
 
 def _shows_messages(statement: Statement, name: str) -> bool:
@@ -92,7 +105,7 @@ def _shows_messages(statement: Statement, name: str) -> bool:
         return _is_declared(statement, name)
     if statement.keyword == "for":
         return bool(ROLES.search(text_of(statement)))
-    if re.search(rf"{name}\S*\.append\(\s*\w+\s*\)", statement.code) and statement.scope.size < 30:
+    if _ADDS_A_VARIABLE.search(statement.code) and statement.scope.size < 30:
         return bool(ROLES.search(text_of(statement.scope)))
     return bool(ROLES.search(statement.text))
 
@@ -124,4 +137,11 @@ def _marks_no_message(solver: Solver) -> bool:
         re.search(r"message|msg|kwargs|history", block.file.masked[block.start : block.stop])
         or '"content"' in text_of(block).replace("'", '"')
         for block in blocks
+    )
+
+
+def spares_the_system_message(function: Scope) -> bool:
+    """Only a model's history has one."""
+    return bool(re.search(r"(?i)system", function.file.masked[function.end : function.stop])) or (
+        '"system"' in text_of(function).replace("'", '"')
     )

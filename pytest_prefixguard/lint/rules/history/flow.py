@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from pytest_prefixguard.lint.rules.history import guards
@@ -46,11 +47,15 @@ _INSPECT = re.compile(
     r"len|any|all|sum|min|max|next|set|bool|int|isinstance|print|dumps?|debug|info|warning|error"
 )
 _ASKS_A_MODEL = re.compile(
-    r"(?i)(?:^|_)a?(?:chat|completions?|generate|invoke|llm|stream|predict|inference|ask)(?:$|_)"
-    r"|^_*a?complete|(?:call|query|request|run)_model|(?:get|create)_response"
+    r"(?i)(?:^|_)a?(?:completions?|generate|invoke|llm|stream|predict|inference|ask)(?:$|_)"
+    r"|(?:^|_)a?(?:chat|complete)(?:$|_with|_async|_sync|_once|_gpt|gpt)|send_(?:request|messages)"
+    r"|(?:call|query|request|run)_model|(?:get|create)_response"
 )
 _DOES_ANOTHER_JOB = re.compile(r"summar|title|format|export|save|store|history$|^[A-Z]")
 _MEASURES = re.compile(r"(?:count|estimate|num|calc\w*|len)_\w*tokens|token_?(?:count|len)")
+_PASSES_NOTHING_ON = re.compile(
+    r"[\w.]+\.(?:append|pop|insert|clear|debug|info|warning)\(|(?:if|elif|while|assert|raise)\b"
+).match
 _HISTORY_ARGUMENT = re.compile(r"\w*(messages|history)|contents")
 
 
@@ -70,9 +75,10 @@ class Flow:
         self.request: tuple[Sink, Trace] | None = None  # a call that the models list
         self.is_flattened = False  # somewhere it is turned into text
         self.has_roles = False  # somewhere its items are given or asked for a role
+        self.is_returned = False
         self._likely: list[tuple[Sink, Trace, Value | None]] = []
         self._flatteners: set[Value] = set()  # the calls in which that happens
-        self._pending: deque[Place] = deque()
+        self._pending: deque[Iterator[Place]] = deque()  # lazy: most readers are never parsed
         self._seen: set[object] = set()
 
     @property
@@ -93,17 +99,22 @@ class Flow:
         return self._run()
 
     def _run(self) -> Flow:
-        for _ in range(_MOST_PLACES):
-            if self.request or not self._pending:
+        for place in islice(self._places(), _MOST_PLACES):
+            self._climb(place)
+            if self.request:
                 break
-            self._climb(self._pending.popleft())
         return self
 
+    def _places(self) -> Iterator[Place]:
+        while self._pending:
+            for place in self._pending.popleft():
+                key = (place.value, place.path)
+                if key not in self._seen and len(place.path) < 4 and len(place.trace) < _MOST_STEPS:
+                    self._seen.add(key)
+                    yield place
+
     def _add(self, place: Place) -> None:
-        key = (place.value, place.path)
-        if key not in self._seen and len(place.path) < 4 and len(place.trace) < _MOST_STEPS:
-            self._seen.add(key)
-            self._pending.append(place)
+        self._pending.append(iter([place]))
 
     def _climb(self, place: Place) -> None:
         """Follow the list outwards through the expressions of one statement."""
@@ -273,11 +284,12 @@ class Flow:
             rest = [p.name for p in scope.parameters.values() if p.star == "**"]
             name, path = "".join(rest), (name, *path)
         trace = _through(place, f"passed to {scope.name}()")
-        for use in _uses(call.solver, scope.mentions(name) if name else [], name):
-            self._add(Place(use, path, trace, (*place.calls, call)))
+        uses = _uses(call.solver, scope.mentions(name) if name else [], name)
+        self._pending.append(Place(use, path, trace, (*place.calls, call)) for use in uses)
 
     def _returned(self, place: Place) -> None:
         solver, scope = place.value.solver, place.value.statement.scope
+        self.is_returned |= not place.calls
         trace = _through(place, f"returned by {scope.name}()")
         if place.calls:
             self._add(Place(place.calls[-1], place.path, trace, place.calls[:-1]))
@@ -319,7 +331,7 @@ class Flow:
         solver, statement = place.value.solver, place.value.statement
         scope, name = statement.scope, path[0]
         if scope.keyword == "class":
-            scope, path, name = scope, ("self", *path), "self"
+            path, name = ("self", *path), "self"
         trace = _through(place, f"kept in `{'.'.join(path).replace('.[]', '[...]')}`")
         if name != "self":
             is_local = scope.keyword == "def" and (
@@ -335,34 +347,36 @@ class Flow:
                 ]
             else:
                 readers = _mentions(scope.file.module, name)
-            for use in _uses(solver, readers, name):
-                self._add(Place(use, path[1:], trace, place.calls))
+            uses = _uses(solver, readers, name)
+            self._pending.append(Place(use, path[1:], trace, place.calls) for use in uses)
         if len(path) > 1 and (name == "self" or (is_shared and name in scope.parameters)):
             self._field(place._replace(trace=trace), path)
 
     def _field(self, place: Place, path: Path) -> None:
-        """Follow an attribute to where it is read: on this class, or on an object named like it."""
-        solver, scope = place.value.solver, place.value.statement.scope
-        last = max((at for at, key in enumerate(path) if key != ANY_KEY))
-        name, below = path[last], path[last + 1 :]
-        while scope.keyword == "def":
-            scope = scope.scope
-        if not last or not name.isidentifier() or (scope, path) in self._seen:
-            return
-        self._seen.add((scope, path))
-        is_own = path[:last] == ("self",)
-        holder = scope.name.lower() if is_own else path[last - 1].lower()
-        files = solver.project.words.having(scope.name if is_own else path[last - 1])
-        others = [f for f in files if f is not scope.file and f.has(f".{name}")]
-        for file in (scope.file, *others[:_MOST_READERS]):
-            for statement in dict.fromkeys(s for s, _ in file.module.uses(name, _ATTRIBUTE)):
-                if re.match(rf"[\w.]*\.{name}\.(append|pop|clear)\b", statement.code):
-                    continue
-                for node in parents(solver, statement):
-                    if isinstance(node, cst.Attribute) and node.attr.value == name:
-                        owner = dotted(node.value).rpartition(".")[2].strip("_").lower()
-                        if _is_same(owner, holder, statement, scope):
-                            self._add(Place(Value(node, solver, statement), below, place.trace))
+        home = place.value.statement.scope
+        while home.keyword == "def":
+            home = home.scope
+        last = max(at for at, key in enumerate(path) if key != ANY_KEY)
+        if last and path[last].isidentifier() and (home, path) not in self._seen:
+            self._seen.add((home, path))
+            reads = _reads(place.value.solver, home, path[last - 1], path[last])
+            self._pending.append(Place(read, path[last + 1 :], place.trace) for read in reads)
+
+
+def _reads(solver: Solver, home: Scope, holder: str, name: str) -> Iterator[Value]:
+    """Where `holder.name` is read: in its class or file, or on an object named like it."""
+    holder = home.name if holder == "self" else holder
+    files = solver.project.words.having(holder) if holder.isidentifier() else []
+    others = [file for file in files if file is not home.file and file.has(f".{name}")]
+    for file in (home.file, *others[:_MOST_READERS]):
+        for statement in dict.fromkeys(s for s, _ in file.module.uses(name, _ATTRIBUTE)):
+            if _PASSES_NOTHING_ON(statement.code):
+                continue
+            for node in parents(solver, statement):
+                if isinstance(node, cst.Attribute) and node.attr.value == name:
+                    owner = dotted(node.value).rpartition(".")[2].strip("_").lower()
+                    if _is_same(owner, holder.lower(), statement, home):
+                        yield Value(node, solver, statement)
 
 
 def _is_same(owner: str, holder: str, reader: Statement, home: Scope) -> bool:
@@ -388,9 +402,8 @@ def _mentions(scope: Scope, name: str) -> list[Statement]:
 
 
 def _uses(solver: Solver, statements: list[Statement], name: str) -> Iterator[Value]:
-    adds = re.compile(rf"{name}\.(append|pop|insert)\b|(if|elif|while|assert)\b").match
     for statement in statements:
-        if not adds(statement.code):
+        if not _PASSES_NOTHING_ON(statement.code):
             for node in parents(solver, statement):
                 if isinstance(node, cst.Name) and node.value == name:
                     yield Value(node, solver, statement)

@@ -36,12 +36,19 @@ MARKS = [
         rb"::\s*-\s*1",
         rb"-\s*1\s*,\s*-\s*1\s*\)",
         rb"while\s[^\n]*<",
-        rb"if\s[^\n]*[<>]",
+        rb"-=",
+        rb"> *0\b",
+        rb"<= *0\b",
+        rb"range\s*\([^\n]*,\s*len",
+        rb">=?\s*len\s*\([^\n]*-",
+        rb":\s*len\s*\(",
         rb"islice\s*\(",
         rb"RemoveMessage\s*\(",
     )
 ]
-_MAY_CUT = re.compile(r"^del\b|\[[^\n]*:|:\s*\]|\.\s*(?:pop|remove)|islice|RemoveMessage").search
+_MAY_CUT = re.compile(
+    r"^del\b|\[[^\n]*:|:\s*\]|\.\s*(?:pop|remove)|islice|RemoveMessage|enumerate|range"
+).search
 _ONE_TURN = 4  # the farthest that a cut of one turn reaches into the list
 
 
@@ -59,14 +66,19 @@ class Cut(NamedTuple):
 def cuts_in(solver: Solver, statement: Statement) -> Iterator[Cut]:
     if statement.keyword in ("for", "while"):
         yield from _backward_walk(tree_of(solver, statement))
-    elif statement.keyword == "if" and statement.parent.keyword == "for":
-        yield from _skipped_until_it_fits(solver, statement)
+    for check in (statement, statement.parent):
+        if check.keyword == "if" and check.parent.keyword == "for":
+            yield from _skipped_until_it_fits(solver, check)
     for part in tree_of(solver, statement).parts() if _MAY_CUT(statement.code) else ():
         node = part.node
         if isinstance(node, cst.Subscript):
             yield from _subscript(part, node)
+        elif isinstance(node, cst.ListComp):
+            yield from _filtered_by_index(part, node.for_in)
         elif not isinstance(node, cst.Call):
             continue
+        elif called(node) == "range" and len(node.args) == 2:
+            yield from _last_indexes(part, *(part.to(arg.value) for arg in node.args))
         elif called(node) in ("pop", "popleft", "remove"):
             yield from _pop(part, node)
         elif called(node) == "RemoveMessage":
@@ -84,7 +96,9 @@ def _subscript(value: Value, node: cst.Subscript) -> Iterator[Cut]:
             yield from _removal(value, items, part.value)
         return
     is_removed = isinstance(value.parent, cst.Del | cst.AssignTarget)
-    reaches_the_end = not part.upper or integer(part.upper) == -1
+    if not (is_removed or part.lower or part.step) and part.upper:
+        yield from _head_of_reversed(value, items, value.to(part.upper))
+    reaches_the_end = not part.upper or integer(part.upper) == -1 or called(part.upper) == "len"
     bound = part.upper if is_removed else part.lower if reaches_the_end else None
     if bound is None or part.step:
         return
@@ -96,6 +110,31 @@ def _subscript(value: Value, node: cst.Subscript) -> Iterator[Cut]:
         size = positions.distance(value.to(bound))
         if size and not positions.is_one(size):
             yield cut._replace(target=size, bound=value.to(bound))
+
+
+def _head_of_reversed(value: Value, items: Value, size: Value) -> Iterator[Cut]:
+    """`list(reversed(history))[:n]`"""
+    is_reversed = any(guards.reverses(part.node) for part in items.parts())
+    if is_reversed and not positions.is_one(size):
+        yield Cut(value, items, value, "value", size)
+
+
+def _filtered_by_index(value: Value, loop: cst.CompFor) -> Iterator[Cut]:
+    """`[item for i, item in enumerate(history) if i >= len(history) - n]`"""
+    parts = (part for condition in loop.ifs for part in value.to(condition).parts())
+    for part in parts if called(loop.iter) == "enumerate" else ():
+        match part.node:
+            case cst.ComparisonTarget(
+                operator=cst.GreaterThan() | cst.GreaterThanEqual(), comparator=start
+            ):
+                if size := positions.distance(part.to(start)):
+                    yield Cut(value, value.to(loop.iter), value, "value", size, part.to(start))
+
+
+def _last_indexes(value: Value, start: Value, stop: Value) -> Iterator[Cut]:
+    """`for i in range(len(history) - n, len(history))`"""
+    if called(stop.node) == "len" and (size := positions.distance(start)):
+        yield Cut(value, stop, value, "value", size, start)
 
 
 def _is_front(index: cst.CSTNode) -> bool:
@@ -206,7 +245,12 @@ def _backward_walk(tree: Value) -> Iterator[Cut]:
             kept = _collection(update)
             # A walk along links, as up a chain of replies, shows its direction afterwards.
             is_newest = is_backward or _is_reversed_later(loop, solver, path[0])
-            if kept and is_newest and not _only_edits(loop, update, solver):
+            if (
+                kept
+                and is_newest
+                and not _only_edits(loop, update, solver)
+                and not _collects_indexes(tree, update)
+            ):
                 through = (size.statement, update.statement)
                 counts_tokens = "token" in evidence.text_of(loop).lower()
                 place = items or tree
@@ -273,3 +317,10 @@ def _skipped_until_it_fits(solver: Solver, check: Statement) -> Iterator[Cut]:
 
 def _is_counter(node: cst.AugAssign) -> bool:
     return not isinstance(node.value, cst.List | cst.ListComp)
+
+
+def _collects_indexes(loop: Value, update: Value) -> bool:
+    match loop.node, update.node:
+        case cst.For(target=index, iter=items), cst.Expr(value=cst.Call(args=[*_, last])):
+            return called(items) == "range" and path_of(last.value) == path_of(index)
+    return False

@@ -48,7 +48,11 @@ def trimmers(solver: Solver, file: SourceFile) -> Iterator[Cut]:
     for call, word in listed_calls(solver, file, volatility.WINDOW):
         keywords = keywords_of(call.node)
         if word != "deque":
-            if literal(keywords.get("strategy")) != "first":
+            given = [arg.value for arg in getattr(call.node, "args", ())[:1]]
+            is_written_out = any(
+                isinstance(each, cst.List) and len(each.elements) == 1 for each in given
+            )
+            if literal(keywords.get("strategy")) != "first" and not is_written_out:
                 yield Cut(call, call, call, "value", is_for_a_model=True)
         elif _is_bounded(call.node):
             yield Cut(call, tree_of(solver, call.statement), call, "value")

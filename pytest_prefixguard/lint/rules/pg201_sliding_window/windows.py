@@ -86,9 +86,12 @@ def _destination(cut: Cut) -> tuple[Sink, Trace, str] | None:
     if flow.likely_request:
         return (*flow.likely_request, "") if has_roles or is_named else None
     is_stored = _is_stored(cut)
-    if flow.is_flattened or not has_roles or not (is_library or is_stored or _is_returned(cut)):
+    if flow.is_flattened or not has_roles or not (is_library or is_stored or flow.is_returned):
         return None
-    is_sure = is_named and (is_stored or cut.is_for_a_model)
+    is_for_a_model = cut.is_for_a_model or evidence.spares_the_system_message(
+        cut.place.statement.scope
+    )
+    is_sure = is_named and (is_stored or is_for_a_model)
     sink = sink_at(cut.kept, "the history that is kept")
     return sink, (), "" if is_sure else "no request was found that sends it"
 

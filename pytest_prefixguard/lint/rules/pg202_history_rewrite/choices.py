@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     called,
     definitions,
     names_in,
+    number,
     origins,
     path_of,
     slice_of,
@@ -79,12 +80,11 @@ def _all_but_newest(items: Value, *, or_newest: bool = False) -> Iterator[Choice
                 yield from _before(part, part.to(cut.upper))
             elif cut.lower and or_newest:
                 yield from _before(part, part.to(cut.lower))
-            elif (
-                cut.lower
-                and isinstance(node, cst.Subscript)
-                and _is_newest_first(part.to(node.value))
-            ):
-                yield Choice(part, part.to(cut.lower))
+            elif cut.lower and isinstance(node, cst.Subscript):
+                spared = part.to(cut.lower)
+                is_a_count = number(spared) or not definitions(spared)
+                if is_a_count and _is_newest_first(part.to(node.value)):
+                    yield Choice(part, spared)
         elif isinstance(node, cst.Call) and called(node) == "range" and node.args:
             start, stop = node.args[0].value, node.args[min(len(node.args), 2) - 1].value
             if not guards.reverses(node):
@@ -97,7 +97,9 @@ def _by_position(test: Value) -> Iterator[Choice]:
     """`index < len(history) - n`, or `index in stale`."""
     for sides in guards.comparisons(test):
         for one, other in (sides, sides[::-1]):
-            if _is_loop_variable(one):
+            if spared := _steps_behind(one, other):
+                yield Choice(test, spared)
+            elif _is_loop_variable(one):
                 yield from _before(test, other)
             elif (age := positions.distance(one)) and _is_loop_variable(age):
                 yield Choice(test, other)  # `len(history) - index > n`
@@ -170,3 +172,14 @@ def _is_newest_first(items: Value) -> bool:
         if ".append" in statement.code
         for loop in guards.loops_around(statement)
     )
+
+
+def _steps_behind(own: Value, bound: Value) -> Value | None:
+    """The `n` of `item.step <= current.step - n`."""
+    path = path_of(own.node)
+    if len(path) == 2 and _is_loop_variable(own.to(cst.Name(path[0]))):
+        for each in (bound, *definitions(bound)):
+            match each.node:
+                case cst.BinaryOperation(operator=cst.Subtract(), right=spared):
+                    return each.to(spared)
+    return None

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 
 from pytest_prefixguard.lint.rules.history import evidence, guards
+from pytest_prefixguard.lint.rules.history.listed import keywords_of
 from pytest_prefixguard.lint.rules.history.values import (
+    ANY_KEY,
     Value,
     called,
     definitions,
     names_in,
+    origins,
     path_of,
     receiver,
     slice_of,
@@ -17,6 +20,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     tree_of,
 )
 from pytest_prefixguard.lint.syntax import nodes as cst
+from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import literal
 
 _CONTENT = frozenset("content output text parts result images image image_url observation".split())
@@ -24,26 +28,24 @@ BULKY = re.compile(
     r"""(?i)["']tool["']|tool_?(?:result|message|return|output|response)|function_call_output"""
     r"|\.tool\b|image|screenshot|observation"
 )
-# Text that an edit cannot do without. Each begins with a literal, which makes the search quick.
-MARKS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"\]\s*=[^=]",
-        rb"\.(?:content|output|text|parts|result|\w*images?)\s*=[^=]",
-        rb"\.(?:remove|pop)\s*\(",
-        rb"continue\b",
-        rb"in\s+enumerate\s*\(",
-        rb"del\s[^\n]*\[",
-        rb"content[\"']\s*:",
-        rb"content\s*=(?<![.\w]content=)",
-    )
-]
+_COPIED = re.compile(r"\.append\s*\(\s*(\w+)\s*\)")
+# Text that an edit cannot do without.
+_MAY_EDIT = re.compile(
+    r"""^(?:del|continue)\b|^[\w.\[\]"' +-]*(?:\]|\.\w+)\s*=(?!=)|\.\s*(?:remove|pop)\s*\("""
+    r"""|content["']?\s*[:=]|enumerate|\]\s*\+|\.append\s*\(\s*[\w.]+\(|^(\w+)\s*=\s*[\w.]+\(\s*\1\b"""
+)
+
+
+def may_edit(statement: Statement) -> bool:
+    return bool(_MAY_EDIT.search(statement.text))
 
 
 def edit_in(tree: Value) -> Value | None:
     """The part of a statement that replaces, shortens or removes what a message says."""
     if "cache_control" in tree.statement.text or "cachePoint" in tree.statement.text:
         return None
+    if _is_passed_through_a_helper(tree):
+        return tree
     match tree.node:
         case cst.Del(target=cst.Subscript() as deleted):
             return tree.to(deleted) if _CONTENT.intersection(path_of(deleted)) else None
@@ -55,7 +57,7 @@ def edit_in(tree: Value) -> Value | None:
             path = path_of(target)
             if len(path) > 1 and (path[-1] in _CONTENT or path[-1].endswith("_images")):
                 return None if _only_adds(tree.to(value), path) else tree.to(target)
-            if len(path) > 1 and path[-1] == "[]" and _is_replacement(tree.to(value)):
+            if len(path) > 1 and path[-1] == ANY_KEY and _is_replacement(tree.to(value)):
                 return tree.to(target)
         case cst.Continue():
             return tree if _skips_an_item(tree) else None
@@ -75,15 +77,16 @@ def _skips_an_item(jump: Value) -> bool:
         if loops[0].keyword == "for"
         else set()
     )
-    copied = re.findall(
-        r"\.append\(\s*(\w+)\s*\)", loops[0].file.masked[check.stop : loops[0].stop]
-    )
+    copied = _COPIED.findall(check.file.masked, check.stop, loops[0].stop)
     return bool(BULKY.search(kinds)) and not items.isdisjoint(copied)
 
 
 def _rebuilds(value: Value) -> bool:
     """A comprehension that keeps some messages as they are, and changes or drops the others."""
     node = value.node
+    if isinstance(node, cst.ListComp) and isinstance(value.parent, cst.BinaryOperation):
+        others = {type(value.parent.left), type(value.parent.right)} - {cst.ListComp}
+        return isinstance(node.elt, cst.Call) and bool(others & {cst.Name, cst.Subscript})
     if not isinstance(node, cst.ListComp) or called(node.for_in.iter) != "enumerate":
         return False
     if not isinstance(node.for_in.target, cst.Tuple):
@@ -97,15 +100,38 @@ def _rebuilds(value: Value) -> bool:
 
 def _is_replacement(value: Value) -> bool:
     """Whether an item of a list is replaced by a stand-in."""
-    for part in (value, *definitions(value)):
+    for each in (value, *definitions(value)):
         keys = {
-            literal(p.node) or getattr(getattr(p.node, "keyword", None), "value", "")
-            for p in part.parts()
+            literal(part.node.key)
+            for part in each.parts()
+            if isinstance(part.node, cst.DictElement)
         }
-        constants = [name for name in names_in(part.node) if name.isupper()]
-        if keys & _CONTENT or (constants and called(part.node) in ("", "dict", "copy", "deepcopy")):
+        keys |= {*keywords_of(each.node)}
+        is_constant = any(name.isupper() for name in names_in(each.node))
+        if keys & _CONTENT or (
+            is_constant and called(each.node) in ("", "dict", "copy", "deepcopy")
+        ):
             return True
     return False
+
+
+def _is_passed_through_a_helper(tree: Value) -> bool:
+    """`kept.append(shorten(item))` or `item = shorten(item)`, where others are kept as they are."""
+    statement, loops = tree.statement, guards.loops_around(tree.statement)
+    if not loops or statement.parent.keyword not in ("if", "elif", "else"):
+        return False
+    match tree.node:
+        case cst.Expr(value=cst.Call(args=[cst.Arg(value=cst.Call(args=[first, *_]))]) as call):
+            is_kept = called(call) == "append"
+        case cst.Assign(value=cst.Call(args=[first, *_])):
+            target = targets_of(tree.node)[0]
+            if isinstance(target, cst.Subscript) and path_of(target)[-1:] == (ANY_KEY,):
+                return path_of(target) in (path_of(p.node) for p in origins(tree.to(first.value)))
+            is_kept = path_of(target) == path_of(first.value)
+        case _:
+            return False
+    copied = _COPIED.findall(statement.file.masked, loops[0].end, loops[0].stop)
+    return is_kept and path_of(first.value) in [(name,) for name in copied]
 
 
 def _is_shortened_copy(value: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from pytest_prefixguard.lint.rules.history import evidence, guards, positions, room
 from pytest_prefixguard.lint.rules.history.flow import sink_at
@@ -18,49 +19,70 @@ from pytest_prefixguard.lint.rules.pg202_history_rewrite import edits
 from pytest_prefixguard.lint.rules.pg202_history_rewrite.choices import Choice, choice_of
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.finder import CALLED
-from pytest_prefixguard.lint.syntax.outline import Scope
+from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Step
-from pytest_prefixguard.lint.taint.solver import Solver, fact
+from pytest_prefixguard.lint.taint.solver import Solver
 
 KIND = "rewrite"
 
-_FROM_THE_END = re.compile(
-    r"reversed|:\s*-|-\s*1\s*,\s*-\s*1|len\s*\([^\n]*-|\s-\s|\[\s*-"
-    r"|\bif\s+\w+\s+(?:not\s+)?in\s+\w+\s*:|\bnot in\b"
-)
+# Text that a choice of old messages cannot do without. A literal first makes the search quick.
+_MARKS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"reversed\s*\(",
+        rb":\s*-",
+        rb"\[\s*-\s*(?!1\s*\])",
+        rb"-\s*1\s*,\s*-\s*1",
+        rb"len\s*\([^\n]*-",
+        rb"enumerate\s*\(",
+        rb"-=",
+        rb"<=?[\w. ]+-",
+    )
+]
+_CONTENT = re.compile(r"(?i)content|output|image|screenshot|observation|tool")
+_HISTORY = re.compile(r"(?i)messages|history|memory")
+_LARGE = 150  # logical lines: of such a function, only the loop at a mark is read
 
 
 def search(solver: Solver, file: SourceFile) -> Iterator[tuple[Sink, Hits]]:
     for call, _ in listed_calls(solver, file, KIND):
         sink = sink_at(call, "old results are cleared")
         yield sink, {Source(KIND, call.statement, call.node): ()}
-    reported = set()
-    for statement in evidence.candidates(solver, file, edits.MARKS):
-        scope = statement.scope
-        if scope in reported or scope.keyword != "def":
-            continue
-        if not guards.loops_around(statement) and not re.search(r"\bfor\b", statement.code):
-            continue
-        if not _may_choose(solver, scope):
-            continue
-        edit = edits.edit_in(tree_of(solver, statement))
-        choice = edit and choice_of(edit)
-        if edit and choice and _edits_messages(edit, choice) and not _is_rare(edit, choice):
-            reported.add(scope)
+    for block in _blocks(solver, file):
+        for edit, choice in islice(_rolling_edits(solver, block), 1):
             place = choice.place
             source = Source(KIND, place.statement, place.node, doubt=_doubt(edit))
             steps = [Step(each, None, "chooses the old messages") for each in choice.through]
             yield sink_at(edit, "the message is rewritten"), {source: tuple(steps)}
 
 
-@fact
-def _may_choose(solver: Solver, function: Scope) -> bool:
-    """By its text alone, whether a function may choose old messages."""
-    text = evidence.text_of(function)
-    if not (evidence.ROLES.search(text) or re.search(r"(?i)messages|history", text)):
-        return False
-    return bool(_FROM_THE_END.search(function.file.masked, function.end, function.stop))
+def _blocks(solver: Solver, file: SourceFile) -> Iterator[Statement]:
+    """The functions, or loops of large ones, that may choose old messages."""
+    blocks: dict[Statement, None] = {}
+    for mark in evidence.candidates(solver, file, _MARKS):
+        scope = mark.scope
+        if scope.keyword == "def" and scope.size < _LARGE:
+            blocks[scope] = None
+        else:
+            loops = (s for s in (mark, *mark.parent.body[mark.index :][:6]) if s.keyword == "for")
+            blocks[next(loops, mark)] = None
+    for block in blocks:
+        text = evidence.text_of(block)
+        if _CONTENT.search(text) and (evidence.ROLES.search(text) or _HISTORY.search(text)):
+            yield block
+
+
+def _rolling_edits(solver: Solver, block: Statement) -> Iterator[tuple[Value, Choice]]:
+    for statement in (block, *block.descendants()):
+        if statement.keyword not in ("", "del", "return", "continue"):
+            continue
+        is_repeated = guards.loops_around(statement) or "for" in statement.code
+        if is_repeated and edits.may_edit(statement):
+            edit = edits.edit_in(tree_of(solver, statement))
+            choice = edit and choice_of(edit)
+            if edit and choice and _edits_messages(edit, choice) and not _is_rare(edit, choice):
+                yield edit, choice
 
 
 def _edits_messages(edit: Value, choice: Choice) -> bool:
