@@ -17,7 +17,7 @@ _FILE_WORDS = (
     "messages _messages history _history role turns conversation chat_history "
     "conversation_history message_history contents"
 ).split()
-_NEARBY = b"essages msgs istory ISTORY role _turns onversation contents ialog".split()
+_NEARBY = b"essages msgs istory ISTORY role _turns onversation contents ialog tool_result".split()
 _NO_LISTS = frozenset({"self", "len", "list", "reversed", "range", "enumerate", "None"})
 _MOST_USES = 40
 _NEAR = 600  # bytes

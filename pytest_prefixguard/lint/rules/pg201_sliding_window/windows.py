@@ -86,11 +86,13 @@ def _destination(cut: Cut) -> tuple[Sink, Trace, str] | None:
     if flow.likely_request:
         return (*flow.likely_request, "") if has_roles or is_named else None
     is_stored = _is_stored(cut)
+    if _is_query(cut) and not (is_library or is_stored):
+        return None  # most such queries fill a page
     if flow.is_flattened or not has_roles or not (is_library or is_stored or flow.is_returned):
         return None
-    is_for_a_model = cut.is_for_a_model or evidence.spares_the_system_message(
-        cut.place.statement.scope
-    )
+    scope = cut.place.statement.scope
+    is_plain = not room.speaks_of_compaction(scope.file.masked[scope.start : scope.stop])
+    is_for_a_model = cut.is_for_a_model or (is_plain and evidence.spares_the_system_message(scope))
     is_sure = is_named and (is_stored or is_for_a_model)
     sink = sink_at(cut.kept, "the history that is kept")
     return sink, (), "" if is_sure else "no request was found that sends it"

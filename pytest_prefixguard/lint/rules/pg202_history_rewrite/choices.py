@@ -177,7 +177,11 @@ def _is_newest_first(items: Value) -> bool:
 def _steps_behind(own: Value, bound: Value) -> Value | None:
     """The `n` of `item.step <= current.step - n`."""
     path = path_of(own.node)
-    if len(path) == 2 and _is_loop_variable(own.to(cst.Name(path[0]))):
+    if (
+        len(path) == 2
+        and isinstance(own.node, cst.Attribute)
+        and _is_loop_variable(own.to(own.node.value))
+    ):
         for each in (bound, *definitions(bound)):
             match each.node:
                 case cst.BinaryOperation(operator=cst.Subtract(), right=spared):

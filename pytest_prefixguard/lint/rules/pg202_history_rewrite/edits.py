@@ -12,7 +12,6 @@ from pytest_prefixguard.lint.rules.history.values import (
     called,
     definitions,
     names_in,
-    origins,
     path_of,
     receiver,
     slice_of,
@@ -126,7 +125,8 @@ def _is_passed_through_a_helper(tree: Value) -> bool:
         case cst.Assign(value=cst.Call(args=[first, *_])):
             target = targets_of(tree.node)[0]
             if isinstance(target, cst.Subscript) and path_of(target)[-1:] == (ANY_KEY,):
-                return path_of(target) in (path_of(p.node) for p in origins(tree.to(first.value)))
+                given = tree.to(first.value)
+                return path_of(target) in (path_of(p.node) for p in (given, *definitions(given)))
             is_kept = path_of(target) == path_of(first.value)
         case _:
             return False
