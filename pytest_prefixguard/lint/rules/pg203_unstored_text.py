@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.sinks import placement, requests
@@ -21,6 +22,7 @@ KIND = "unstored"
 Written = tuple[cst.CSTNode, At]  # an expression, and where it stands
 
 _USER = re.compile(r"""(?i)["'.](?:user|human)\b|(?:user|human)_?message|_user_|last_user""")
+_REPLY = re.compile(r"""(?i)["'.](?:assistant|ai|tool)\b|(?:assistant|ai|tool)_?message\s*\(""")
 _STORES = re.compile(
     r"(?i)(?:history|messages|conversation|memory)\w*\.(?:append|extend|add)\w*\s*\("
     r"|(?:(?:save|store|persist|record)\w*|(?:add|append)(?:_user|_human|_to)?)"
@@ -34,7 +36,7 @@ _BACKWARDS = re.compile(r"reversed\s*\(|,\s*-1\s*,\s*-1\s*\)|::\s*-1|(?i:last|la
 _COPY = re.compile(r"(?:list|(?:copy\.)?(?:deep)?copy)\s*\(|\[\s*[^\s\]]|.*(?:\.copy\(\)|\[:\])$")
 _DEEP_COPY = re.compile(r"(?:copy\.)?deepcopy|\[\s*(?:dict\(|\{\s*\*\*|[\w.]*copy\()")
 _HOLDER = re.compile(r"([\w.]+?)\s*(?:\.append|\+=|(?::[^=]*)?=\s*(?:\[|list\(|[\w.]+\s*\+))")
-_INSTRUCTS = re.compile("(?i)^user_prompt|instruct|json|schema|structured")
+_INSTRUCTS = re.compile("(?i)^user_prompt|instruct|json|schema|structured|fork")
 _NO_CONTEXT = re.compile(
     r"(?i)cache_?control|cachePoint|tool_?(result|message|call_id)|summar|assistant"
 )
@@ -87,7 +89,9 @@ def _stored_bare(at: At) -> Iterator[tuple[Written, Written]]:
 
 def _stored_names(at: At) -> set[str]:
     """What the statement keeps as a user's message, in a store that outlives the request."""
-    names = set()
+    names: set[str] = set()
+    if _REPLY.search(at.statement.text) and not _USER.search(at.statement.text):
+        return names
     for call in callers.calls_in(at.solver, at.statement):
         callee = dotted(call.func)
         if not _STORES.search(f"{callee}(") or _is_fresh_list(callee.rpartition(".")[0], at):
@@ -116,8 +120,9 @@ def _newest_turns(at: At) -> Iterator[cst.BaseExpression]:
         match node:
             case cst.List() | cst.BinaryOperation():
                 items = placement.items_of(node)
-                if any(many and placement.history_name(at.solver, item) for item, many in items):
-                    yield from (item for item, many in items[-1:] if not many)
+                for (earlier, is_list), (item, is_another) in pairwise(items):
+                    if is_list and not is_another and placement.history_name(at.solver, earlier):
+                        yield item
             case cst.Arg(cst.List([cst.Element(cst.Name() as only)]), cst.Name("messages")):
                 if _edited_by_helper(only.value, at):  # for an agent that loads its own history
                     yield only

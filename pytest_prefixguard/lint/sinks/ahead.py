@@ -23,6 +23,7 @@ _MAY_MAKE_A_TURN = re.compile(rb"""(?i)["'.](?:user|human)|(?:user|human)_?messa
 _TURN_FACTORY = re.compile(
     r"(?i)(?:^|\.)_?(?:from_|make_|create_)?(?:user|human)(?:_message|_msg)?$"
 )
+_COMPACTS = re.compile("(?i)summar|compact|compress|condens")
 _OF_THIS_TURN = re.compile(r"(?i)(?:\b|_)(?:new|tool|response|reply|result|extra|pending|output)_")
 
 
@@ -47,7 +48,10 @@ class MessageAheadOfHistory(Shape):
     def match(self, node: cst.CSTNode, at: At) -> Iterator[Sink]:
         for item, where in self._ahead(node, at):
             for content, written in self._contents(item, where):
-                is_summary = "summar" in written.statement.text.lower()
+                made = written.statement
+                is_summary = _COMPACTS.search(
+                    f"{made.file.path.name} {made.scope.name} {made.text}"
+                )
                 doubt = "a summary changes only when the history is compacted" if is_summary else ""
                 label = "a message ahead of the history"
                 yield Sink("prompt", content, written, label, doubt=doubt, is_turn=True)

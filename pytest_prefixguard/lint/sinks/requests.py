@@ -48,7 +48,7 @@ def is_read_for_a_request(solver: Solver, name: str, written: Statement) -> bool
         return True
     files = solver.project.words.having(name)
     return len(files) > _MOST_FILES or any(
-        _reads(statement, offset + len(name)) and _is_near_a_request(solver, statement)
+        _reads(statement, offset + len(name)) and _is_near_a_request(solver, statement, written)
         for file in files
         for statement, offset in file.module.uses(name, ANYHOW)
     )
@@ -61,9 +61,12 @@ def _reads(statement: Statement, end: int) -> bool:
     return not is_written
 
 
-def _is_near_a_request(solver: Solver, statement: Statement) -> bool:
+def _is_near_a_request(solver: Solver, statement: Statement, written: Statement) -> bool:
+    """The statement that writes a field names it, and so is no evidence."""
+    file = statement.file
+    signs = _MAKES_A_REQUEST.finditer(file.text, *code_around(statement))
     return (
-        bool(_MAKES_A_REQUEST.search(statement.file.text, *code_around(statement)))
+        any(file.module.at(sign.start()) is not written for sign in signs)
         or solver.models.kind_of_name(statement.scope.name) != ""
         or calls_a_model(solver, statement)
     )
