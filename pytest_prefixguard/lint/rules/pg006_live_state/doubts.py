@@ -10,6 +10,7 @@ from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 
 _MOST_FUNCTIONS = 7
 _MOST_FROM_A_FILE = 9  # its loaders add a few
+_MOST_STATEMENTS = 24
 _SETS_A_FIELD = re.compile(r"self\.(?!\w*(?:prompt|message|instruction))\w+\s*[=:]")
 _COUNTS = re.compile(r"^for\b|[+-]=?\s*\d+$")
 
@@ -20,7 +21,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
         return "it may be read once, and then kept"
     is_file = isinstance(node, cst.Call) and files.path_read_by(node)
     functions = {step.statement.scope for step in trace}
-    if len(functions) > (_MOST_FROM_A_FILE if is_file else _MOST_FUNCTIONS):
+    is_long = len({step.statement for step in trace}) > _MOST_STATEMENTS
+    if is_long or len(functions) > (_MOST_FROM_A_FILE if is_file else _MOST_FUNCTIONS):
         return "on so long a way, it may have been taken for another value"
     if is_file or sink.kind != "prompt" or _COUNTS.search(source.statement.code):
         return ""

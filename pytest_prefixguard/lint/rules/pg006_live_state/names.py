@@ -66,6 +66,8 @@ def keyed(
 def _part(node: cst.CSTNode, holder: cst.BaseExpression, name: str, at: At, query: Query) -> Hits:
     if _may_stand_in(name, at, query):
         is_live = not has_source(at.trace(holder, query.under(name)), at)
+    elif isinstance(node, cst.Attribute) and query.head.isidentifier():
+        is_live = False  # `state.agent.tools`: an object that is kept there, not the state's value
     else:
         is_live = _is_state(holder) and _is_updated(name, at, query)
     return sources.found(volatility.STATE, node, at, query) if is_live else NOTHING
