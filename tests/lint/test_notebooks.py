@@ -51,6 +51,7 @@ def test_code_hosts_are_given_the_line_in_the_json(project):
         "%%time\n{}",
         "%time {}",
         "    {}",
+        " x = 1\n{}",
         "text = '''\n%d isn't\nwhy?'''\n{}",
         "rest = (7\n% 2\n!= 1)\n{}",
         "#coding: ascii\nname = 'é'\r\n{}",

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from textwrap import dedent
 from typing import Any, NamedTuple
 
 SUFFIX = ".ipynb"
@@ -119,8 +118,8 @@ def _as_python(code: str) -> str:
         if magic[1] not in _MAGICS_OVER_PYTHON:
             return "\n" * code.count("\n")
         code = re.sub("%%.*", "", code, count=1)
-    if code.lstrip("\n")[:1] in (" ", "\t"):
-        code = dedent(code)
+    if indent := re.match(r"(?:[ \t]*\n)*+([ \t]+)", code):  # IPython drops the first line's
+        code = re.sub(f"(?m)^{indent[1]}", "", code)
     parts, done, offset, depth = [], 0, 0, 0
     while token := _TOKEN.search(code, offset):
         offset = token.end()

@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import children, integer, literal, walk
 from pytest_prefixguard.lint.taint import call_graph
 from pytest_prefixguard.lint.taint.answers import Defined
+from pytest_prefixguard.lint.taint.sizes import cost_of_entering
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 Path = tuple[str, ...]  # a variable, then attributes and keys
@@ -148,13 +149,14 @@ def functions_called(value: Value) -> list[Defined]:
 def results(value: Value) -> list[Value]:
     """What the small helper that a call means returns."""
     name, solver = called(value.node), value.solver
-    if not name or name in solver.models.common_methods or not solver.project.words.defines(name):
+    is_common = name in solver.models.common_methods and receiver(value.node) is not None
+    if not name or is_common or not solver.project.words.defines(name):
         return []
     helpers = [hit.scope for hit in functions_called(value) if hit.scope.keyword == "def"]
     return [
         tree.to(tree.node.value)
         for helper in helpers[:2]
-        if helper.size <= _SMALL
+        if helper.size <= _SMALL or not cost_of_entering(solver, helper)
         for statement in helper.descendants()
         if statement.keyword == "return" and statement.scope is helper
         for tree in [tree_of(solver, statement)]
