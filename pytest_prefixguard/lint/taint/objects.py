@@ -32,10 +32,10 @@ from pytest_prefixguard.lint.taint.answers import (
     union,
 )
 from pytest_prefixguard.lint.taint.query import Query
+from pytest_prefixguard.lint.taint.sizes import is_large_class
 from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Call, Solver, cached_query, fact
 
 MOST_SETTERS = 12  # files; an attribute that more of them set is too common to tell apart
-LARGE_CLASS = 100  # logical lines
 
 _WRITTEN = Usage(
     ".", r"(\s*+\+?=(?!=)\s*+(?!None\n|True\n|False\n)|\.(?:append|extend) *\()", r"(?<!\sself)\.\Z"
@@ -113,7 +113,9 @@ def _large_classes(solver: Solver, scope: Scope, name: str) -> list[Scope]:
         return []
     kinds = parameters.symbol(solver, scope, name, q.IDENTITY)
     found = [kind.scope for kind in kinds if isinstance(kind, Defined) and kind.kind == "instance"]
-    is_large = any(c.size > LARGE_CLASS for cls in found for c in classes.ancestry(solver, cls))
+    is_large = any(
+        is_large_class(solver, c) for cls in found for c in classes.ancestry(solver, cls)
+    )
     return found if is_large else []
 
 

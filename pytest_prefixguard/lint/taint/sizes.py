@@ -1,4 +1,4 @@
-"""What it costs a search to enter a function."""
+"""How large a function or class is, for the limits of a search."""
 
 import re
 from keyword import iskeyword
@@ -8,6 +8,7 @@ from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 SMALL_FUNCTION = 20  # logical lines
+LARGE_CLASS = 100
 
 _MOSTLY_UNRELATED = 5  # lines for each one that matters
 _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*+(?!\s*\()")
@@ -23,10 +24,23 @@ def cost_of_entering(solver: Solver, function: Scope, through: str = "") -> int:
 
 
 @fact
+def is_large_class(solver: Solver, cls: Scope) -> bool:
+    """A method that is mostly about something other than the object counts as one line."""
+    lines = 0
+    for member in cls.body if cls.size > LARGE_CLASS else ():
+        lines += 1
+        if isinstance(member, Scope) and not _is_mostly_unrelated(solver, member, "self"):
+            lines += member.size
+        if lines > LARGE_CLASS:
+            return True
+    return False
+
+
+@fact
 def _is_mostly_unrelated(solver: Solver, function: Scope, through: str) -> bool:
     """Whether few statements are linked to the result by a variable that they share."""
     most = min(function.size // _MOSTLY_UNRELATED, SMALL_FUNCTION)
-    words = [through] if through else ["return", "yield"]
+    words = ["return", "yield", *through.split()]
     related: set[Statement] = set()
     for word in words:
         for statement in function.mentions(word):

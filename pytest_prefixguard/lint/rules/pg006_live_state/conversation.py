@@ -75,7 +75,7 @@ def is_tool(solver: Solver, scope: Scope) -> bool:
     if any(listed.search(statement.code) for statement in uses):
         return True
     # A table from the names of tools to their functions.
-    entry = re.compile(rf"""["']\s*:\s*(self\.)?{scope.name}\s*[,}}]""")
+    entry = re.compile(rf"""["']\s*:\s*(self\.)?{scope.name}\s*(#.*\s*)*[,}}]""")
     return scope.file.has_word("tools") and any(entry.search(s.text) for s in uses)
 
 
