@@ -104,9 +104,9 @@ def test_the_linters_settings_and_suppression(tmp_path, monkeypatch):
     page = ROOT / "docs/linter.md"
     (tmp_path / "pyproject.toml").write_text("".join(blocks(page, "toml")))
     (tmp_path / "worker.py").write_text(blocks(page, "python")[1])
-    (tmp_path / "sell.py").write_text("import shop\ngateway.ask(shop.stock.level())\n")
+    (tmp_path / "sell.py").write_text("import shop\ndef sell(): gateway.ask(shop.stock.level())\n")
     ran = CliRunner().invoke(main, ["lint", "--no-cache", "--output-format=concise"])
-    assert [line.split()[:2] for line in ran.stdout.splitlines()] == [["sell.py:2:13:", "PG006"]]
+    assert [line.split()[:2] for line in ran.stdout.splitlines()] == [["sell.py:2:25:", "PG006"]]
 
 
 def test_the_linters_first_example(tmp_path, monkeypatch):

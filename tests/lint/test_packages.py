@@ -106,6 +106,7 @@ def test_users_change_the_models(project, settings, lines):
         ("models.sinks.names.promt = []", "did you mean 'prompt'"),
         ("models.sinks.names.prompt = 'a'", "models.sinks.names.prompt must be a list"),
         ("extend-models.sinks.calls.tools = ['ask']", "with its arguments"),
+        ("models.library.conventions.template = '('", "is no regular expression"),
         ("models = 3", "must be a table"),
         ("confidence = 'medium'", "unknown level 'medium'"),
     ],

@@ -41,6 +41,15 @@ def check_sink(option: str, spelling: str) -> None:
         )
 
 
+def _check_pattern(pattern: str, option: str, *, extend: bool) -> None:
+    if extend:
+        raise ConfigError(f"{option} is one regular expression; replace it under `models`")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ConfigError(f"{option} is no regular expression: {error}") from None
+
+
 def _changed(ours: Any, theirs: Any, option: str, *, extend: bool) -> Any:
     if isinstance(ours, list):
         if not isinstance(theirs, list) or not all(isinstance(t, str) and t for t in theirs):
@@ -49,6 +58,8 @@ def _changed(ours: Any, theirs: Any, option: str, *, extend: bool) -> Any:
     if type(theirs) is not type(ours):
         wanted = {dict: "a table", int: "a number"}.get(type(ours), f"like {ours!r}")
         raise ConfigError(f"{option} must be {wanted}, not {theirs!r}")
+    if isinstance(ours, str):
+        _check_pattern(theirs, option, extend=extend)
     if not isinstance(ours, dict):
         return theirs
     # A table of numbers is keyed by function names. Any other key selects behaviour in our code.
