@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pytest_prefixguard.lint.sinks import requests, tools
 from pytest_prefixguard.lint.sinks.sink import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
+from pytest_prefixguard.lint.syntax.finder import CALLED
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, walk
 from pytest_prefixguard.lint.taint import callers
@@ -17,6 +18,7 @@ Items = list[tuple[cst.BaseExpression, bool]]
 
 _STARTS = "init|reset|start|set|new|clear|create|system"
 _STARTS_A_HISTORY = re.compile(f"{_STARTS}|build|prepare|prompt")
+_SETS_UP = re.compile("init|set_?up")
 _ADDS_AT_THE_END = re.compile(r"(\w+)\s*(?:\.append\s*\(|\.insert\s*\(\s*-1\b|\+=)")
 _EMPTIES = re.compile(r"self\.[\w.]*(messages|history|memory)\w*(\s*=\s*\[\]|\.(clear|reset)\()")
 _COPIES = re.compile(r"(?:list|tuple|(?:copy\.)?(?:deep)?copy)")
@@ -168,7 +170,11 @@ def has_turns(solver: Solver, name: str, statement: Statement) -> bool:
 
 
 def _starts_afresh(statement: Statement) -> bool:
-    """It adds the system prompt itself, or the history has just been emptied."""
+    """It adds the system prompt itself, or the history is still empty or has just been emptied."""
+    scope = statement.scope
+    calls = scope.scope.uses(scope.name, CALLED) if scope.owner else []
+    if any(_SETS_UP.search(call.statement.scope.name) for call in calls):
+        return True
     is_the_prompt = re.search(r"(?i)sys(tem)?_prompt|instructions", statement.code)
     return bool(is_the_prompt or _EMPTIES.search(statement.preceding))
 
