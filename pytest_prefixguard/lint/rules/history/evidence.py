@@ -23,12 +23,14 @@ _MOST_USES = 40
 _NEAR = 600  # bytes
 
 ROLES = re.compile(
-    r"""["']role["']|\.role\b|\brole\s*=|["'](?:assistant|tool_result|tool_calls)["']"""
+    r"""["']role["']|\.\s*role\b|\brole\s*=|["'](?:assistant|tool_result|tool_calls)["']"""
     r"|\b(?:Human|AI|Tool|System|Base|Any|Chat|LLM|Model|Assistant)Message\b|MessageParam\b"
 )
-_TYPED = re.compile(r"(?i:list|sequence|deque)\[[\w.\"']*(?:Message|Msg)\w*[\"']?\]|\bMessages\b")
+_TYPED = re.compile(
+    r"(?i:list|sequence|deque)\s*\[\s*[\w.\"']*(?:Message|Msg)\w*[\"']?\s*\]|\bMessages\b"
+)
 _DECLARED = re.compile(r"\b(\w++)\s*:\s*(?=([^=\n]*))")
-_ADDS_A_VARIABLE = re.compile(r"\.append\(\s*\w+\s*\)")
+_ADDS_A_VARIABLE = re.compile(r"\.\s*append\s*\(\s*\w+\s*\)")
 _NAMED = re.compile(r"(?i)messages|msgs|history|conversation|dialog|turns")
 
 

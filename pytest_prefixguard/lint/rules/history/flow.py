@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from pytest_prefixguard.lint.rules.history import guards
+from pytest_prefixguard.lint.rules.history import guards, readers
 from pytest_prefixguard.lint.rules.history.values import (
     ANY_KEY,
     Path,
@@ -17,17 +17,14 @@ from pytest_prefixguard.lint.rules.history.values import (
     definitions,
     functions_called,
     names_in,
-    parents,
     path_of,
     receiver,
     slice_of,
     targets_of,
     tree_of,
-    writes,
 )
 from pytest_prefixguard.lint.sinks.shapes import Sink, sinks_in
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
 from pytest_prefixguard.lint.taint import call_graph, callers, volatility
@@ -35,9 +32,7 @@ from pytest_prefixguard.lint.taint.answers import Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 _MOST_PLACES = 150
-_MOST_READERS = 8  # other files in which a field is sought
 _MOST_STEPS = 12
-_ATTRIBUTE = Usage(before=".")
 _KEEP_ITEMS = frozenset(
     "list tuple reversed sorted copy deepcopy enumerate cast deque chain filter map zip iter "
     "all fetchall fetch fetch_all text scalars to_list values execute exec unique".split()
@@ -53,9 +48,6 @@ _ASKS_A_MODEL = re.compile(
 )
 _DOES_ANOTHER_JOB = re.compile(r"summar|title|format|export|save|store|history$|^[A-Z]")
 _MEASURES = re.compile(r"(?:count|estimate|num|calc\w*|len)_\w*tokens|token_?(?:count|len)")
-_PASSES_NOTHING_ON = re.compile(
-    r"[\w.]+\.(?:append|pop|insert|clear|debug|info|warning)\(|(?:if|elif|while|assert|raise)\b"
-).match
 _HISTORY_ARGUMENT = re.compile(r"\w*(messages|history)|contents")
 
 
@@ -284,7 +276,7 @@ class Flow:
             rest = [p.name for p in scope.parameters.values() if p.star == "**"]
             name, path = "".join(rest), (name, *path)
         trace = _through(place, f"passed to {scope.name}()")
-        uses = _uses(call.solver, scope.mentions(name) if name else [], name)
+        uses = readers.uses(call.solver, scope.mentions(name) if name else [], name)
         self._pending.append(Place(use, path, trace, (*place.calls, call)) for use in uses)
 
     def _returned(self, place: Place) -> None:
@@ -334,20 +326,7 @@ class Flow:
             path, name = ("self", *path), "self"
         trace = _through(place, f"kept in `{'.'.join(path).replace('.[]', '[...]')}`")
         if name != "self":
-            is_local = scope.keyword == "def" and (
-                name in scope.parameters
-                or (writes(solver, scope, name) and not _is_global(scope, name))
-            )
-            if is_local:
-                since = [statement, *guards.loops_around(statement)][-1].start
-                readers = [
-                    s
-                    for s in _mentions(scope, name)
-                    if s.start > since or (is_shared and name in scope.parameters)
-                ]
-            else:
-                readers = _mentions(scope.file.module, name)
-            uses = _uses(solver, readers, name)
+            uses = readers.readers_of(solver, statement, name, is_shared=is_shared)
             self._pending.append(Place(use, path[1:], trace, place.calls) for use in uses)
         if len(path) > 1 and (name == "self" or (is_shared and name in scope.parameters)):
             self._field(place._replace(trace=trace), path)
@@ -359,54 +338,14 @@ class Flow:
         last = max(at for at, key in enumerate(path) if key != ANY_KEY)
         if last and path[last].isidentifier() and (home, path) not in self._seen:
             self._seen.add((home, path))
-            reads = _reads(place.value.solver, home, path[last - 1], path[last])
+            reads = readers.reads_of_field(place.value.solver, home, path[last - 1], path[last])
             self._pending.append(Place(read, path[last + 1 :], place.trace) for read in reads)
-
-
-def _reads(solver: Solver, home: Scope, holder: str, name: str) -> Iterator[Value]:
-    """Where `holder.name` is read: in its class or file, or on an object named like it."""
-    holder = home.name if holder == "self" else holder
-    files = solver.project.words.having(holder) if holder.isidentifier() else []
-    others = [file for file in files if file is not home.file and file.has(f".{name}")]
-    for file in (home.file, *others[:_MOST_READERS]):
-        for statement in dict.fromkeys(s for s, _ in file.module.uses(name, _ATTRIBUTE)):
-            if _PASSES_NOTHING_ON(statement.code):
-                continue
-            for node in parents(solver, statement):
-                if isinstance(node, cst.Attribute) and node.attr.value == name:
-                    owner = dotted(node.value).rpartition(".")[2].strip("_").lower()
-                    if _is_same(owner, holder.lower(), statement, home):
-                        yield Value(node, solver, statement)
-
-
-def _is_same(owner: str, holder: str, reader: Statement, home: Scope) -> bool:
-    if owner != "self":
-        return owner in holder or reader.file is home.file
-    outer = reader.scope.scope
-    return outer is home or holder.strip("_") in outer.code.lower()
 
 
 def _keeps_the_start(node: cst.Subscript) -> bool:
     """A further suffix is a cut of its own."""
     part = slice_of(node)
     return part is not None and not isinstance(part.lower, cst.UnaryOperation)
-
-
-def _is_global(scope: Scope, name: str) -> bool:
-    return any(s.keyword in ("global", "nonlocal") for s in scope.mentions(name))
-
-
-def _mentions(scope: Scope, name: str) -> list[Statement]:
-    """The statements that have a name, also in the functions inside the scope."""
-    return list(dict.fromkeys(statement for statement, _ in scope.uses(name, Usage())))
-
-
-def _uses(solver: Solver, statements: list[Statement], name: str) -> Iterator[Value]:
-    for statement in statements:
-        if not _PASSES_NOTHING_ON(statement.code):
-            for node in parents(solver, statement):
-                if isinstance(node, cst.Name) and node.value == name:
-                    yield Value(node, solver, statement)
 
 
 def _through(place: Place, note: str) -> Trace:

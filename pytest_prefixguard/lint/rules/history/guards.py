@@ -26,7 +26,7 @@ from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 ADDS = frozenset({"append", "appendleft", "extend", "extendleft", "insert", "add"})
 
-_POPS_THE_NEWEST = re.compile(r"[=,(]\s*[\w.]+\.pop\s*\(\s*(?:-\s*1\s*)?\)")
+_POPS_THE_NEWEST = re.compile(r"[=,(]\s*\w[\w. ]*\.\s*pop\s*\(\s*(?:-\s*1\s*)?\)")
 _ORDERINGS = (cst.GreaterThan, cst.GreaterThanEqual, cst.LessThan, cst.LessThanEqual)
 _EXITS = ("return", "break", "continue")
 _FEW = 4  # `len(history) > 2` only checks that there is something to cut

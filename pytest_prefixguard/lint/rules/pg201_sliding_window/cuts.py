@@ -34,7 +34,7 @@ MARKS = [
         rb"\.\s*(?:pop\s*\(\s*[\w]|popleft|remove\s*\()",
         rb"del\s[^\n]*\[",
         rb"reversed\s*\(",
-        rb"::\s*-\s*1",
+        rb":\s*:\s*-\s*1",
         rb"-\s*1\s*,\s*-\s*1\s*\)",
         rb"while\s[^\n]*<",
         rb"-=",
@@ -239,7 +239,7 @@ def _backward_walk(tree: Value) -> Iterator[Cut]:
     solver, loop = tree.solver, tree.statement
     items = guards.iterated(solver, loop)
     is_backward = guards.walks_backward(solver, loop)
-    if not is_backward and (items or not re.search(r"revers|::\s*-", loop.following)):
+    if not is_backward and (items or not re.search(r"revers|:\s*:\s*-", loop.following)):
         return
     for size, limit in guards.budgets(solver, loop)[:1]:
         for path, update in guards.accumulated(solver, loop).items():

@@ -32,7 +32,7 @@ MARKS = [
     for pattern in (
         rb"DESC\b",
         rb"desc\s+limit",
-        rb"\.(?:limit|order_by|lrange|ltrim|history|truncate)\s*\(",
+        rb"\.\s*(?:limit|order_by|lrange|ltrim|history|truncate)\s*\(",
         rb"trigger\s*=",
         rb"num_(?:history|invocations)",
     )

@@ -169,7 +169,7 @@ def _is_newest_first(items: Value) -> bool:
     return any(
         guards.walks_backward(items.solver, loop)
         for statement in (items.statement.scope.mentions(path[0]) if path else ())
-        if ".append" in statement.code
+        if "append" in statement.code
         for loop in guards.loops_around(statement)
     )
 

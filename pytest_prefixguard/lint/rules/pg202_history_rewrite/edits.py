@@ -27,11 +27,11 @@ BULKY = re.compile(
     r"""(?i)["']tool["']|tool_?(?:result|message|return|output|response)|function_call_output"""
     r"|\.tool\b|image|screenshot|observation"
 )
-_COPIED = re.compile(r"\.append\s*\(\s*(\w+)\s*\)")
+_COPIED = re.compile(r"\.\s*append\s*\(\s*(\w+)\s*\)")
 # Text that an edit cannot do without.
 _MAY_EDIT = re.compile(
-    r"""^(?:del|continue)\b|^[\w.\[\]"' +-]*(?:\]|\.\w+)\s*=(?!=)|\.\s*(?:remove|pop)\s*\("""
-    r"""|content["']?\s*[:=]|enumerate|\]\s*\+|\.append\s*\(\s*[\w.]+\(|^(\w+)\s*=\s*[\w.]+\(\s*\1\b"""
+    r"""^(?:del|continue)\b|^[\w.\[\]"' +-]*(?:\]|\.\s*\w+)\s*=(?!=)|\.\s*(?:remove|pop)\s*\("""
+    r"""|content["']?\s*[:=]|enumerate|\]\s*\+|\.\s*append\s*\(\s*[\w. ]+\(|^(\w+)\s*=\s*[\w. ]+\(\s*\1\b"""
 )
 
 
