@@ -31,7 +31,8 @@ _COPIED = re.compile(r"\.\s*append\s*\(\s*(\w+)\s*\)")
 # Text that an edit cannot do without.
 _MAY_EDIT = re.compile(
     r"""^(?:del|continue)\b|^[\w.\[\]"' +-]*(?:\]|\.\s*\w+)\s*=(?!=)|\.\s*(?:remove|pop)\s*\("""
-    r"""|content["']?\s*[:=]|enumerate|\]\s*\+|\.\s*append\s*\(\s*[\w. ]+\(|^(\w+)\s*=\s*[\w. ]+\(\s*\1\b"""
+    r"""|content["']?\s*[:=]|enumerate|\]\s*\+|\.\s*append\s*\(\s*[\w. ]+\("""
+    r"""|^(\w+)\s*=\s*[\w. ]+\(\s*\1\b"""
 )
 
 
