@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from pytest_prefixguard.lint.syntax import lexer
@@ -86,13 +86,30 @@ def calling(
     farther = query.spread(cost_of(len(sites)))
     if farther is None:
         return
+    for call, kind in _confirmed(solver, callee, sites):
+        yield call, kind, farther
+
+
+def callers_among(
+    solver: Solver, function: Scope, counts: Callable[[SourceFile], bool]
+) -> list[Call]:
+    """The calls of a function in the files that count, if there are only a few."""
+    sites = [(word, s) for word, s, _, _ in _mentions(solver, function) if counts(s.file)]
+    return (
+        [call for call, _ in _confirmed(solver, function, sites)] if cost_of(len(sites)) < 3 else []
+    )
+
+
+def _confirmed(
+    solver: Solver, callee: Scope, sites: list[tuple[str, Statement]]
+) -> Iterator[tuple[Call, str]]:
     for word, statement in dict.fromkeys(sites):
         for call in calls_in(solver, statement):
             if dotted(call.func).rpartition(".")[2] == word:
                 targets = call_graph.callees(call)
                 for kind in ("function", "method", "class"):
                     if Defined(kind, callee) in targets:
-                        yield call, kind, farther
+                        yield call, kind
 
 
 @fact

@@ -27,7 +27,7 @@ from pytest_prefixguard.lint.sinks.shapes import Sink, sinks_in
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
-from pytest_prefixguard.lint.taint import call_graph, callers, volatility
+from pytest_prefixguard.lint.taint import call_graph, volatility
 from pytest_prefixguard.lint.taint.answers import Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
@@ -288,7 +288,7 @@ class Flow:
         elif call_graph.is_property(scope):
             self._field(place._replace(trace=trace), ("self", scope.name, *place.path))
         elif scope.keyword == "def":
-            for call in callers.few_callers(solver, scope):
+            for call in readers.calls_of(solver, scope):
                 self._add(Place(Value(call.node, solver, call.at.statement), place.path, trace))
 
     def _assigned(self, place: Place, target: cst.CSTNode) -> None:
@@ -312,7 +312,7 @@ class Flow:
         parameter = scope.parameters.get(path[0])
         if parameter and path[0] != "self" and len(place.trace) < 2:
             inner = place._replace(trace=_through(place, ""))
-            for call in callers.few_callers(variable.solver, scope):
+            for call in readers.calls_of(variable.solver, scope):
                 position = (parameter.position or 0) - ("self" in scope.parameters)
                 for index, arg in enumerate(call.args):
                     if arg.keyword.value == path[0] if arg.keyword else index == position:

@@ -98,7 +98,9 @@ def _budget_that_finds(index: Value, name: str) -> Value | None:
                 guards.walks_backward(solver, loop) and (any(totals) or not is_loop_test)
             ):
                 return limit
-        for test in guards.test_of(solver, loop):  # `while size(history[start:]) > most`
+        headers = [loop, *(s for s in loop.body if s.keyword == "if")]
+        # `while size(history[start:]) > most`
+        for test in (test for header in headers for test in guards.test_of(solver, header)):
             for size, limit in guards.limits(test):
                 slices = [p.node for p in size.parts() if isinstance(p.node, cst.Slice)]
                 if any(path_of(part.lower) == (name,) for part in slices):

@@ -1,4 +1,4 @@
-"""The places where a variable or a field is read."""
+"""The places where a variable, a field or the result of a function is read."""
 
 from __future__ import annotations
 
@@ -14,9 +14,12 @@ from pytest_prefixguard.lint.rules.history.values import (
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
+from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.trees import dotted
-from pytest_prefixguard.lint.taint.solver import Solver
+from pytest_prefixguard.lint.taint import callers
+from pytest_prefixguard.lint.taint.solver import Call, Solver, fact
 
+_TEST = re.compile(r"(?:^|[/\\])(?:test_[^/\\]*|[^/\\]*_test|conftest)\.py$")
 _MOST_READERS = 8  # other files in which a field is sought
 _PASSES_NOTHING_ON = re.compile(
     r"[\w.]+\.(?:append|pop|insert|clear|debug|info|warning)\(|(?:if|elif|while|assert|raise)\b"
@@ -49,7 +52,11 @@ def reads_of_field(solver: Solver, home: Scope, holder: str, name: str) -> Itera
     holder = home.name if holder == "self" else holder
     files = solver.project.words.having(holder) if holder.isidentifier() else []
     is_read = re.compile(rf"\.\s*{name}\b").search
-    others = [f for f in files if f is not home.file and f.has(name) and is_read(f.text)]
+    others = [
+        f
+        for f in files
+        if f is not home.file and _is_shipped(f) and f.has(name) and is_read(f.text)
+    ]
     for file in (home.file, *others[:_MOST_READERS]):
         for statement in dict.fromkeys(s for s, _ in file.module.uses(name, ANYHOW)):
             if not is_read(statement.code) or _PASSES_NOTHING_ON(statement.code):
@@ -75,3 +82,17 @@ def _is_global(scope: Scope, name: str) -> bool:
 def _mentions(scope: Scope, name: str) -> list[Statement]:
     """The statements that have a name, also in the functions inside the scope."""
     return list(dict.fromkeys(statement for statement, _ in scope.uses(name, ANYHOW)))
+
+
+@fact
+def calls_of(solver: Solver, function: Scope) -> list[Call]:
+    """Tests are left out: how they call a trimmer says nothing of how the program does."""
+    if function.keyword != "def":
+        return []
+    return callers.callers_among(
+        solver, function, lambda file: file is function.file or _is_shipped(file)
+    )
+
+
+def _is_shipped(file: SourceFile) -> bool:
+    return not _TEST.search(file.name)

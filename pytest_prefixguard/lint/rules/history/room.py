@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_prefixguard.lint.rules.history import guards
+from pytest_prefixguard.lint.rules.history import guards, readers
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
     called,
@@ -94,21 +94,38 @@ def is_above(trigger: tuple[Value, Value], target: Value) -> bool:
     )
 
 
-def triggers(solver: Solver, statement: Statement) -> Iterator[tuple[Value, Value]]:
+def triggers(solver: Solver, statement: Statement) -> list[tuple[Value, Value]]:
     """The checks of a history's size that a statement waits for. A loop's own test is none."""
+    return [sides for _, sides in _tested_sizes(solver, statement)]
+
+
+def _tested_sizes(
+    solver: Solver, statement: Statement
+) -> Iterator[tuple[Value, tuple[Value, Value]]]:
     own = set(re.findall(r"\w+", statement.code)) - {"self", "len"}
     for test in guards.guards(solver, statement):
         for sides in guards.limits(test) if test.statement.keyword != "while" else ():
             names = {key for side in sides for part in origins(side) for key in path_of(part.node)}
             if names & own or any(map(_SIZES.search, names)):
-                yield sides
+                yield test, sides
+
+
+def _either_suffices(test: Value, statement: Statement) -> bool:
+    """`if a or b: cut`, or `if not_a and not_b: return`."""
+    joint = cst.Or if guards.is_inside(statement, test.statement) else cst.And
+    return isinstance(test.node, cst.BooleanOperation) and isinstance(test.node.operator, joint)
 
 
 def waits(solver: Solver, statement: Statement, target: Value | None) -> bool:
     """Whether a statement waits for a size above `target`, in its function or in every caller."""
 
     def has_trigger(place: Statement) -> bool:
-        return any(target is None or is_above(each, target) for each in triggers(solver, place))
+        above: dict[Value, list[bool]] = {}
+        for test, sides in _tested_sizes(solver, place):
+            above.setdefault(test, []).append(target is None or is_above(sides, target))
+        return any(
+            (all if _either_suffices(test, place) else any)(each) for test, each in above.items()
+        )
 
     if has_trigger(statement):
         return True
@@ -142,7 +159,7 @@ def follows_an_error(solver: Solver, statement: Statement) -> bool:
 
 @fact
 def call_sites(solver: Solver, scope: Scope) -> list[Statement]:
-    calls = callers.few_callers(solver, scope) if scope.keyword == "def" else []
+    calls = readers.calls_of(solver, scope)
     return [call.at.statement for call in calls if call.at.statement.scope is not scope]
 
 

@@ -9,6 +9,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     Value,
     called,
     definitions,
+    names_in,
     origins,
     path_of,
     slice_of,
@@ -42,7 +43,8 @@ def is_stored(cut: Cut) -> bool:
                 path = path_of(target.value if slice_of(target) else target)  # type: ignore[attr-defined]
                 if path in own and (len(path) > 1 or slice_of(target) or _lasts(cut, path[0])):
                     return True
-                holders.update(path[:1] if len(path) == 1 else ())
+                if isinstance(target, cst.Name | cst.Tuple):
+                    holders |= names_in(target)
     return False
 
 
