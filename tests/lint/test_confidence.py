@@ -22,7 +22,7 @@ LOW = {
     "an unread constant": "SYSTEM_PROMPT = time.ctime()",
     "a printed field": RECORD + "def show(outcome):\n    print(outcome.system_message)",
     "a field that is shown at once": RECORD.partition("Outcome(")[0]
-    + "def show():\n    print(Outcome(system_message=time.ctime()).system_message)",
+    + "def show():\n    p.run(x); print(Outcome(system_message=time.ctime()).system_message)",
     "a stored key": "def save(db):\n    db.insert({'system_prompt': time.ctime()})",
     "a settings row": "db.insert({'model': m, 'tools': list({a, b}), 'owner': o})",
     "last in one request": ONE_SHOT.format("text = RULES + f'Now: {time.time()}.'"),

@@ -14,6 +14,7 @@ from pytest_prefixguard.lint.taint.solver import Solver, fact
 SYSTEM_CLASSES = ("SystemMessage", "DeveloperMessage")
 
 _CALLEE = re.compile(r"([\w.]+)\s*\(")
+_KEYWORD = re.compile(r"[(,]\s*(\w+)\s*=(?!=)")
 _MAKES_A_REQUEST = re.compile(
     r"""["'](?:system|developer|instructions)["']|System(?:Message|Prompt)|\.SYSTEM\b|\.post\("""
     r"|[(,]\s*(?:system\w*|instructions?)\s*=(?!=)"
@@ -34,9 +35,14 @@ def code_around(statement: Statement) -> tuple[int, int]:
 
 def calls_a_model(solver: Solver, statement: Statement) -> bool:
     """Whether the function of `statement` has a call that the models know to take a request."""
-    callees = _CALLEE.findall(statement.file.masked, *code_around(statement))
-    sinks = (sink for callee in callees for sink in solver.models.sinks_of(callee))
-    return any(sink.kind in ("history", "tools") for sink in sinks)
+    code = statement.file.masked[slice(*code_around(statement))]
+    keywords = {*_KEYWORD.findall(code)}
+    return any(
+        sink.positions or "**" in code or keywords & {*sink.keywords, "config"}
+        for callee in _CALLEE.findall(code)
+        for sink in solver.models.sinks_of(callee)
+        if sink.kind in ("history", "tools")
+    )
 
 
 @fact
