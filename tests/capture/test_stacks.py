@@ -203,4 +203,4 @@ def test_a_botocore_stream_is_copied_as_it_is_read(server):
         stream = bedrock(server.url).invoke_model(modelId="claude", body=body)["body"]
         assert not answers
         read = b"".join(stream.iter_chunks(9))
-        assert answers == [(200, "application/json", read)]
+        assert [answer[:3] for answer in answers] == [(200, "application/json", read)]

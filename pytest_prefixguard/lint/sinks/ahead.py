@@ -19,7 +19,9 @@ _ENDS_A_LIST = re.compile(r"""["']?\s*[\])\[,+:#\n]|\s+or\b|\.copy|\(\)|$""")
 _JOINED = re.compile(r"""(?:,\s*\*|\+=?|\.extend\s*\(|\sin)\s*(?:list\(|\()?[\w.]*(?:\[["'])?$""")
 _AT_THE_FRONT = re.compile(r"\s*\(\s*[012]\s*,")
 _APPENDS = re.compile(r"(\w+)\.append\s*\(")
-_MAY_MAKE_A_TURN = re.compile(rb"""(?i)["'.](?:user|human)|(?:user|human)_?message""")
+_MAY_MAKE_A_TURN = re.compile(
+    rb"""[uUhH](?i:ser|uman)(?i:(?<=["'.]user)|(?<=["'.]human)|_?message)"""
+)
 _TURN_FACTORY = re.compile(
     r"(?i)(?:^|\.)_?(?:from_|make_|create_)?(?:user|human)(?:_message|_msg)?$"
 )

@@ -47,11 +47,9 @@ class Candidates:
         kinds = self.kinds - {kind for kind, files in self._only_in.items() if file not in files}
         if file not in self._listing:
             kinds -= {"listed"}
-        needs = {trigger.file_has for same_word in self._triggers[file] for trigger in same_word}
-        met = {need for need in needs if need is None or need.search(file.data)}
         found: set[Statement] = set()
         for same_word in self._triggers[file]:
-            if triggers := [t for t in same_word if t.kind in kinds and t.file_has in met]:
+            if triggers := [t for t in same_word if t.kind in kinds]:
                 found.update(_located(file, triggers))
         for statement in sorted(found, key=lambda statement: statement.start):
             yield from (s for s in shapes.sinks_in(self.solver, statement) if s.kind in kinds)
@@ -63,5 +61,6 @@ def _located(file: SourceFile, triggers: list[Trigger]) -> Iterator[Statement]:
         for trigger in triggers:
             match = trigger.after.match(text, start + len(word))
             ahead = text[max(start - _LONGEST_GAP, 0) : start] if match else ""
-            if match and ahead.rstrip(" \t").endswith(trigger.before):
+            is_met = match and ahead.rstrip(" \t").endswith(trigger.before)
+            if match and is_met and (not trigger.file_has or file.has_match(trigger.file_has)):
                 yield from trigger.locate(Found(file, word, start, match.end()))

@@ -1,5 +1,6 @@
 """Words and lines in a text. A run scans each file many times, and `str.find` is too slow."""
 
+import codecs
 import re
 from functools import cache, cached_property
 from itertools import accumulate
@@ -35,11 +36,21 @@ def _stands_after(text: str, befores: tuple[str, ...], at: int) -> bool:
     return text.endswith(befores, 0, at)
 
 
+def _as_word_or_space(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    run = error.object[error.start : error.end]
+    return "".join(["?" if not c.isalnum() else "\x7f" for c in run]), error.end
+
+
+codecs.register_error("prefixguard.words", _as_word_or_space)
+_SPACED = WORD_BYTES[:127] + b"\x80" + WORD_BYTES[128:]  # DEL stands for a letter beyond ASCII
+
+
 class Finder:
     def __init__(self, text: str) -> None:
         self._text = text
         # One byte a character, so that offsets agree, with a space for all that is no word.
-        self._spaced = b" %b " % text.encode("ascii", "replace").translate(WORD_BYTES)
+        self._spaced = b" %b " % text.encode("ascii", "prefixguard.words").translate(_SPACED)
 
     def words(self, word: str, start: int, stop: int) -> list[int]:
         """Where `word` stands as a whole word."""
@@ -49,10 +60,8 @@ class Finder:
             while (start := find(spaced, needle, start, stop)) >= 0:
                 found.append(start)
                 start += 1
-            if text.isascii():
-                return found
-        else:
-            found = [m.start() for m in re.compile(re.escape(word)).finditer(text, start, stop)]
+            return found
+        found = [m.start() for m in re.compile(re.escape(word)).finditer(text, start, stop)]
         return [at for at in found if _STARTS(text, at) and _ENDS(text, at + len(word))]
 
     def all(self, word: str, usage: Usage, start: int = 0, stop: int | None = None) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,8 +35,10 @@ class Statement:
 
     __slots__ = (
         "_body",
+        "_children",
         "_clauses",
         "_has_walrus",
+        "_heads",
         "_lines",
         "_starts",
         "end",
@@ -48,6 +51,8 @@ class Statement:
         "stop",
     )
     is_open = False  # see `Scope`
+    _heads: list[int]  # the logical line of each statement of its body, then where the body ends
+    _children: list[Statement | None]  # those that have been read
 
     def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
         self.file: SourceFile = parent.file
@@ -61,7 +66,7 @@ class Statement:
         self._body: list[Statement] | None = None
         self._clauses: list[Statement] | None = None
         self._has_walrus: bool | None = None
-        self._starts: list[int] = []
+        self._starts: list[int] | None = None
 
     @property
     def code(self) -> str:
@@ -80,26 +85,42 @@ class Statement:
     @property
     def body(self) -> list[Statement]:
         if self._body is None:
-            self._adopt(list(self._read_body()))
-        return self._body or []
+            self._body = list(map(self._child, range(len(self._child_starts()))))
+        return self._body
+
+    def _child_starts(self) -> list[int]:
+        """Where the statements of its body start. Most of them are never read."""
+        if self._starts is None:
+            lines, (starts, indents) = self._lines, self.file.lines
+            if not lines:
+                self._adopt([])
+                return []
+            is_head = map(indents[lines.start].__ge__, indents[lines.start : lines.stop])
+            heads = list(compress(lines, is_head))
+            self._starts, self._heads = list(map(starts.__getitem__, heads)), [*heads, lines.stop]
+            self._children = [None] * len(heads)
+            if self.file.masked.find(";", self.end, self.stop) >= 0:  # a line may hold several
+                self._adopt([piece for row in range(len(heads)) for piece in self._read_row(row)])
+        return self._starts
+
+    def _child(self, index: int) -> Statement:
+        child = self._children[index]
+        if child is None:
+            child = self._children[index] = self._read_row(index)[0]
+            child.index = index
+        return child
 
     def _adopt(self, body: list[Statement]) -> None:
-        self._body = body
+        self._body, self._children = body, list(body)
         self._starts = [statement.start for statement in body]
         for index, statement in enumerate(body):
             statement.index = index
 
-    def _read_body(self) -> Iterator[Statement]:
-        lines = self._lines
-        if not lines:
-            return
-        starts, indents = self.file.lines
-        level = indents[lines.start]
-        heads = list(compress(lines, map(level.__ge__, indents[lines.start : lines.stop])))
-        for head, following in zip(heads, [*heads[1:], lines.stop], strict=True):
-            yield from self._read_line(
-                starts[head], starts[head + 1], starts[following], range(head + 1, following)
-            )
+    def _read_row(self, row: int) -> list[Statement]:
+        starts, head, following = self.file.lines[0], self._heads[row], self._heads[row + 1]
+        return self._read_line(
+            starts[head], starts[head + 1], starts[following], range(head + 1, following)
+        )
 
     def _read_line(self, start: int, end: int, stop: int, lines: range) -> list[Statement]:
         masked = self.file.masked
@@ -144,8 +165,11 @@ class Statement:
     def at(self, offset: int, *, nested: bool = True) -> Statement:
         """The innermost statement at `offset`; unless `nested`, a definition hides its body."""
         statement = self
-        while offset >= statement.end and (body := statement.body):
-            statement = body[max(bisect_right(statement._starts, offset) - 1, 0)]
+        while offset >= statement.end and (
+            starts := statement._starts or statement._child_starts()
+        ):
+            index = (bisect_right(starts, offset) or 1) - 1
+            statement = statement._children[index] or statement._child(index)
             if not nested and isinstance(statement, Scope):
                 break
         return statement
@@ -164,12 +188,12 @@ class Statement:
         return self._clauses
 
     def _read_clauses(self) -> list[Statement]:
-        siblings, first, last = self.parent.body, self.index, self.index
-        while first and siblings[first].keyword in _CONTINUATIONS:
+        sibling, first, last = self.parent._child, self.index, self.index
+        while first and sibling(first).keyword in _CONTINUATIONS:
             first -= 1
-        while last + 1 < len(siblings) and siblings[last + 1].keyword in _CONTINUATIONS:
+        while last + 1 < len(self.parent._children) and sibling(last + 1).keyword in _CONTINUATIONS:
             last += 1
-        return siblings[first : last + 1]
+        return list(map(sibling, range(first, last + 1)))
 
     def descendants(self) -> Iterator[Statement]:
         for statement in self.body:
@@ -195,13 +219,14 @@ class Scope(Statement):
     A module and the classes directly in it are open: their bodies hold definitions that others use.
     """
 
-    __slots__ = ("_mentions", "_signature", "is_open", "name")
+    __slots__ = ("_decorators", "_mentions", "_signature", "is_open", "name")
 
     def __init__(self, parent: Statement, keyword: str, span: Span, stop: int) -> None:
         super().__init__(parent, keyword, span, stop)
         match = _DEFINED_NAME.match(self.file.masked, self.start) if keyword != "module" else None
         self.name = match[1] if match else "<module>"
         self.is_open = keyword == "module" or (keyword == "class" and parent.is_open)
+        self._decorators: list[Statement] | None = None
         self._mentions: dict[str, list[Statement]] = {}
         self._signature: Signature | None = None
 
@@ -245,15 +270,16 @@ class Scope(Statement):
 
     @property
     def decorators(self) -> list[Statement]:
-        siblings, first = self.parent.body, self.index
-        while first and siblings[first - 1].keyword == "@":
-            first -= 1
-        return siblings[first : self.index]
+        if self._decorators is None:
+            sibling, first = self.parent._child, self.index
+            while first and sibling(first - 1).keyword == "@":
+                first -= 1
+            self._decorators = list(map(sibling, range(first, self.index)))
+        return self._decorators
 
     def decorated(self, pattern: str) -> bool:
-        if not self.index or self.parent.body[self.index - 1].keyword != "@":
-            return False
-        return any(re.match(rf"@\s*[\w.]*?\b(?:{pattern})\b", d.code) for d in self.decorators)
+        decorators = self.decorators
+        return bool(decorators) and any(_decorator(pattern).match(d.code) for d in decorators)
 
     def mentions(self, word: str) -> list[Statement]:
         """This scope's own statements that have `word` outside strings and comments.
@@ -293,3 +319,8 @@ class Scope(Statement):
 
 def _is_beside(statement: Statement, word: str) -> bool:
     return statement.name != word if isinstance(statement, Scope) else statement.keyword == "@"
+
+
+@cache
+def _decorator(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"@\s*[\w.]*?\b(?:{pattern})\b")

@@ -30,7 +30,7 @@ class SourceFile:
         self.data = data
         self.faults: dict[int, str] = {}  # by offset: what was needed and could not be read
         self.undecodable_line = 0
-        self._has: dict[str, bool] = {}
+        self._has: dict[str | re.Pattern[bytes], bool] = {}
         self._offsets: dict[tuple[str, Usage], list[int]] = {}
 
     @cached_property
@@ -100,6 +100,11 @@ class SourceFile:
         if text not in self._has:
             self._has[text] = text.encode() in self.data
         return self._has[text]
+
+    def has_match(self, pattern: re.Pattern[bytes]) -> bool:
+        if pattern not in self._has:
+            self._has[pattern] = bool(pattern.search(self.data))
+        return self._has[pattern]
 
     def has_word(self, word: str) -> bool:
         return self.has_uses(word, ANYHOW, 1)

@@ -64,13 +64,14 @@ NOTHING: Hits = {}
 
 def union(*parts: Hits) -> Hits:
     """All hits, each with the first trace that found it."""
-    found = [*filter(None, parts)]
-    if len(found) < 2:
-        return found[0] if found else NOTHING
-    merged = dict(found[0])
-    for part in found[1:]:
-        for hit, trace in part.items():
-            merged.setdefault(hit, trace)
+    first = merged = NOTHING
+    for part in parts:
+        if not first:
+            first = merged = part
+        elif part and part is not first:
+            merged = dict(first) if merged is first else merged
+            for hit, trace in part.items():
+                merged.setdefault(hit, trace)
     return merged
 
 

@@ -53,10 +53,10 @@ class At(NamedTuple):
     names: Bindings = MappingProxyType({})  # comprehension and lambda variables
 
     def trace(self, node: cst.CSTNode | None, query: Query | None) -> Hits:
-        if query is None or not query.is_worth_asking:
-            return NOTHING
         handler = self.solver.handlers.get(type(node))
-        return handler(node, self, query) if handler else NOTHING
+        if handler is None or query is None or not query.is_worth_asking:
+            return NOTHING
+        return handler(node, self, query)
 
     def trace_all(self, nodes: Iterable[cst.CSTNode | None], query: Query | None) -> Hits:
         return union(*[self.trace(node, query) for node in nodes])

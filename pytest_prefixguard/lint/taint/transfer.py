@@ -23,8 +23,9 @@ from pytest_prefixguard.lint.taint import (
 )
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, union
+from pytest_prefixguard.lint.taint.hooks import Hooks
 from pytest_prefixguard.lint.taint.query import Query
-from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At
+from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Solver, fact
 from pytest_prefixguard.lint.taint.stores import Store
 
 if TYPE_CHECKING:
@@ -100,10 +101,15 @@ def _narrowed(query: Query, steps: tuple[str, ...]) -> list[Query]:
     return parts
 
 
+@fact
+def _hooks_for(solver: Solver, kinds: frozenset[str]) -> list[Hooks]:
+    return [own for kind in sorted(kinds) if (own := solver.hooks[kind]).store or own.fill]
+
+
 def _stored(store: Store, parts: list[Query], variable: Variable, at: At) -> Hits:
     depth = len(store.steps)
     part = parts[depth] if len(parts) > depth else None
-    hooks = [at.solver.hooks[kind] for kind in sorted(variable.query.kinds)]
+    hooks = _hooks_for(at.solver, variable.query.kinds)
     found = [own.store(store, variable, at, part) for own in hooks if own.store and part]
     if store.kind == stores.PASS and part:
         return union(*found, calls.changed_by(store, at, part))
