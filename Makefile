@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: benchmarks demo test test-frameworks test-lowest
+.PHONY: benchmarks demo test test-frameworks test-lowest test-pythons
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/git_incident/demo.py
@@ -10,6 +10,9 @@ test: .venv-test/ready
 
 test-frameworks: .venv-test/ready
 	.venv-test/bin/tox -m frameworks $(TOX_ARGS)
+
+test-pythons: .venv-test/ready
+	.venv-test/bin/tox -m pythons $(TOX_ARGS)
 
 test-lowest: .venv-test/ready
 	.venv-test/bin/tox -e lowest $(TOX_ARGS)
