@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.lint import startup
 from pytest_prefixguard.lint.cache import Analysis, cached
 from pytest_prefixguard.lint.reading import Contents, read
 from pytest_prefixguard.lint.report.findings import Finding, Report
 from pytest_prefixguard.lint.report.suppressions import suppress
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.selection import Selection
-from pytest_prefixguard.lint.settings import SettingsTree
+from pytest_prefixguard.lint.settings import Settings, SettingsTree
 from pytest_prefixguard.lint.syntax import notebook
 from pytest_prefixguard.lint.syntax.discovery import patterns
 from pytest_prefixguard.lint.syntax.place import Place
@@ -123,7 +122,7 @@ def _analyses(project: Project, settings: SettingsTree, use_cache: bool) -> Iter
     keys = {root: each.model_key for root, each in by_root.items()}
     by_key = {keys[root]: each for root, each in by_root.items()}
     for key, own in by_key.items():
-        analyse = partial(startup.analyse, project.afresh({}) if len(by_key) > 1 else project, own)
+        analyse = partial(_analyse, project.afresh({}) if len(by_key) > 1 else project, own)
         analysis = cached(project, own, analyse) if use_cache else analyse()
         findings = [
             finding
@@ -131,6 +130,13 @@ def _analyses(project: Project, settings: SettingsTree, use_cache: bool) -> Iter
             if any(keys.get(settings.of(file).root, key) == key for file in _ends(finding))
         ]
         yield analysis._replace(findings=findings)
+
+
+def _analyse(project: Project, settings: Settings) -> Analysis:
+    """The analysis is slow to import, and a run that the cache answers does not need it."""
+    from pytest_prefixguard.lint.analysis import analyse
+
+    return analyse(project, settings)
 
 
 def _is_wanted(finding: Finding, settings: SettingsTree) -> bool:

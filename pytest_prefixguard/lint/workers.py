@@ -38,7 +38,9 @@ def deeply(work: Callable[[], _T]) -> _T:
     # frames. One outsized frame makes it take a large chunk, whose spare half serves the rest.
     attempt.__code__ = attempt.__code__.replace(co_stacksize=1 << 20)
     try:
-        threading.Thread(target=attempt, daemon=True).start()  # Ctrl-C must not wait for it
+        thread = threading.Thread(target=attempt, daemon=True)  # Ctrl-C must not wait for it
+        thread.start()
+        thread.join()  # a later analysis can fork only once it is gone
         return outcome.result()
     finally:
         threading.stack_size(stack)
@@ -53,6 +55,11 @@ def processes_for(size: int) -> int:
     return max(min(cores, size // _BYTES_FOR_A_PROCESS, _MOST_PROCESSES), 1)
 
 
+def split(tasks: int, count: int) -> list[range]:
+    """The numbers of the tasks, in `count` equal stretches."""
+    return [range(tasks * n // count, tasks * (n + 1) // count) for n in range(count)]
+
+
 def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T]:
     """Call `work` once in each process, with the numbers of the tasks that it should do.
 
@@ -63,7 +70,7 @@ def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T
     count = processes_for(size)
     if count == 1 or not tasks:
         return [work(range(tasks))]
-    stretches = [range(tasks * n // count, tasks * (n + 1) // count) for n in range(count)]
+    stretches = split(tasks, count)
     with mmap.mmap(-1, tasks) as owners:  # shared between forks; 0 while a task is free
 
         def claim(own: int) -> Iterator[int]:
@@ -74,12 +81,12 @@ def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T
                         owners[number] = own + 1
                         yield number
 
-        return side_by_side([partial(work, claim(own)) for own in range(count)], size)
+        return side_by_side([partial(work, claim(own)) for own in range(count)])
 
 
-def side_by_side(works: Sequence[Callable[[], _T]], size: int) -> list[_T]:
+def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
     """Run the first here and each other in a fork, which inherits the index without copying it."""
-    if processes_for(size) == 1:
+    if len(works) == 1 or not _is_only_thread():
         return [work() for work in works]
     import multiprocessing
 
@@ -103,6 +110,14 @@ def side_by_side(works: Sequence[Callable[[], _T]], size: int) -> list[_T]:
         for child, receiver, _ in children:
             child.kill()
             receiver.close()
+
+
+def _is_only_thread() -> bool:
+    """A fork of a threaded process can deadlock. Only the kernel knows of a C library's threads."""
+    try:
+        return len(os.listdir("/proc/self/task")) == 1
+    except OSError:
+        return False
 
 
 def _send_result(work: Callable[[], _T], sender: "Connection", receiver: "Connection") -> None:

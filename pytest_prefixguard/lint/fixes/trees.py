@@ -64,7 +64,10 @@ class Tree:
         for node, parent in self.parents.items():
             if isinstance(node, cst.Name) and node.value == name:
                 is_label = node in (getattr(parent, "attr", None), getattr(parent, "keyword", None))
-                if not is_label and not isinstance(parent, cst.ImportAlias | cst.ImportFrom):
+                is_import = isinstance(
+                    parent, cst.ImportAlias | cst.ImportFrom | cst.LazyImportFrom
+                )
+                if not is_label and not is_import:
                     yield node
 
     def bindings(self, name: str, near: cst.CSTNode) -> list[metadata.BaseAssignment]:
@@ -93,7 +96,7 @@ class Tree:
 
     @cached_property
     def _untracked_names(self) -> set[str]:
-        """Names that a `case` pattern or `:=` binds, which libcst may put in the wrong scope."""
+        """Names that `case`, `:=` or `lazy` binds, which libcst puts in the wrong scope or none."""
         bound: list[cst.CSTNode | None] = []
         for node in self.parents:
             match node:
@@ -103,6 +106,8 @@ class Tree:
                     bound.append(node.rest)
                 case cst.NamedExpr():
                     bound.append(node.target)
+                case cst.LazyImport() | cst.LazyImportFrom():
+                    bound += walk(node)
         return {name.value for name in bound if isinstance(name, cst.Name)}
 
     @cached_property

@@ -14,7 +14,7 @@ from pytest_prefixguard.lint.syntax.resources import Resources
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.word_index import WordIndex
 
-_FROM_IMPORT = re.compile(r"from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)
+_FROM_IMPORT = re.compile(r"(?:lazy\s+)?from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
 
 
@@ -28,7 +28,7 @@ def imports(statement: Statement) -> dict[str, Import]:
     if statement.keyword == "import":
         return {
             alias or name.partition(".")[0]: Import(name if alias else name.partition(".")[0], None)
-            for name, alias in _ALIAS.findall(statement.code, len("import"))
+            for name, alias in _ALIAS.findall(statement.code.partition("import")[2])
         }
     match = _FROM_IMPORT.match(statement.code)
     if not match:

@@ -14,7 +14,7 @@ _MODULES = {
 
 
 class _Rules(Mapping[str, Rule]):
-    """Imports a rule when it is first used: hooks need libcst, which a cached run does not."""
+    """Imports a rule when it is first used: hooks need the solver, which a cached run does not."""
 
     def __getitem__(self, code: str) -> Rule:
         rule: Rule = import_module(f"{__name__}.{_MODULES[code]}").RULE

@@ -18,6 +18,7 @@ from pytest_prefixguard.lint.taint.answers import Defined, Hits, Source
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 KIND = "unstored"
+_LONGEST_NAME = 80  # characters
 
 Written = tuple[cst.CSTNode, At]  # an expression, and where it stands
 
@@ -27,6 +28,11 @@ _STORES = re.compile(
     r"(?i)(?:history|messages|conversation|memory)\w*\.(?:append|extend|add)\w*\s*\("
     r"|(?:(?:save|store|persist|record)\w*|(?:add|append)(?:_user|_human|_to)?)"
     r"_(?:history|message|turn|exchange)\w*\s*\("
+)
+# What every match of `_STORES` ends with. Each starts with plain text, which is quick to find.
+_STORE_ENDINGS = (
+    re.compile(r"\.(?i:append|extend|add)\w*\s*\("),
+    re.compile(r"_(?i:history|message|turn|exchange)\w*\s*\("),
 )
 _PLACES = re.compile(r"\.insert\s*\(\s*[^\s\d]|\[\s*:\s*(?:-1|[^\W\d]\w*)\s*\]\s*[,+]")
 _EDITS = re.compile(
@@ -43,12 +49,19 @@ _NO_CONTEXT = re.compile(
 
 
 def _search(solver: Solver, file: SourceFile) -> Iterator[tuple[Sink, Hits]]:
-    if file not in _with_turns(solver) or not _USER.search(file.text):
+    if file not in _with_turns(solver):
+        return
+    text = file.text
+    marks = {
+        _stored_bare: _stores(text),
+        _placed: [match.start() for match in _PLACES.finditer(text)],
+        _edited: [match.start() for match in _EDITS.finditer(text)],
+    }
+    if not any(marks.values()) or not _names_the_user(text):
         return
     reported = set[Scope]()  # a function's branches are one fault
-    for pattern, finds in ((_STORES, _stored_bare), (_PLACES, _placed), (_EDITS, _edited)):
-        found = (file.module.at(match.start()) for match in pattern.finditer(file.text))
-        for statement in dict.fromkeys(found):
+    for finds, offsets in marks.items():
+        for statement in dict.fromkeys(map(file.module.at, offsets)):
             if statement.scope.keyword != "def" or isinstance(statement, Scope):
                 continue
             for (added, origin), (sent, at) in finds(At(solver, statement)):
@@ -58,6 +71,24 @@ def _search(solver: Solver, file: SourceFile) -> Iterator[tuple[Sink, Hits]]:
                     doubt = "" if finds is _stored_bare else _doubt(added, origin)
                     sink = Sink("history", sent, at, "only this request has it")
                     yield sink, {Source(KIND, origin.statement, added, doubt=doubt): ()}
+
+
+def _stores(text: str) -> list[int]:
+    """Where `_STORES` matches. It is too slow to try at every character of a file."""
+    offsets = set[int]()
+    for pattern in _STORE_ENDINGS:
+        for ending in pattern.finditer(text):
+            start = max(ending.start() - _LONGEST_NAME, 0)
+            offsets.update(match.start() for match in _STORES.finditer(text, start, ending.end()))
+    return sorted(offsets)
+
+
+def _names_the_user(text: str) -> bool:
+    """As `_USER.search`, which is too slow for whole files."""
+    lowered = text.lower()
+    words = (match.start() for word in ("user", "human") for match in re.finditer(word, lowered))
+    leads = (0, len("."), len("last_"))
+    return any(_USER.match(lowered, at - lead) for at in words for lead in leads)
 
 
 def _doubt(added: cst.CSTNode, at: At) -> str:

@@ -22,7 +22,7 @@ from pytest_prefixguard.lint.taint.solver import At, Call, Solver, fact
 
 UNORDERED = ("set", "glob", "rglob", "iterdir", "listdir", "scandir", "as_completed")
 
-_ALIAS = re.compile(r"import\s+(?:\(\s*)?(?:\w++,\s*)*+(\w++)\s+as\s+(\w+)")
+_ALIAS = re.compile(r"import\s+(?:\(\s*)?(?>(?:\w++,\s*)*)(\w++)\s+as\s+(\w+)")
 _ANY_METHOD = re.compile(r"\.\w+[ \t]*\(")
 _CALLEE = re.compile(r"[\w.()]*$")
 _FILLS = re.compile(r"(?i)(prompt|chain|template|runnable|\))\w*\.\w+\s*$")

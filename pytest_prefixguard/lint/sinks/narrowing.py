@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 # What follows a word in each of its roles. A value that is one plain string is passed over.
-_GAP = r"\s*+(?:(?<=\s)#.*+\s*+)*+"
+_GAP = r"\s*+(?>(?:(?<=\s)#.*+\s*+)*)"
 _NOT_PLAIN = r"""(?!\s*(?:"[^"\n{]*+"|'[^'\n{]*+'|None)\s*[,)}])"""
 KEYWORD = re.compile(rf"{_GAP}=(?!=){_NOT_PLAIN}")
 KEY = re.compile(rf"""["']{_GAP}(?::|\]\s*\+?=(?!=)){_NOT_PLAIN}""")

@@ -165,6 +165,38 @@ def _loops(loops: list[ast.comprehension]) -> n.CompFor:
     )
 
 
+def unpacking(kind: Any, value: n.BaseExpression, for_in: n.CompFor) -> n.CSTNode:
+    """`[*part for part in parts]` as `[item for part in parts for item in part]`.
+
+    So the analysis needs no case for unpacking in a comprehension. No program has these names.
+    """
+    last = for_in
+    while last.inner_for_in:
+        last = last.inner_for_in
+    if kind is n.DictComp:
+        pair = n.Tuple([n.Element(n.Name("<key>")), n.Element(n.Name("<item>"))])
+        items = n.Call(n.Attribute(value, n.Name("items")), [])
+        last.inner_for_in = n.CompFor(pair, _at(value.extent, items), [], None)
+        return n.DictComp(n.Name("<key>"), n.Name("<item>"), for_in)
+    last.inner_for_in = n.CompFor(n.Name("<item>"), value, [], None)
+    made: n.CSTNode = kind(n.Name("<item>"), for_in)
+    return made
+
+
+def _comprehension(kind: Any, node: Any) -> Any:
+    loops = _loops(node.generators)
+    if isinstance(node.elt, ast.Starred):
+        return unpacking(kind, _convert(node.elt.value), loops)
+    return kind(_convert(node.elt), loops)
+
+
+def _dict_comprehension(node: Any) -> Any:
+    key, loops = _convert(node.key), _loops(node.generators)
+    if node.value is None:
+        return unpacking(n.DictComp, key, loops)
+    return n.DictComp(key, _convert(node.value), loops)
+
+
 def _boolean(node: ast.BoolOp) -> n.BaseExpression:
     left: n.BaseExpression = _convert(node.values[0])
     for value in node.values[1:]:
@@ -231,10 +263,10 @@ _CONVERTERS: dict[str, Callable[[Any], n.CSTNode]] = {
     "Tuple": lambda x: n.Tuple(_elements(x.elts)),
     "Set": lambda x: n.Set(_elements(x.elts)),
     "Dict": _dict,
-    "ListComp": lambda x: n.ListComp(_convert(x.elt), _loops(x.generators)),
-    "SetComp": lambda x: n.SetComp(_convert(x.elt), _loops(x.generators)),
-    "GeneratorExp": lambda x: n.GeneratorExp(_convert(x.elt), _loops(x.generators)),
-    "DictComp": lambda x: n.DictComp(_convert(x.key), _convert(x.value), _loops(x.generators)),
+    "ListComp": lambda x: _comprehension(n.ListComp, x),
+    "SetComp": lambda x: _comprehension(n.SetComp, x),
+    "GeneratorExp": lambda x: _comprehension(n.GeneratorExp, x),
+    "DictComp": _dict_comprehension,
     "BinOp": lambda x: n.BinaryOperation(_convert(x.left), _operator(x.op), _convert(x.right)),
     "BoolOp": _boolean,
     "UnaryOp": lambda x: n.UnaryOperation(_operator(x.op), _convert(x.operand)),

@@ -11,7 +11,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from pytest_prefixguard.lint.syntax import nodes as n
-from pytest_prefixguard.lint.syntax.from_ast import join_texts, string
+from pytest_prefixguard.lint.syntax.from_ast import join_texts, string, unpacking
 
 _ESCAPE = re.compile(r"\\(?:N\{[^}]*\}|[0-7]{1,3}|x\w\w|u\w{4}|U\w{8}|.)", re.DOTALL)
 
@@ -75,6 +75,11 @@ class _Converter:
         if isinstance(node, cst.Index) and node.star:
             return n.Index(n.StarredElement(self.convert(node.value)))
         name = type(node).__name__.replace("ExceptStar", "Except")
+        if isinstance(node, cst.StarredDictComp):
+            return unpacking(n.DictComp, self.convert(node.value), self.convert(node.for_in))
+        if isinstance(node, cst.BaseSimpleComp) and isinstance(node.elt, cst.StarredElement):
+            value, loops = self.convert(node.elt.value), self.convert(node.for_in)
+            return unpacking(getattr(n, name), value, loops)
         if kind := getattr(n, name, None):
             return kind(*[self.convert(getattr(node, field)) for field in kind.__match_args__])  # type: ignore[no-any-return]
         if isinstance(node, cst.BaseBinaryOp | cst.BaseUnaryOp | cst.BaseAugOp):

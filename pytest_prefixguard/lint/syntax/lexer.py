@@ -6,20 +6,26 @@ from itertools import accumulate, compress, count
 from operator import add, not_, sub
 
 
+def _any_number(choices: str) -> str:
+    """As `(?:choices)*+`, which Python gets wrong before 3.11.5. Debian 12 has 3.11.2."""
+    return f"(?>(?:{choices})*)"
+
+
 def _single(quote: str) -> str:
-    return rf"(?:[^{quote}\\\n]++|\\.)*+{quote}"
+    return _any_number(rf"[^{quote}\\\n]++|\\.") + quote
 
 
 def _triple(quote: str) -> str:
-    return rf"{quote * 2}(?:[^{quote}\\]++|\\.|{quote}(?!{quote * 2}))*+{quote * 3}"
+    return quote * 2 + _any_number(rf"[^{quote}\\]++|\\.|{quote}(?!{quote * 2})") + quote * 3
 
 
 def _string(quote: str) -> str:
     # A replacement field may hold the quote of its own string.
     inner = "|".join(q + _single(q) for q in "\"'")
-    field = rf"""\{{(?:[^{{}}"']++|(?<=:)["'](?=[<>^]\d)|{inner}|\{{[^{{}}]*+\}})*+\}}"""
+    field = _any_number(rf"""[^{{}}"']++|(?<=:)["'](?=[<>^]\d)|{inner}|\{{[^{{}}]*+\}}""")
     prefixed = "|".join(rf"(?<=\b{p}{quote})" for p in ("[fFtT]", "[fFtT][rR]", "[rR][fFtT]"))
-    formatted = rf"(?:{prefixed})(?:[^{quote}\\{{\n]++|\\[^{{]?|\{{\{{|{field})*+{quote}"
+    text = _any_number(rf"[^{quote}\\{{\n]++|\\[^{{]?|\{{\{{|\{{{field}\}}")
+    formatted = f"(?:{prefixed}){text}{quote}"
     return rf"{quote}(?:{_triple(quote)}|(?!{quote * 2})(?:{formatted}|{_single(quote)}))"
 
 

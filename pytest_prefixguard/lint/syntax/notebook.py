@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     )
     | \#.*
     | (?P<quote>\"{{3}}|'{{3}})(?s:\\.|[^\\])*?(?P=quote)
-    | "(?:\\\n|\\.|[^"\\\n])*+" | '(?:\\\n|\\.|[^'\\\n])*+'
+    | "(?>(?:\\\n|\\.|[^"\\\n])*)" | '(?>(?:\\\n|\\.|[^'\\\n])*)'
     | (?P<open>[(\[{{]) | (?P<close>[)\]}}])
     """,
     re.MULTILINE | re.VERBOSE,
@@ -118,7 +118,7 @@ def _as_python(code: str) -> str:
         if magic[1] not in _MAGICS_OVER_PYTHON:
             return "\n" * code.count("\n")
         code = re.sub("%%.*", "", code, count=1)
-    if indent := re.match(r"(?:[ \t]*\n)*+([ \t]+)", code):  # IPython drops the first line's
+    if indent := re.match(r"(?>(?:[ \t]*\n)*)([ \t]+)", code):  # IPython drops the first line's
         code = re.sub(f"(?m)^{indent[1]}", "", code)
     parts, done, offset, depth = [], 0, 0, 0
     while token := _TOKEN.search(code, offset):

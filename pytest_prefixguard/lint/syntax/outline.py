@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 _HEADERS = "if elif else for while try except finally with def class"
 _SIMPLE = "return raise continue break import from global nonlocal del assert pass"
 _KEYWORD = re.compile(
-    rf"(?:async\s+)?({'|'.join(f'{_HEADERS} {_SIMPLE} match case'.split())})\b|(@)"
+    r"(?:async\s+|lazy\s+(?=(?:import|from)\b))?"
+    rf"({'|'.join(f'{_HEADERS} {_SIMPLE} match case'.split())})\b|(@)"
 )
 _COMPOUND = frozenset(_HEADERS.split())
 _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)\s*")

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
+
+from stringzilla import contains
 
 from pytest_prefixguard.lint.rules.history.values import ANY_KEY, Value, origins, path_of
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
@@ -60,7 +63,7 @@ def candidates(
 
 def _is_near_messages(data: bytes, offset: int) -> bool:
     nearby = data[max(offset - _NEAR, 0) : offset + _NEAR]
-    return any(word in nearby for word in _NEARBY)
+    return any(map(partial(contains, nearby), _NEARBY))
 
 
 @fact

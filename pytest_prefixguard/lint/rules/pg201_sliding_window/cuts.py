@@ -29,7 +29,7 @@ MARKS = [
     re.compile(pattern)
     for pattern in (
         rb"\[[^\[\]:\n]+(?:\[[^\[\]\n]*\][^\[\]:\n]*)?:\s*(?:-\s*1\s*)?\]",
-        rb":\s*+(?:#.*+\s*+)*+\]",
+        rb":\s*+(?>(?:#.*+\s*+)*)\]",
         rb"while\s[^:\n]*[(\[,+][^:\n]*\n[^:]*<",
         rb"\.\s*(?:pop\s*\(\s*[\w]|popleft|remove\s*\()",
         rb"del\s[^\n]*\[",
