@@ -68,9 +68,12 @@ class Conversations:
         self._by_key: dict[Hashable, dict[int, None]] = {}
         self._count = 0
 
-    def place(self, request: Request, known: int | None = None) -> int:
+    def place(self, request: Request, known: int | None = None, *, has_id: bool = False) -> int:
+        """With `has_id`, all requests came under one id, so only a sub-agent starts another."""
         seen = _Seen.of(request)
         number = self._choose(seen) if known is None else known
+        if number is None and has_id:
+            number = self._same_agent(seen)
         if number is None:
             number, self._count = self._count, self._count + 1
         self.forget(number)
@@ -85,6 +88,16 @@ class Conversations:
             numbers.pop(number, None)
             if not numbers:
                 self._by_key.pop(key, None)
+
+    def _same_agent(self, new: _Seen) -> int | None:
+        has_replies = new.request.continues or next(new.replies(), None) is not None
+        for number, old in islice(reversed(self._latest.items()), _NEAR):
+            is_same_question = old.messages == new.messages
+            if has_replies and _begins(new.messages, old.cached):
+                return number
+            if (has_replies or is_same_question) and not has_own_prompt(old.request, new.request):
+                return number
+        return None
 
     def _under(self, key: Hashable) -> list[int]:
         return list(islice(reversed(self._by_key.get(key, {})), _NEAR))
@@ -155,6 +168,17 @@ def _detach_forks(requests: Sequence[Request], found: list[int | None]) -> None:
                 break
         if heads[index] in fork_heads or is_side_call(requests[parent], requests[index]):
             found[index] = None
+
+
+def history_key(request: Request) -> int:
+    """Stands for a request that is no longer kept; see `keys_continued`."""
+    return hash(_Seen.of(request).cached)
+
+
+def keys_continued(request: Request) -> list[int]:
+    """The `history_key` that each of the last requests before this one would have had."""
+    seen = _Seen.of(request)
+    return [hash(seen.messages[:length]) for length in islice(seen.replies(), 3)]
 
 
 def passes_over(later: Request, fork: Request) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pytest_prefixguard.cache import breakpoints, changes
 from pytest_prefixguard.cache.miss import Miss, Sent
-from pytest_prefixguard.cache.replay import CacheReplay, breakpoints_of, lifetime_of
+from pytest_prefixguard.cache.replay import CacheReplay, breakpoints_of, lifetime_at
 from pytest_prefixguard.cache.views import cached_length, repeated_length
 from pytest_prefixguard.prefix import Cause
 from pytest_prefixguard.providers import Request
@@ -73,10 +73,15 @@ def _share_of(sent: Sent, blocks: int) -> int:
 
 
 def is_alive(earlier: Sent, time: float | None) -> bool:
-    """Whether what `earlier` wrote can still be read at that time."""
+    """Whether all that `earlier` wrote can still be read at that time."""
     if earlier.time is None or time is None:
         return True
-    return time - earlier.time <= lifetime_of(earlier.request)
+    return time - earlier.time <= _lifetime(earlier.request)
+
+
+def _lifetime(request: Request) -> int:
+    """That of its last entry, which is the shortest."""
+    return lifetime_at(request, max(breakpoints_of(request), default=0))
 
 
 def _why_unchanged(before: Sent, after: Sent) -> Miss | None:
@@ -84,6 +89,11 @@ def _why_unchanged(before: Sent, after: Sent) -> Miss | None:
     has_read_enough = usage.read >= min(
         COLLAPSE * usage.input_tokens, NEARLY_ALL * before.usage.input_tokens
     )
+    # A system prompt that is kept for an hour may outlive a shorter history.
+    if has_read_enough and not is_alive(before, after.time) and after.is_reported:
+        has_read_enough = usage.read >= NEARLY_ALL * _share_of(
+            before, cached_length(before.request)
+        )
     if has_read_enough or (not after.is_reported and (request.continues or request.partial)):
         return None
     minimum = rules_for(request.api, request.model).minimum_tokens
@@ -97,7 +107,7 @@ def _why_unchanged(before: Sent, after: Sent) -> Miss | None:
         return Miss(Cause.BREAKPOINT, "marker-missing", detail=detail)
     if not is_alive(before, after.time):
         idle = (after.time or 0) - (before.time or 0)
-        detail = f"{idle:,.0f} s passed, and an entry lives {lifetime_of(before.request):,} s"
+        detail = f"{idle:,.0f} s passed, and an entry lives {_lifetime(before.request):,} s"
         return Miss(Cause.EXPIRED, "expired", detail=detail)
     if overrun := breakpoints.lookback_overrun(before.request, request):
         return overrun

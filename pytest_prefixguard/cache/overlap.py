@@ -1,6 +1,7 @@
 """How much text prompts have in common, wherever it stands in them."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, reduce
@@ -15,6 +16,7 @@ from pytest_prefixguard.providers.contents import is_opaque, system_of, tools_of
 _WORD = re.compile(r"\W*\w{1,24}")
 _NUMBER = re.compile(r"\w*\d\w*")
 _FEW_WORDS = 30
+_SAMPLE_LENGTH = 48  # characters, which two texts do not share by chance
 
 
 @lru_cache(maxsize=16)
@@ -31,6 +33,18 @@ def common_characters(texts: Sequence[str]) -> int:
 
 def common_tokens(prompts: Sequence[Prefix]) -> int:
     return common_characters([prompt.text for prompt in prompts]) // BYTES_PER_TOKEN
+
+
+def sampled_common(old: str, new: str, samples: int) -> int:
+    """About how many characters of `new` are in `old` too. It is quick enough for large logs."""
+    start = shared_length(old, new)
+    most = min(len(old), len(new)) - start
+    end = bisect_left(range(1, most + 1), True, key=lambda n: not old.endswith(new[-n:]))
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    step = max(len(new) // samples, _SAMPLE_LENGTH)
+    pieces = [new[at : at + _SAMPLE_LENGTH] for at in range(step // 2, len(new), step)]
+    found = sum(piece in old for piece in pieces if len(piece) == _SAMPLE_LENGTH)
+    return start + end + min(len(new) * found // max(len(pieces), 1), len(old))
 
 
 def stands_early(a: Prefix, b: Prefix) -> bool:

@@ -51,9 +51,12 @@ class CacheReplay:
             read = max(read, tokens[first_message(blocks) - 1])
         stored = range(len(blocks)) if automatic else [*[last_hit] * bool(read), *marks]
         stored = [index for index in stored if tokens[index] >= max(rules.minimum_tokens, 1)]
-        self._store([keys[index] for index in stored], expiry)
+        for index in stored:
+            self._store([keys[index]], expiry if automatic else now + lifetime_at(request, index))
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0
-        return Usage(tokens[-1] if blocks else 0, read, written)
+        for_an_hour = [i for i in stored if written and lifetime_at(request, i) >= LIFETIMES["1h"]]
+        written_1h = max(tokens[for_an_hour[-1]] - read, 0) if for_an_hour else 0
+        return Usage(tokens[-1] if blocks else 0, read, written, written_1h=written_1h)
 
     def assume_earlier_turns(self, request: Request) -> None:
         """Store what the requests that led up to this one would have, were they marked like it."""
@@ -111,6 +114,13 @@ def lifetime_of(request: Request) -> int:
     asked = {request.lifetime, *map(attrgetter("breakpoint"), request.prompt.blocks)}
     known = [LIFETIMES[name] for name in asked if name in LIFETIMES]
     return max(known, default=rules_for(request.api, request.model).lifetime)
+
+
+def lifetime_at(request: Request, index: int) -> int:
+    """That of the entry which ends with a block. The first breakpoint from there on sets it."""
+    marked = (block.breakpoint for block in request.prompt.blocks[index:] if block.breakpoint)
+    asked = next(marked, request.lifetime)
+    return LIFETIMES.get(asked, rules_for(request.api, request.model).lifetime)
 
 
 def breakpoints_of(request: Request) -> list[int]:

@@ -6,7 +6,8 @@ import click
 from pytest_prefixguard.cli import _logs
 
 if TYPE_CHECKING:
-    from pytest_prefixguard.logs.analysis import Row
+    from pytest_prefixguard.logs.fixes import Fix
+    from pytest_prefixguard.logs.rows import Row
 
 _MOST_MISSES = 50
 
@@ -40,6 +41,7 @@ def analyze(
     from pytest_prefixguard.cost.prices import Prices
     from pytest_prefixguard.logs import wording
     from pytest_prefixguard.logs.analysis import Analyst
+    from pytest_prefixguard.logs.fixes import by_cause, fixes_for
     from pytest_prefixguard.logs.patterns import patterns_in
     from pytest_prefixguard.logs.tool_audit import ToolAudit
 
@@ -47,10 +49,11 @@ def analyze(
     analysis = Analyst(known, audit if html else None).read(_logs.entries(files, reading))
     if not analysis.rows:
         raise ConfigError(f"{', '.join(files)}: every model call in it failed")
+    analysis.skipped, fixes = reading.skipped, fixes_for(analysis.rows)
     patterns, notes = patterns_in(analysis.rows), [*reading.notes, *analysis.notes]
     summary: dict[str, Any] = analysis.summary()
     lead, misses = wording.lead(analysis), list(wording.misses(analysis))
-    tables = [wording.causes_table(analysis), wording.patterns_table(patterns)]
+    tables = [wording.fixes_table(fixes), wording.patterns_table(patterns)]
     if html:
         from pytest_prefixguard.logs import page
 
@@ -75,7 +78,9 @@ def analyze(
             {
                 "summary": summary,
                 "patterns": [pattern._asdict() for pattern in patterns],
-                "causes": analysis.by_cause(),
+                "causes": list(map(_group, by_cause(analysis.rows))),
+                "fixes": [_group(fix) | {"example": _request(fix.example)} for fix in fixes],
+                "skipped": dict(analysis.skipped),
                 "notes": notes,
                 "requests": list(map(_request, analysis.rows)),
             }
@@ -92,13 +97,26 @@ def analyze(
                 f"\n{len(misses) - _MOST_MISSES:,} more are in the JSON output and the page."
             )
         click.echo("".join(f"\nNote: {note}." for note in notes), nl=bool(notes))
+    if fail_on_break and reading.unread_requests:
+        raise ConfigError(f"{reading.unread_requests:,} of the model requests could not be read")
     _gate(summary, min_hit_rate, fail_on_break)
+
+
+def _group(fix: "Fix") -> dict[str, object]:
+    return {
+        "cause": fix.cause,
+        "requests": len(fix.rows),
+        "wasted_tokens": fix.wasted_tokens,
+        "wasted_usd": fix.wasted_usd,
+        "advice": fix.advice,
+    }
 
 
 def _request(row: "Row") -> dict[str, object]:
     return {
         "index": row.index,
         "conversation": row.conversation,
+        "source": row.source,
         "input_tokens": row.usage.input_tokens,
         "cache_read_tokens": row.usage.read,
         "cache_write_tokens": row.usage.written,

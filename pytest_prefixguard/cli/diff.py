@@ -13,7 +13,7 @@ def diff(a: str, b: str, output_format: str, api: str | None) -> None:
     """Show where request B stops extending request A, and exit 1 if it does."""
     from pytest_prefixguard.cache.judge import judge_pair
     from pytest_prefixguard.cost.prices import Prices
-    from pytest_prefixguard.logs.analysis import explained
+    from pytest_prefixguard.logs.rows import explained
     from pytest_prefixguard.prefix.cause import BREAKS
 
     reading, requests = _logs.start_reading(api), []

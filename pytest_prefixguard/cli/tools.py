@@ -14,12 +14,12 @@ def tools(
     """Set what each tool's definition costs against how often it is called."""
     from pytest_prefixguard.cost.prices import Prices
     from pytest_prefixguard.logs import wording
-    from pytest_prefixguard.logs.threads import Threads
+    from pytest_prefixguard.logs.conversations import Conversations
     from pytest_prefixguard.logs.tool_audit import ToolAudit
 
-    audit, threads, known = ToolAudit(), Threads(), Prices(prices)
+    audit, conversations, known = ToolAudit(), Conversations(), Prices(prices)
     for entry in _logs.entries(files, _logs.start_reading(api)):
-        audit.add(entry, threads.of(entry))
+        audit.add(entry, conversations.of(entry))
     found = audit.tools()
     saved = wording.saving(audit, found, known)
     if output_format == "json":

@@ -8,8 +8,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.config import ConfigError, find_pyproject, read_settings
+from pytest_prefixguard.providers import Usage
 
 _SAMPLE = 1000  # tokens; few enough to stay in a model's first tier
+
+
+class Billing(NamedTuple):
+    """What decides a request's price, besides its size and its date."""
+
+    model: str = ""
+    """As the response names it, where that differs from the request's name."""
+    provider: str | None = None
+    """An id of genai-prices."""
+    context: tuple[tuple[str, str], ...] = ()
+    """Such as the service tier and the speed."""
 
 
 class Price(NamedTuple):
@@ -20,6 +32,9 @@ class Price(NamedTuple):
 
     def of(self, *, read: float = 0, written: float = 0, output: float = 0) -> float:
         return (read * self.read + written * self.write + output * self.output) / 1e6
+
+    def of_input(self, usage: Usage) -> float:
+        return self.of(read=usage.read, written=usage.written) + usage.uncached * self.input / 1e6
 
     def of_miss(self, tokens: int, rewritten: int) -> float:
         """The extra cost of tokens that could have been read. Some of them were cache writes."""
@@ -41,6 +56,11 @@ class Prices:
                     zip(Price._fields, map(float, numbers.split(",")), strict=False)
                 )
         self._known: dict[str, Price | None] = {m: _given(m, entry) for m, entry in table.items()}
+
+    def of_request(
+        self, model: str, usage: Usage, time: float | None, billing: Billing
+    ) -> Price | None:
+        return self.of(model) or self.of(billing.model)
 
     def of(self, model: str) -> Price | None:
         """An unknown model has no price, which is not a price of zero."""
@@ -64,10 +84,11 @@ def _given(model: str, entry: Any) -> Price:
 
 
 def _published(model: str) -> Price | None:
-    from genai_prices import Usage, calc_price
+    from genai_prices import Usage as Tokens
+    from genai_prices import calc_price
 
     def each(name: str, **tokens: int) -> float:
-        return float(calc_price(Usage(**tokens), name).total_price) * 1e6 / _SAMPLE
+        return float(calc_price(Tokens(**tokens), name).total_price) * 1e6 / _SAMPLE
 
     # Gateways and Bedrock put their own words around a model's name.
     bare = re.sub(r"^(.*/)?(\w+\.)*(?=[a-z])|-v\d+(:\d+)?$|@\d+$", "", model)

@@ -1,133 +1,158 @@
 """Replay a log, and say for each request what it read and why not more."""
 
-import statistics
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import replace
 
 from pytest_prefixguard.cache.judge import COLLAPSE, is_alive, judge, judge_pair
 from pytest_prefixguard.cache.miss import Miss, Sent
-from pytest_prefixguard.cache.replay import CacheReplay
+from pytest_prefixguard.cache.replay import CacheReplay, lifetime_at
 from pytest_prefixguard.cost.prices import Prices
+from pytest_prefixguard.logs import unshared, without_text
+from pytest_prefixguard.logs.conversations import Conversation, Conversations
 from pytest_prefixguard.logs.entry import Entry
 from pytest_prefixguard.logs.forks import Fork, Forks
-from pytest_prefixguard.logs.threads import Thread, Threads
+from pytest_prefixguard.logs.rows import FIRST, Analysis, Row, explained, site_of
 from pytest_prefixguard.logs.tool_audit import ToolAudit
-from pytest_prefixguard.prefix import Prefix
+from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
-from pytest_prefixguard.prefix.cause import BREAKS, HEAD_CAUSES
-from pytest_prefixguard.prefix.excerpt import both_sides, excerpt
+from pytest_prefixguard.prefix.cause import HEAD_CAUSES
+from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.providers import Request, Usage
-from pytest_prefixguard.providers.contents import first_message, is_opaque, system_of
+from pytest_prefixguard.providers.base import field_at
+from pytest_prefixguard.providers.cache_rules import LIFETIMES, rules_for
+from pytest_prefixguard.providers.contents import first_message, system_of
 
-FIRST = "first-request"
 _HEADS_KEPT = 6
-_RETURNING = "keep to one prefix; each return to an earlier one pays again for the turns between"
-
-
-class Explanation(NamedTuple):
-    where: str
-    before: str | None
-    after: str | None
-    advice: str
-
-
-class Row(NamedTuple):
-    index: int  # type: ignore[assignment]
-    conversation: str
-    time: float | None
-    usage: Usage
-    estimated: bool
-    predicted_hit: bool | None
-    cause: str | None
-    collapsed: bool
-    head: str | None
-    miss: Explanation | None
-    wasted_tokens: int
-    wasted_usd: float | None
-
-    @property
-    def hit_rate(self) -> float:
-        return min(self.usage.read / max(self.usage.input_tokens, 1), 1)
-
-
-@dataclass
-class Analysis:
-    rows: list[Row] = field(default_factory=list)
-    notes: dict[str, None] = field(default_factory=dict)
-
-    @property
-    def counted(self) -> list[Row]:
-        """Reported usage is never mixed with estimates."""
-        return [row for row in self.rows if not row.estimated] or self.rows
-
-    def summary(self) -> dict[str, object]:
-        rows, wasted = self.counted, [row.wasted_usd for row in self.rows if row.wasted_tokens]
-        total, read = sum(r.usage.input_tokens for r in rows), sum(r.usage.read for r in rows)
-        priced = [usd for usd in wasted if usd is not None]
-        return {
-            "requests": len(self.rows),
-            "input_tokens": total,
-            "cache_read_tokens": read,
-            "weighted_hit_rate": min(read / max(total, 1), 1),
-            "median_hit_rate": statistics.median([row.hit_rate for row in rows] or [0]),
-            "collapses": sum(row.collapsed for row in rows),
-            "breaks": sum(row.cause in BREAKS for row in self.rows),
-            "wasted_usd": round(sum(priced), 6) if priced or not wasted else None,
-            "estimated": all(row.estimated for row in rows),
-        }
-
-    def by_cause(self) -> list[dict[str, object]]:
-        """The dearest first."""
-        groups = defaultdict(list)
-        for row in self.rows:
-            if row.miss or row.wasted_tokens:
-                groups[row.cause or "flip-flop"].append(row)
-        ranked = sorted(
-            groups.items(),
-            key=lambda group: [
-                sum(n)
-                for n in zip(*((r.wasted_usd or 0, r.wasted_tokens) for r in group[1]), strict=True)
-            ],
-            reverse=True,
-        )
-        return [_cause(cause, rows) for cause, rows in ranked]
-
-
-def _cause(cause: str | None, rows: list[Row]) -> dict[str, object]:
-    priced = [row.wasted_usd for row in rows if row.wasted_usd is not None]
-    advice = Counter(row.miss.advice if row.miss else _RETURNING for row in rows)
-    return {
-        "cause": cause,
-        "requests": len(rows),
-        "wasted_tokens": sum(row.wasted_tokens for row in rows),
-        "wasted_usd": round(sum(priced), 6) if priced else None,
-        "advice": advice.most_common(1)[0][0],
-    }
 
 
 class Analyst:
     def __init__(self, prices: Prices, audit: ToolAudit | None = None) -> None:
         self._prices, self._audit = prices, audit
-        self._threads, self._cache = Threads(), CacheReplay()
-        self._forks = Forks()
+        self._conversations, self._cache = Conversations(), CacheReplay()
+        self._forks, self._shared = Forks(), unshared.SharedText()
         self._now = 0.0
-        self._batch: Request | None = None
+        self._first_of_batch: Request | None = None
         self.analysis = Analysis()
 
     def read(self, entries: Iterable[Entry]) -> Analysis:
+        """The entries come in the order of their times."""
         for entry in entries:
             if entry.failed:
                 self._note("failed calls are left out")
             elif entry.request or entry.usage:
-                thread = self._threads.of(entry)
-                self.analysis.rows.append(self._row(entry, thread))
+                conversation = self._conversations.of(entry)
+                self.analysis.rows.append(self._row(entry, conversation))
                 if self._audit:
-                    self._audit.add(entry, thread)
+                    self._audit.add(entry, conversation)
         for fork in self._forks.at_the_end():
             self._detach(fork)
         return self.analysis
+
+    def _row(self, entry: Entry, conversation: Conversation) -> Row:
+        request = entry.request
+        self._now = entry.time or self._now
+        predicted = self._cache.send(request, self._now) if request else None
+        usage, is_reported = _usage_of(entry, predicted)
+        sent = Sent(request, usage, is_reported, entry.time) if request else None
+        head = _head(request) if request else None
+        if sent and head:
+            self._find_what_it_continues(sent, head, conversation)
+        is_first = conversation.latest_usage is None
+        fault, wasted = self._judge(entry, conversation, sent, head, usage, predicted)
+        _remember(conversation, entry, usage, sent, head)
+        self._note_gaps(entry)
+        price = self._prices.of_request(entry.model, usage, entry.time, entry.billing)
+        if wasted and not price:
+            model = excerpt(entry.model) or "an unnamed model"
+            self._note(f"{model} has no known price; give one with --price")
+        is_counted = is_reported or predicted is not None
+        return Row(
+            index=len(self.analysis.rows),
+            conversation=conversation.name,
+            conversation_number=conversation.number,
+            source=entry.source,
+            time=entry.time,
+            model=entry.model,
+            usage=usage,
+            estimated=not is_reported,
+            predicted_hit=predicted.read > 0 if predicted else None,
+            cause=fault.cause if fault else FIRST if is_first else None,
+            collapsed=is_counted and not is_first and usage.read < COLLAPSE * usage.input_tokens,
+            head=head,
+            miss=explained(fault, request) if fault else None,
+            site=site_of(fault.difference) if fault else "",
+            wasted_tokens=wasted,
+            wasted_usd=price and price.of_miss(wasted, min(usage.written, wasted)) if wasted else 0,
+            cost_usd=price and price.of_input(usage),
+        )
+
+    def _find_what_it_continues(self, sent: Sent, head: str, conversation: Conversation) -> None:
+        """A request does not continue a fork, nor an attempt of its own that got no answer."""
+        if fork := self._forks.shown_by(sent.request, head, conversation):
+            self._detach(fork)
+            conversation.name, conversation.number = (
+                fork.conversation.name,
+                fork.conversation.number,
+            )
+            conversation.latest_usage = fork.parent.usage
+            _keep(conversation, fork.parent, head)
+        elif (latest := conversation.latest) and _is_retry(latest, sent):
+            conversation.latest = conversation.latest_usage = None
+
+    def _judge(
+        self,
+        entry: Entry,
+        conversation: Conversation,
+        sent: Sent | None,
+        head: str | None,
+        usage: Usage,
+        predicted: Usage | None,
+    ) -> tuple[Miss | None, int]:
+        """Its miss, if the cause is known, and the tokens that it could have read."""
+        is_new_head = sent is not None and head not in conversation.by_head
+        alike = self._shared.add(sent.request, conversation) if sent and is_new_head else []
+        if sent and entry.in_batch and (fault := self._in_batch(sent)):
+            return fault, fault.tokens_lost
+        if sent and predicted and conversation.latest_usage is None:
+            readable = usage.input_tokens * predicted.read // max(predicted.input_tokens, 1)
+            fault = unshared.unread(
+                sent, alike, readable, shows_breakpoints=entry.shows_breakpoints
+            )
+            return fault, fault.tokens_lost if fault else 0
+        if entry.in_batch or not (usage.has_cache_counts or sent):
+            return None, 0
+        if sent and head and conversation.latest:
+            return self._judge_follow_up(entry, conversation, conversation.latest, sent, head)
+        lost = without_text.tokens_lost(conversation, entry, usage)
+        return without_text.known_miss(conversation, entry, lost) if lost else None, lost
+
+    def _judge_follow_up(
+        self, entry: Entry, conversation: Conversation, latest: Sent, sent: Sent, head: str
+    ) -> tuple[Miss | None, int]:
+        same_head = conversation.by_head.get(head)
+        is_return = same_head and is_alive(same_head, entry.time)
+        fault = judge(same_head if same_head and is_return else latest, sent)
+        if fault and head != (parent_head := _head(latest.request)):
+            fork = Fork(
+                len(self.analysis.rows), sent.request, head, latest, parent_head, conversation
+            )
+            self._forks.suspect(conversation, fork)
+        if fault:
+            is_edited = fault.cause == Cause.ENDPOINT and _was_edited_by_the_server(entry)
+            return _as_server_edit(fault) if is_edited else fault, fault.tokens_lost
+        # Going back to an earlier prefix is no break, but the turns since then are paid again.
+        repeated = min(latest.usage.input_tokens, sent.usage.input_tokens)
+        return None, max(
+            repeated - sent.usage.read, 0
+        ) if same_head and same_head is not latest else 0
+
+    def _in_batch(self, sent: Sent) -> Miss | None:
+        first = self._first_of_batch = self._first_of_batch or sent.request
+        fault = judge_pair(first, sent.request)
+        if not fault or fault.cause not in HEAD_CAUSES:
+            return None
+        unread = sent.usage.input_tokens - sent.usage.read
+        return replace(fault, tokens_lost=min(fault.tokens_lost, unread))
 
     def _detach(self, fork: Fork) -> None:
         """On another model a fork has nothing to read, so it loses nothing."""
@@ -138,103 +163,71 @@ class Analyst:
             )
         elif row.miss and system_of(fork.request) == system_of(parent):
             row = row._replace(miss=row.miss._replace(advice=ADVICE["fork-differs"]))
-        self.analysis.rows[fork.row] = row
+        self.analysis.rows[fork.row] = row._replace(conversation_number=-fork.row)
 
     def _note(self, text: str) -> None:
         self.analysis.notes[text] = None
 
-    def _row(self, entry: Entry, thread: Thread) -> Row:
-        request = entry.request
-        self._now = entry.time or self._now
-        predicted = self._cache.send(request, self._now) if request else None
-        usage = entry.usage or predicted
-        assert usage
-        sent = Sent(request, usage, entry.usage is not None, entry.time) if request else None
-        head = _head(request) if request else None
-        if request and head and (fork := self._forks.shown_by(request, head, thread)):
-            self._detach(fork)
-            thread.name, thread.latest_usage = fork.conversation, fork.parent.usage
-            self._remember(thread, fork.parent, head)
-        fault, latest, same_head = None, thread.latest_usage, thread.by_head.get(head or "")
-        if entry.in_batch:
-            fault = self._in_batch(request)
-        elif sent and thread.latest:
-            is_return = same_head and is_alive(same_head, entry.time)
-            fault = judge(same_head if same_head and is_return else thread.latest, sent)
-            if fault and head and head != (parent_head := _head(thread.latest.request)):
-                row = len(self.analysis.rows)
-                fork = Fork(row, sent.request, head, thread.latest, parent_head, thread.name)
-                self._forks.suspect(thread, fork)
-        wasted = fault.tokens_lost if fault and not entry.in_batch else 0
-        if latest and not fault and same_head and same_head is not thread.latest:
-            # Going back to an earlier prefix is no break, but the turns since then are paid again.
-            wasted = max(min(latest.input_tokens, usage.input_tokens) - usage.read, 0)
-        thread.latest_usage = usage
-        self._remember(thread, sent, head)
-        self._note_gaps(entry)
-        return Row(
-            len(self.analysis.rows),
-            thread.name,
-            entry.time,
-            usage,
-            entry.usage is None,
-            predicted.read > 0 if predicted else None,
-            fault.cause if fault else None if latest else FIRST,
-            bool(latest) and usage.read < COLLAPSE * usage.input_tokens,
-            head,
-            explained(fault, request) if fault and request else None,
-            wasted,
-            self._dollars(entry.model, wasted, usage),
-        )
-
-    def _in_batch(self, request: Request | None) -> Miss | None:
-        first = self._batch = self._batch or request
-        fault = judge_pair(first, request) if first and request else None
-        return fault if fault and fault.cause in HEAD_CAUSES else None
-
-    def _remember(self, thread: Thread, sent: Sent | None, head: str | None) -> None:
-        thread.latest = sent
-        if sent and head:
-            thread.by_head.pop(head, None)
-            thread.by_head[head] = sent
-            if len(thread.by_head) > _HEADS_KEPT:
-                del thread.by_head[next(iter(thread.by_head))]
-
     def _note_gaps(self, entry: Entry) -> None:
         if entry.request is None:
             self._note("where the log has no request body, a miss can be shown but not explained")
-        if entry.usage is None:
+        if entry.usage is None or not entry.usage.has_cache_counts:
             self._note(
-                "where the log has no usage, tokens are estimates from a replay of the cache, "
-                "and the endpoint's own misses cannot be seen"
+                "where the log has no counts of cached tokens, those are estimates from a replay "
+                "of the cache, and the endpoint's own misses cannot be seen"
             )
         if entry.time is None:
             self._note("where the log has no times, no entry is taken to have expired")
 
-    def _dollars(self, model: str, tokens: int, usage: Usage) -> float | None:
-        if not tokens:
-            return 0
-        if (price := self._prices.of(model)) is None:
-            self._note(
-                f"{excerpt(model) or 'an unnamed model'} has no known price; give one with --price"
-            )
-            return None
-        return price.of_miss(tokens, min(usage.written, tokens))
+
+def _is_retry(earlier: Sent, sent: Sent) -> bool:
+    is_first_answer = sent.is_reported and not earlier.is_reported
+    return is_first_answer and earlier.request.prompt == sent.request.prompt
+
+
+def _usage_of(entry: Entry, predicted: Usage | None) -> tuple[Usage, bool]:
+    """The usage, and whether the provider reported its cached tokens."""
+    usage = entry.usage or predicted
+    assert usage
+    if usage.has_cache_counts or predicted is None:
+        return usage, entry.usage is not None and usage.has_cache_counts
+    scale = usage.input_tokens / max(predicted.input_tokens, 1)
+    read, written = int(scale * predicted.read), int(scale * predicted.written)
+    return usage._replace(read=read, written=written), False
+
+
+def _remember(
+    conversation: Conversation, entry: Entry, usage: Usage, sent: Sent | None, head: str | None
+) -> None:
+    conversation.latest_usage, conversation.latest_time = usage, entry.time
+    conversation.latest_model, conversation.latest = entry.model, None
+    if sent and head:
+        conversation.lifetime = lifetime_at(sent.request, len(sent.request.prompt.blocks) - 1)
+        _keep(conversation, sent, head)
+    elif usage.written or not conversation.lifetime:
+        for_an_hour = usage.written_1h and usage.written_1h >= usage.written
+        conversation.lifetime = (
+            LIFETIMES["1h"] if for_an_hour else rules_for("", entry.model).lifetime
+        )
+
+
+def _keep(conversation: Conversation, sent: Sent, head: str) -> None:
+    conversation.latest = sent
+    conversation.by_head.pop(head, None)
+    conversation.by_head[head] = sent
+    if len(conversation.by_head) > _HEADS_KEPT:
+        del conversation.by_head[next(iter(conversation.by_head))]
+
+
+def _was_edited_by_the_server(entry: Entry) -> bool:
+    return any(field_at(event, "context_management.applied_edits") for event in entry.events)
+
+
+def _as_server_edit(fault: Miss) -> Miss:
+    detail = "the server cleared old content, as the request's context_management asks"
+    return replace(fault, cause=Cause.HISTORY_REWRITTEN, advice="history-rewrite", detail=detail)
 
 
 def _head(request: Request) -> str:
     blocks = request.prompt.blocks
     return Prefix(blocks[: first_message(blocks)]).digest
-
-
-def explained(fault: Miss, request: Request) -> Explanation:
-    difference, advice = fault.difference, ADVICE[fault.advice]
-    if difference is None:
-        return Explanation(fault.detail, None, None, advice)
-    if is_opaque(request) and difference.block != "model":
-        return Explanation(excerpt(difference.block), None, None, advice)
-    place = ", ".join(
-        filter(None, (difference.block, difference.json_path, f"line {difference.line}"))
-    )
-    kind = "" if difference.kind == "changed" else f" ({difference.kind})"
-    return Explanation(excerpt(place) + kind, *both_sides(difference), advice)

@@ -1,5 +1,6 @@
 """One model call, as any log format gives it."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from pytest_prefixguard.cost.prices import Billing
 from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.providers import PROVIDERS, Request, Usage, read_request
 from pytest_prefixguard.providers.base import Json
@@ -41,6 +43,11 @@ class Entry:
     tools: tuple[list[Definition], list[Call]] | None = None
     """Where the log gives them apart from the request's text."""
     in_batch: bool = False
+    source: str = ""
+    """Its file and line in the log."""
+    billing: Billing = field(default_factory=Billing)
+    shows_breakpoints: bool = True
+    """False where the log's format drops them."""
 
 
 @dataclass
@@ -53,6 +60,10 @@ class Reading:
     """What can and cannot be known from the formats that were met."""
     held: dict[str, dict[str, Entry]] = field(default_factory=dict)
     """Entries that later records may complete, by reader and id."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """How many records were not read, by the reason."""
+    unread_requests: int = 0
+    """How many of those were requests to a model, or may have been."""
 
     def note(self, text: str) -> None:
         self.notes[text] = None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pytest_prefixguard.cache.grouping import is_side_call, passes_over
 from pytest_prefixguard.cache.miss import Sent
-from pytest_prefixguard.logs.threads import Thread
+from pytest_prefixguard.logs.conversations import Conversation
 from pytest_prefixguard.providers import Request
 
 _MOST_KEPT = 64
@@ -16,29 +16,29 @@ class Fork(NamedTuple):
     head: str
     parent: Sent
     parent_head: str
-    conversation: str
+    conversation: Conversation
 
 
 class Forks:
     """The requests that changed their conversation's head, and that nothing has continued yet."""
 
     def __init__(self) -> None:
-        self._suspects: dict[Thread, Fork] = {}
+        self._suspects: dict[Conversation, Fork] = {}
         self._heads: set[str] = set()
 
-    def suspect(self, thread: Thread, fork: Fork) -> None:
-        self._suspects[thread] = fork
+    def suspect(self, conversation: Conversation, fork: Fork) -> None:
+        self._suspects[conversation] = fork
         if len(self._suspects) > _MOST_KEPT:
             del self._suspects[next(iter(self._suspects))]
 
-    def shown_by(self, request: Request, head: str, thread: Thread) -> Fork | None:
+    def shown_by(self, request: Request, head: str, conversation: Conversation) -> Fork | None:
         """The fork that this request passes over, as it goes on from the fork's parent."""
-        for key in [thread] if thread.latest else list(self._suspects):
+        for key in [conversation] if conversation.latest else list(self._suspects):
             fork = self._suspects.get(key)
             if fork and fork.parent_head == head and passes_over(request, fork.request):
                 self._heads.add(fork.head)
                 return self._suspects.pop(key)
-        self._suspects.pop(thread, None)
+        self._suspects.pop(conversation, None)
         return None
 
     def at_the_end(self) -> list[Fork]:

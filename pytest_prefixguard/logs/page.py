@@ -11,7 +11,7 @@ from plotly import graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.logs.analysis import Row
+from pytest_prefixguard.logs.rows import Row
 from pytest_prefixguard.outputs import PAGE
 
 _READ, _WRITTEN, _UNCACHED, _COLLAPSE = "#2a78b5", "#e8a33d", "#9aa3ad", "#c5302c"

@@ -2,11 +2,11 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from pytest_prefixguard.logs.analysis import Row
+from pytest_prefixguard.logs.rows import Row
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES, Cause
 
 MEANINGS = {
@@ -16,6 +16,7 @@ MEANINGS = {
     "flip-flop": "the prefix returns to an earlier value, as a status with few values does",
 }
 _ENOUGH = 3
+_NO_CHANGE = (Cause.EXPIRED, Cause.ENDPOINT)
 
 
 class Pattern(NamedTuple):
@@ -27,10 +28,10 @@ class Pattern(NamedTuple):
 def patterns_in(rows: Sequence[Row]) -> list[Pattern]:
     conversations = defaultdict(list)
     for row in rows:
-        conversations[row.conversation].append(row)
+        conversations[row.conversation_number].append(row)
     return [
-        Pattern(kind, name, period)
-        for name, own in conversations.items()
+        Pattern(kind, own[0].conversation, period)
+        for own in conversations.values()
         if len(own) >= _ENOUGH
         for kind, period in _kinds(own)
     ]
@@ -49,7 +50,7 @@ def _kinds(rows: list[Row]) -> Iterator[tuple[str, float | None]]:
     rewrites = sum(row.cause == Cause.HISTORY_REWRITTEN for row in rows)
     if rewrites >= _ENOUGH or (len(unexplained) >= _ENOUGH and not is_constant):
         yield "drifting-fork", None
-    if period := _period(rows):
+    if period := _period(rows, _changes_head) or _period(rows, _begins_to_collapse):
         yield "periodic", period
     states = [state for state, _ in groupby(row.head for row in rows if row.head)]
     swings = [state for state, _ in groupby(row.collapsed for row in rows[1:] if not row.head)]
@@ -57,14 +58,19 @@ def _kinds(rows: list[Row]) -> Iterator[tuple[str, float | None]]:
         yield "flip-flop", None
 
 
-def _period(rows: list[Row]) -> float | None:
+def _changes_head(earlier: Row, row: Row) -> bool:
+    return bool(row.head) and row.head != earlier.head
+
+
+def _begins_to_collapse(earlier: Row, row: Row) -> bool:
+    """A value that soon changes back makes two changes, but only one collapse."""
+    return row.collapsed and not earlier.collapsed and row.cause not in _NO_CHANGE
+
+
+def _period(rows: list[Row], is_change: Callable[[Row, Row], bool]) -> float | None:
     """A cache that expires may give the same value again, so gaps are multiples of its TTL."""
     timed = [(row.time, row) for row in rows if row.time is not None]
-    changes = [
-        time
-        for (_, earlier), (time, row) in pairwise(timed)
-        if (row.head != earlier.head if row.head else row.collapsed and not earlier.collapsed)
-    ]
+    changes = [time for (_, earlier), (time, row) in pairwise(timed) if is_change(earlier, row)]
     gaps = [later - earlier for earlier, later in pairwise(changes)]
     if len(gaps) < _ENOUGH:
         return None

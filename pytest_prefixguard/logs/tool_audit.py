@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from itertools import combinations
 from typing import NamedTuple
 
+from pytest_prefixguard.logs.conversations import Conversation
 from pytest_prefixguard.logs.entry import Entry
-from pytest_prefixguard.logs.threads import Thread
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.providers.tool_use import (
     Call,
@@ -42,7 +42,7 @@ class ToolAudit:
         self.offers: dict[str, Counter[str]] = defaultdict(Counter)
         """For each tool, how many requests to each model had it in their prefix."""
 
-    def add(self, entry: Entry, thread: Thread) -> None:
+    def add(self, entry: Entry, conversation: Conversation) -> None:
         request = entry.request
         if request is None:
             return
@@ -50,16 +50,18 @@ class ToolAudit:
         for definition in definitions:
             self._definitions[definition.name] = definition
             self.offers[definition.name][entry.model] += not definition.deferred
-        self._count(Counter(calls), thread)
+        self._count(Counter(calls), conversation)
         if len(entry.events) == 1:  # a stream has calls in pieces; the next request has them whole
-            self._count(Counter(call for call in calls_within(entry.events) if call.id), thread)
+            self._count(
+                Counter(call for call in calls_within(entry.events) if call.id), conversation
+            )
 
-    def _count(self, calls: Counter[Call], thread: Thread) -> None:
+    def _count(self, calls: Counter[Call], conversation: Conversation) -> None:
         """A call counts once, however often history repeats it."""
         for call, times in calls.items():
             key = hash(call[:2])
-            if (new := times - thread.calls[key]) > 0 and key not in self._unique:
-                thread.calls[key] = times
+            if (new := times - conversation.calls[key]) > 0 and key not in self._unique:
+                conversation.calls[key] = times
                 self._shapes[call.name][call.arguments] += new
                 if len(call.id) >= _UNIQUE_ID:
                     self._unique.add(key)

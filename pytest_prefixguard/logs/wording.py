@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.cost.prices import Prices
-from pytest_prefixguard.logs.analysis import Analysis, Explanation
+from pytest_prefixguard.logs.fixes import Fix
 from pytest_prefixguard.logs.patterns import MEANINGS, Pattern
+from pytest_prefixguard.logs.rows import Analysis, Explanation
 from pytest_prefixguard.logs.tool_audit import ToolAudit, ToolUse
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.prefix.excerpt import excerpt
@@ -28,10 +29,11 @@ def counted(number: Any, noun: str) -> str:
 def lead(analysis: Analysis) -> list[str]:
     total: dict[str, Any] = analysis.summary()
     estimated = ", estimated" if total["estimated"] else ""
+    at_least = "at least " if total["unpriced_requests"] else ""
     wasted = (
         "the waste has no price"
         if total["wasted_usd"] is None
-        else f"{dollars(total['wasted_usd'])} wasted"
+        else f"{at_least}{dollars(total['wasted_usd'])} wasted"
     )
     return [
         f"Hit rate {total['weighted_hit_rate']:.1%} weighted, "
@@ -42,19 +44,18 @@ def lead(analysis: Analysis) -> list[str]:
     ]
 
 
-def causes_table(analysis: Analysis) -> Table:
-    causes: list[dict[str, Any]] = analysis.by_cause()
+def fixes_table(fixes: Sequence[Fix]) -> Table:
     rows = [
         [
-            c["cause"],
-            f"{c['requests']:,}",
-            f"{c['wasted_tokens']:,}",
-            dollars(c["wasted_usd"]),
-            c["advice"],
+            fix.cause,
+            f"{len(fix.rows):,}",
+            f"{fix.wasted_tokens:,}",
+            dollars(fix.wasted_usd),
+            fix.advice,
         ]
-        for c in causes
+        for fix in fixes
     ]
-    return Table("Waste by cause", ["Cause", "Requests", "Tokens", "Cost", "What to change"], rows)
+    return Table("What to change", ["Cause", "Requests", "Tokens", "Cost", "What to change"], rows)
 
 
 def patterns_table(patterns: Sequence[Pattern]) -> Table:

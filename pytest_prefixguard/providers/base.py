@@ -90,6 +90,10 @@ class Usage(NamedTuple):
     read: int = 0
     written: int = 0
     output_tokens: int = 0
+    written_1h: int = 0
+    """Those of the written tokens that were stored for an hour, which costs more."""
+    has_cache_counts: bool = True
+    """False where the provider's count says nothing of the cache, so `read` is unknown."""
 
     @property
     def uncached(self) -> int:

@@ -16,7 +16,8 @@ def kinds(document):
 
 
 def test_interleaved_conversations_that_only_grow_are_healthy(report, log, body):
-    found = report("analyze", log(body(n, topic=t) for n in range(4) for t in "abc"))
+    system = [{"type": "text", "text": body(0)["system"], "cache_control": {"type": "ephemeral"}}]
+    found = report("analyze", log(body(n, topic=t, system=system) for n in range(4) for t in "abc"))
     assert causes(found) == ["first-request"] * 3 + [None] * 9
     assert len({request["conversation"] for request in found["requests"]}) == 3
     assert found["summary"]["breaks"] == found["summary"]["wasted_usd"] == 0

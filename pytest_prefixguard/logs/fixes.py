@@ -1,0 +1,67 @@
+"""The misses of a log, grouped by the change that would mend them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pytest_prefixguard.logs.rows import Row, total_of
+
+UNEXPLAINED, FLIP_FLOP = "unexplained", "flip-flop"
+_ADVICE = {
+    UNEXPLAINED: "log the request bodies, or use record(), to see what changed",
+    FLIP_FLOP: "keep to one prefix; each return to an earlier one pays again for the turns between",
+}
+
+
+class Fix(NamedTuple):
+    cause: str
+    advice: str
+    rows: Sequence[Row]
+    """The requests that it would mend."""
+    wasted_tokens: int
+    wasted_usd: float | None
+
+    @property
+    def example(self) -> Row:
+        """The dearest request that shows the change."""
+        return max(self.rows, key=lambda r: (bool(r.miss), r.wasted_usd or 0, r.wasted_tokens))
+
+
+def fixes_for(rows: Iterable[Row]) -> list[Fix]:
+    groups = defaultdict(list)
+    for row in filter(_is_miss, rows):
+        groups[_cause(row), _advice(row), row.site].append(row)
+    return dearest_first(_fix(cause, advice, own) for (cause, advice, _), own in groups.items())
+
+
+def by_cause(rows: Iterable[Row]) -> list[Fix]:
+    """With the advice that is most often given for each cause."""
+    groups = defaultdict(list)
+    for row in filter(_is_miss, rows):
+        groups[_cause(row)].append(row)
+    return dearest_first(
+        _fix(cause, Counter(map(_advice, own)).most_common(1)[0][0], own)
+        for cause, own in groups.items()
+    )
+
+
+def dearest_first(fixes: Iterable[Fix]) -> list[Fix]:
+    return sorted(fixes, key=lambda fix: (fix.wasted_usd or 0, fix.wasted_tokens), reverse=True)
+
+
+def _fix(cause: str, advice: str, rows: list[Row]) -> Fix:
+    tokens = sum(row.wasted_tokens for row in rows)
+    usd = total_of([row.wasted_usd for row in rows if row.wasted_tokens])
+    return Fix(cause, advice, rows, tokens, usd)
+
+
+def _is_miss(row: Row) -> bool:
+    return bool(row.miss or row.wasted_tokens)
+
+
+def _cause(row: Row) -> str:
+    return row.cause or (FLIP_FLOP if row.head else UNEXPLAINED)
+
+
+def _advice(row: Row) -> str:
+    return row.miss.advice if row.miss else _ADVICE[_cause(row)]
