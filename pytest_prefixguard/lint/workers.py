@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -26,13 +25,14 @@ def deeply(work: Callable[[], _T]) -> _T:
     stack = threading.stack_size(_STACK)
     sys.setrecursionlimit(400_000)
     gc.disable()  # the analysis frees next to nothing
-    outcome: Future[_T] = Future()
+    results: list[_T] = []  # not a `Future`, whose import takes a twentieth of a short run
+    errors: list[BaseException] = []
 
     def attempt() -> None:
         try:
-            outcome.set_result(work())
+            results.append(work())
         except BaseException as error:
-            outcome.set_exception(error)
+            errors.append(error)
 
     # CPython maps and unmaps memory whenever recursion crosses the end of a 16 KiB chunk of
     # frames. One outsized frame makes it take a large chunk, whose spare half serves the rest.
@@ -41,7 +41,9 @@ def deeply(work: Callable[[], _T]) -> _T:
         thread = threading.Thread(target=attempt, daemon=True)  # Ctrl-C must not wait for it
         thread.start()
         thread.join()  # a later analysis can fork only once it is gone
-        return outcome.result()
+        if errors:
+            raise errors[0]
+        return results[0]
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
