@@ -14,9 +14,7 @@ from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.source import SourceFile
-from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary, index
 
-_CHEAPER_TO_INDEX = 8  # times, than to analyse the same source
 _BYTES_FOR_A_TASK = 60_000  # the sinks of a larger file are split, so that workers can share them
 
 
@@ -38,7 +36,6 @@ class Shard(NamedTuple):
 
 
 def analyse(project: Project, settings: Settings) -> Analysis:
-    project.words.vocabulary = _vocabulary(project)
     tasks = list(_tasks(project))
     work = Searches(project, settings, tasks).run
     with warnings.catch_warnings(action="ignore"):  # the parser's, about the user's code
@@ -51,12 +48,6 @@ def analyse(project: Project, settings: Settings) -> Analysis:
     templates = sorted({path for shard in shards for path in shard.templates})
     cut_short = sorted({place for shard in shards for place in shard.cut_short})
     return Analysis([*one_for_each_prompt(routes), *unreadable], templates, cut_short)
-
-
-def _vocabulary(project: Project) -> Vocabulary:
-    files = project.files
-    stretches = workers.split(len(files), workers.processes_for(project.size // _CHEAPER_TO_INDEX))
-    return Vocabulary(files, workers.side_by_side([partial(index, files, s) for s in stretches]))
 
 
 def _tasks(project: Project) -> Iterator[Task]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ from pytest_prefixguard.lint.reading import Contents, read
 from pytest_prefixguard.lint.report.findings import Finding, Report
 from pytest_prefixguard.lint.report.suppressions import suppress
 from pytest_prefixguard.lint.resolve.project import Project
+from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.selection import Selection
 from pytest_prefixguard.lint.settings import Settings, SettingsTree
 from pytest_prefixguard.lint.syntax import notebook
 from pytest_prefixguard.lint.syntax.discovery import patterns
 from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary, index
 
 
 class Change(NamedTuple):
@@ -134,9 +137,19 @@ def _analyses(project: Project, settings: SettingsTree, use_cache: bool) -> Iter
 
 def _analyse(project: Project, settings: Settings) -> Analysis:
     """The analysis is slow to import, and a run that the cache answers does not need it."""
+    from pytest_prefixguard.lint import workers
+
+    files = project.files
+    parts = workers.share(partial(index, files), len(files), project.size, _import_the_analysis)
+    project.words.vocabulary = Vocabulary(files, parts)
     from pytest_prefixguard.lint.analysis import analyse
 
     return analyse(project, settings)
+
+
+def _import_the_analysis() -> None:
+    import_module("pytest_prefixguard.lint.analysis")
+    list(RULES.values())
 
 
 def _is_wanted(finding: Finding, settings: SettingsTree) -> bool:

@@ -57,22 +57,23 @@ def processes_for(size: int) -> int:
     return max(min(cores, size // _BYTES_FOR_A_PROCESS, _MOST_PROCESSES), 1)
 
 
-def split(tasks: int, count: int) -> list[range]:
-    """The numbers of the tasks, in `count` equal stretches."""
-    return [range(tasks * n // count, tasks * (n + 1) // count) for n in range(count)]
-
-
-def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T]:
+def share(
+    work: Callable[[Iterable[int]], _T],
+    tasks: int,
+    size: int,
+    first: Callable[[], None] = lambda: None,
+) -> list[_T]:
     """Call `work` once in each process, with the numbers of the tasks that it should do.
 
     Neighbouring tasks need the same code, so each process starts with a stretch of its own. Then
     it takes what is left of the others', from their ends. There is no lock: a task may be done
-    twice, which must do no harm.
+    twice, which must do no harm. This process calls `first` while the others start on the tasks.
     """
     count = processes_for(size)
     if count == 1 or not tasks:
+        first()
         return [work(range(tasks))]
-    stretches = split(tasks, count)
+    stretches = [range(tasks * n // count, tasks * (n + 1) // count) for n in range(count)]
     with mmap.mmap(-1, tasks) as owners:  # shared between forks; 0 while a task is free
 
         def claim(own: int) -> Iterator[int]:
@@ -83,7 +84,11 @@ def share(work: Callable[[Iterable[int]], _T], tasks: int, size: int) -> list[_T
                         owners[number] = own + 1
                         yield number
 
-        return side_by_side([partial(work, claim(own)) for own in range(count)])
+        def here() -> _T:
+            first()
+            return work(claim(0))
+
+        return side_by_side([here, *(partial(work, claim(own)) for own in range(1, count))])
 
 
 def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from pytest_prefixguard.lint.syntax.source import SourceFile
 Index = dict[bytes, list[int]]  # the numbers of the files that have each word
 
 
-def index(files: Sequence[SourceFile], numbers: range) -> Index:
+def index(files: Sequence[SourceFile], numbers: Iterable[int]) -> Index:
     having: Index = defaultdict(list)
     for number in numbers:
         for word in set(files[number].only_words().split()):
@@ -21,14 +21,15 @@ def index(files: Sequence[SourceFile], numbers: range) -> Index:
 
 class Vocabulary:
     def __init__(self, files: Sequence[SourceFile], parts: Sequence[Index] = ()) -> None:
-        """`parts` are the indexes of successive stretches of `files`, where they are at hand."""
+        """`parts` are indexes that together cover `files`, in any order. They may overlap."""
         self._files = files
         self._parts = parts or [index(files, range(len(files)))]
         self._lines = b"\n%b\n" % b"\n".join(map(b"\n".join, self._parts))
 
     def having(self, word: str) -> list[SourceFile]:
-        encoded, files = word.encode(), self._files
-        return [files[number] for part in self._parts for number in part.get(encoded, ())]
+        encoded = word.encode()
+        numbers = set[int]().union(*[part.get(encoded, ()) for part in self._parts])
+        return [self._files[number] for number in sorted(numbers)]
 
     def containing(self, part: str) -> set[str]:
         """The words that have `part`, which is in lower case, in any case."""

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import accumulate, pairwise
 
-from stringzilla import contains
+from stringzilla import find
 
 from pytest_prefixguard.lint.rules.history.values import ANY_KEY, Value, origins, path_of
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
@@ -24,6 +23,7 @@ _NEARBY = b"essages msgs istory ISTORY role _turns onversation contents ialog to
 _NO_LISTS = frozenset({"self", "len", "list", "reversed", "range", "enumerate", "None"})
 _MOST_USES = 40
 _NEAR = 600  # bytes
+_LONGEST_MARK = 400  # bytes
 
 ROLES = re.compile(
     r"""["']role["']|\.\s*role\b|\brole\s*=|["'](?:assistant|tool_result|tool_calls)["']"""
@@ -44,15 +44,12 @@ def candidates(
     is_small = len(solver.project.files) < _FEW_FILES
     if not is_small and file not in _files_with_messages(solver):
         return
-    data = file.data
-    offsets = [match.start() for pattern in patterns for match in pattern.finditer(data)]
-    offsets = sorted(at for at in offsets if is_small or _is_near_messages(data, at))
-    if not offsets or not file.text:
+    if not (offsets := _marks(solver, file.data, patterns, is_small)) or not file.text:
         return
-    if len(data) != len(file.text):  # bytes are not characters here
+    if len(file.data) != len(file.text):  # bytes are not characters here
         text = file.text.encode()
-        offsets = sorted(match.start() for pattern in patterns for match in pattern.finditer(text))
-        offsets = [at for at in offsets if is_small or _is_near_messages(text, at)]
+        if text != file.data:
+            offsets = _marks(solver, text, patterns, is_small)
         pieces = (text[start:end].decode(errors="ignore") for start, end in pairwise([0, *offsets]))
         offsets = list(accumulate(map(len, pieces)))
     found = ((file.module.at(at), at) for at in offsets)
@@ -61,9 +58,34 @@ def candidates(
     )
 
 
-def _is_near_messages(data: bytes, offset: int) -> bool:
-    nearby = data[max(offset - _NEAR, 0) : offset + _NEAR]
-    return any(map(partial(contains, nearby), _NEARBY))
+def _marks(
+    solver: Solver, data: bytes, patterns: Sequence[re.Pattern[bytes]], everywhere: bool
+) -> list[int]:
+    stretches = [(0, len(data))] if everywhere else _near_messages(solver, data)
+    return sorted(
+        match.start()
+        for start, stop in stretches
+        for pattern in patterns
+        for match in pattern.finditer(data, start, stop + _LONGEST_MARK)
+        if match.start() < stop
+    )
+
+
+@fact
+def _near_messages(solver: Solver, data: bytes) -> list[tuple[int, int]]:
+    """The stretches of `data` that are within `_NEAR` of talk of messages."""
+    spans = []
+    for word in _NEARBY:
+        at = -1
+        while (at := find(data, word, at + 1)) >= 0:
+            spans.append((max(at + len(word) - _NEAR, 0), at + _NEAR + 1))
+    stretches: list[tuple[int, int]] = []
+    for start, stop in sorted(spans):
+        if stretches and start <= stretches[-1][1]:
+            start, before = stretches.pop()
+            stop = max(stop, before)
+        stretches.append((start, stop))
+    return stretches
 
 
 @fact
