@@ -62,15 +62,15 @@ def test_a_survey_fails_only_real_faults(guarded):
         body = {"model": "m", "system": system, "messages": [{"role": "user", "content": "Hi"}]}
         client.post("http://127.0.0.1/v1/messages", json=body)
 
-    def test_broken(): send(f"At {time.time()}")
-    def test_fine(): send("Be brief.")
+    def test_broken(): send(f"At {time.time()}. " + "Be brief. " * 500)
+    def test_fine(): send("Be brief. " * 500)
     def test_without_a_prefix(): send("")
     def test_unrelated(): assert 1 + 1 == 2
     def test_failing_anyway(): assert 1 + 1 == 3
     """
     run = guarded(source, "--prefixguard-all", "--prefixguard-mutations=clock")
     run.assert_failed_only("test_broken", "test_failing_anyway")
-    assert "3 checks: 1 stable, 1 changed, 1 not checked" in run.output
+    assert "3 checks: 1 stable, 1 changed, 1 too short to be cached" in run.output
 
 
 def test_a_snapshot_shows_a_deliberate_change(guarded):

@@ -65,3 +65,10 @@ def test_where_the_source_is(project, path, confidence):
     app = "def ask(text):\n    client.messages.create(system=text, messages=history)"
     files = {"app.py": app, path: "import time\nfrom app import ask\nask(time.ctime())"}
     assert confidences(project, files) == [confidence]
+
+
+def test_an_example_that_is_asked_for_is_shown(project):
+    timed = "import time\ndef build_system_prompt():\n    return time.ctime()\n"
+    project.write({"pyproject.toml": "", "app.py": "", "examples/a.py": timed})
+    assert project.findings("app.py", "examples/a.py") == []
+    assert project.sources("examples/a.py") == [("PG001", "examples/a.py", 3)]

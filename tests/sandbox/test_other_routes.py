@@ -18,7 +18,7 @@ COMMITS = """
     def test_commits():
         ask()
         dulwich.porcelain.commit(".", message=b"dulwich", no_verify=True)
-        git.Repo(".").index.commit("GitPython", skip_hooks=True)
+        git.Repo(".").git.commit(message="GitPython", allow_empty=True, no_verify=True)
         repository = pygit2.Repository(".")
         author, head = repository.default_signature, repository.head.peel()
         repository.create_commit("HEAD", author, author, "pygit2", head.tree_id, [head.id])

@@ -3,6 +3,7 @@
 import os
 import re
 
+from pytest_prefixguard.lint.report.example_code import IN_AN_EXAMPLE, is_example
 from pytest_prefixguard.lint.report.following import is_at_the_end
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
@@ -10,9 +11,8 @@ from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
-_NOT_SHIPPED = re.compile(
-    r"(?:^|/)(?:(?:\w+[_-])?(?:tests|examples)|test|example|cookbooks?)/"
-    r"|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.\w+$"
+_TEST = re.compile(
+    r"(?:^|/)(?:(?:\w+[_-])?tests|test)/|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.\w+$"
 )
 
 
@@ -21,10 +21,9 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     solver, statement = sink.at.solver, sink.at.statement
     if marked := source.doubt or next((step.doubt for step in trace if step.doubt), sink.doubt):
         return marked
-    if _is_test_or_example(solver, source.statement.file):
-        return "the source is in a test or an example"
-    if _is_test_or_example(solver, statement.file):
-        return "the request is in a test or an example"
+    ends = [_from_root(solver, file) for file in (source.statement.file, statement.file)]
+    if any(map(_TEST.search, ends)):
+        return "the source or the request is in a test"
     if any(step.statement in sink.notices for step in trace):
         return "this caller adds the message behind the history"
     if sink.field and not requests.is_read_for_a_request(solver, sink.field, statement):
@@ -32,11 +31,11 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     is_one_shot = sink.kind == "prompt" and requests.has_no_history(solver, statement, sink.value)
     if is_one_shot and is_at_the_end(trace, sink):
         return "the value is at the end of a request that has no history"
-    return ""
+    return IN_AN_EXAMPLE if any(map(is_example, ends)) else ""
 
 
-def _is_test_or_example(solver: Solver, file: SourceFile) -> bool:
-    return bool(_NOT_SHIPPED.search(file.name.removeprefix(_root(solver)).replace(os.sep, "/")))
+def _from_root(solver: Solver, file: SourceFile) -> str:
+    return file.name.removeprefix(_root(solver)).replace(os.sep, "/")
 
 
 @fact

@@ -182,7 +182,7 @@ def test_gitpython_is_dirty(prefixguard):
 def test_gitpython_head_read_from_files(prefixguard):
     def render():
         with git.Repo(".") as repository:
-            return f"Commit {repository.head.commit.hexsha[:8]}"
+            return "Commit " + git.SymbolicReference.dereference_recursive(repository, "HEAD")[:8]
 
     prefixguard.assert_stable(render)
 

@@ -26,6 +26,7 @@ def ask(system="Be brief."):
 def agent(tool):
     """An agent that offers one tool, named "work"."""
     request = body() | {"messages": [], "tools": [{"name": "work", "input_schema": {}}]}
+    request["cache_control"] = {"type": "ephemeral"}
 
     def send(content):
         request["messages"].append({"role": "user", "content": content})
