@@ -25,7 +25,7 @@ KINDS = {
     "description": Kind(q.TEXT, "a tool definition"),
     "tools": Kind(q.TOOLS, "the tool definitions"),
     "listed": Kind(q.TOOLS, "the tool definitions"),
-    "history": Kind(q.HISTORY, "the history that is sent"),
+    "history": Kind(q.TEXT, "the history that is sent"),  # its rules have their own searches
     "key": Kind(q.TEXT, "the cache key"),
 }
 

@@ -58,7 +58,7 @@ def sequence(node: cst.List | cst.Tuple | cst.Set, at: At, query: Query) -> Hits
 
 def items_of(query: Query) -> Query | None:
     """The query for a collection whose items are kept, but not their order."""
-    if query.head == q.SIZE or query.role == q.HISTORY:
+    if query.head == q.SIZE:
         return query
     if query.path == (q.ORDER,):
         return query.without(volatility.ORDERS)

@@ -170,7 +170,7 @@ def _parse(call: Call, values: Values, query: Query) -> Hits:
     """Any part of the result comes from the whole of the argument."""
     if query.role == q.STRINGS:
         return _stored_strings(call.at, call.at.trace_all(values[:1], query.at(())), query)
-    if not query.volatile or query.role == q.HISTORY:
+    if not query.volatile:
         return NOTHING
     keeps = query.head in (q.TEST, q.SIZE)
     return call.at.trace_all(values[:1], query if keeps else query.at(()))

@@ -44,7 +44,7 @@ def rules_out(scope: Scope, annotation: Span | None, query: Query) -> bool:
         return False
     if written[1] in ("bool", "None"):
         return query.head != q.TEST
-    return query.head.isidentifier() or query.head == q.CALL or query.role in (q.TOOLS, q.HISTORY)
+    return query.head.isidentifier() or query.head == q.CALL or query.role == q.TOOLS
 
 
 def _declared(solver: Solver, scope: Scope, name: str, query: Query) -> Hits:

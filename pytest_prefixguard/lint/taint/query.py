@@ -20,7 +20,6 @@ _OWN_STEPS = frozenset({ANY, EACH, ORDER, SIZE, TEST, CALL, SYSTEM})
 # What the value is used as.
 TEXT = "text"
 TOOLS = "tools"  # tool definitions: of an object, only its name, description and schema count
-HISTORY = "history"  # a list of messages: only how it is cut and edited counts
 NAMES = "names"  # which function, class, instance or module is it?
 STRINGS = "strings"  # which string constants is it made of?
 FOLDER = "folder"  # is it the working directory?
@@ -75,7 +74,7 @@ class Query(NamedTuple):
     @property
     def volatile(self) -> bool:
         """Whether sources are sought, rather than the value's identity."""
-        return self.role in (TEXT, TOOLS, HISTORY)
+        return self.role in (TEXT, TOOLS)
 
     @property
     def is_worth_asking(self) -> bool:
@@ -138,7 +137,7 @@ class Query(NamedTuple):
     def into(self, step: str) -> Query | None:
         """This query, put to what a container holds under `step`; None if that does not count."""
         if not self.path:
-            if self.role in (NAMES, FOLDER, HISTORY):
+            if self.role in (NAMES, FOLDER):
                 return None
             if self.role == TOOLS and step.isidentifier() and step not in _HOLD_TOOLS:
                 return self.text() if step in _DEFINE_TOOLS else None
@@ -158,8 +157,6 @@ class Query(NamedTuple):
 
     def sequence(self) -> Query | None:
         """What this query asks of a loop that fills the value: its order, and its length."""
-        if self.role == HISTORY:
-            return None if self.path else self
         if not self.volatile:
             return None
         if self.head == SIZE:
@@ -170,7 +167,7 @@ class Query(NamedTuple):
 
     def printed(self) -> Query | None:
         """This query, put to a value that is formatted into ours."""
-        if self.role in (NAMES, FOLDER, HISTORY) or self.path not in ((), (EACH,), (ANY,)):
+        if self.role in (NAMES, FOLDER) or self.path not in ((), (EACH,), (ANY,)):
             return None
         if self.role == STRINGS:
             return Query(STRINGS, reach=self.reach)

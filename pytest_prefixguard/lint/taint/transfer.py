@@ -201,8 +201,6 @@ def _filling_order(variable: Variable, at: At, order: Query, indexed: bool) -> H
         and name in stores.targets_of(solver, writer).bound
         and writer.code.partition("=")[0].rstrip()[-1:] not in "+|"
     ]
-    if indexed and order.role == q.HISTORY:  # `messages[i] = ...` drops no message
-        return NOTHING
     hits = loops(at, order, resets)
     kinds = variable.asking(q.IDENTITY).before(at.statement) if hits else NOTHING
     unordered = ("int", "set", "list") if indexed else ("int", "set")  # `results[i] = ...`
