@@ -62,3 +62,22 @@ def test_a_search_that_is_cut_short_is_counted_and_listed(project, monkeypatch):
     monkeypatch.delattr(analysis, "analyse")
     assert project.run("--verbose").stderr == "a.py:1:1: the search from this sink was cut short\n"
     assert "cut short" in project.run("--output-format=sarif").stdout
+
+
+def wrapper_with_callers(levels, callers):
+    lines = ["import time", "def ask0(c, rules): c.messages.create(system=rules, messages=H)"]
+    for level in range(levels):
+        lines.append(f"def ask{level + 1}(c, rules): ask{level}(c, rules)")
+        lines += [f"def fixed{level}_{n}(c): ask{level}(c, 'Hi')" for n in range(callers)]
+    return "\n".join([*lines, f"ask{levels}(client, time.ctime())"])
+
+
+def test_a_clock_behind_layers_of_many_callers_is_counted(project):
+    project.write({"a.py": wrapper_with_callers(levels=5, callers=6)})
+    assert json.loads(project.run("--output-format=json").stdout)["hidden"] == 1
+    assert [code for code, _, _ in project.sources("--confidence=low")] == ["PG001"]
+
+
+def test_a_wrapper_with_too_many_callers_cuts_the_search_short(project):
+    project.write({"a.py": wrapper_with_callers(levels=1, callers=200)})
+    assert "1 search was cut short" in project.run().output

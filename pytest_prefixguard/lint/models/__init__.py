@@ -89,9 +89,9 @@ class Models:
             own.get("library") or load("library"),
         )
 
-        self._calls = _merged(sources["calls"], _merged(sources["conventions"], own_sources))
+        self._calls = _merged(sources["calls"], own_sources)
         self.sources = _by_ending(self._calls)
-        self.own_sources = _by_ending(_merged(sources["conventions"], own_sources))
+        self.own_sources = _by_ending(own_sources)
         self.is_state = cache(_any_of(sources["state"]["names"]).match)
         self.reads_state = _by_ending({"state": sources["state"]["reads"]})
         self.is_memory_file = cache(_any_of(sources["state"]["files"]).match)
@@ -108,10 +108,12 @@ class Models:
             name: kind for kind, names in library["methods"].items() for name in names
         }
         self.common_methods = _CONTAINER_METHODS | _EVERYDAY_METHODS | set(self.methods)
-        self.tells_status, self.is_template, self.is_system_template = (
-            re.compile(library["conventions"][name]).search
-            for name in ("status", "template", "system_template")
-        )
+        named = {name: re.compile(text).search for name, text in library["conventions"].items()}
+        self.tells_status = named["status"]
+        self.holds_graph_state = named["graph_state"]
+        self.is_system_key = named["system_key"]
+        self.is_template = named["template"]
+        self.is_system_template = named["system_template"]
         self.invokers: dict[str, int] = library["invokers"]
         self.invoker_before = rf"({'|'.join(self.invokers)})\([^()]*$"
 
@@ -124,6 +126,7 @@ class Models:
         self.sink_names: list[str] = [name for kind in self._names for name in names[kind]]
         self.only_measures = cache(_any_of(names["measures"]).match)
         self.is_report = cache(_any_of(names["reports"]).match)
+        self.saves = _by_ending({"saver": names["savers"]})
         self.is_side_request = cache(_any_of(names["side_requests"]).match)
         self.is_history = cache(_any_of(names["histories"]).match)
         self.history_names: list[str] = names["histories"]

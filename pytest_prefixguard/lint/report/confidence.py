@@ -28,6 +28,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
         return "this caller adds the message behind the history"
     if sink.field and not requests.is_read_for_a_request(solver, sink.field, statement):
         return f"only its name says that `{sink.field}` is sent to a model"
+    if requests.is_only_saved(solver, statement):
+        return "the value is saved here, not sent"
     is_one_shot = sink.kind == "prompt" and requests.has_no_history(solver, statement, sink.value)
     if is_one_shot and is_at_the_end(trace, sink):
         return "the value is at the end of a request that has no history"

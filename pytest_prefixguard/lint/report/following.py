@@ -18,6 +18,7 @@ from pytest_prefixguard.lint.taint.answers import Step, Trace
 from pytest_prefixguard.lint.taint.solver import At
 
 _LITTLE = 200  # characters
+_BRANCH_TAG = re.compile(r"\{%[-+]?\s*(if|for|elif|else|endif|endfor)\b.*?%\}")
 
 
 def is_at_the_end(trace: Trace, sink: Sink) -> bool:
@@ -50,7 +51,18 @@ def _rest_of_template(place: Place) -> int:
     if place.path.endswith(".py"):
         return _LITTLE
     lines = Path(place.path).read_text(encoding="utf-8", errors="replace").splitlines()
-    return sum(map(len, lines[place.line :]))
+    length, depth, is_other_branch = 0, 0, False
+    for piece in _BRANCH_TAG.split("".join(lines[place.line :])):
+        if piece in ("if", "for"):
+            depth += 1
+        elif piece in ("endif", "endfor"):
+            is_other_branch = is_other_branch and depth > 0
+            depth = max(depth - 1, 0)
+        elif piece in ("elif", "else"):
+            is_other_branch = is_other_branch or depth == 0
+        elif not is_other_branch:
+            length += len(piece)
+    return length
 
 
 def _after(outer: cst.CSTNode, inner: cst.CSTNode, at: At) -> Iterator[int]:

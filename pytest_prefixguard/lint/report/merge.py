@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_prefixguard.lint.models import Models
 from pytest_prefixguard.lint.report.confidence import doubt
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.rules.rule import Rule
@@ -13,6 +14,7 @@ from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import formatting, volatility
 from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 
@@ -26,6 +28,8 @@ class Route(NamedTuple):
     passes: frozenset[Place]
     by_name: bool
     is_aside: bool  # a request of its own, such as for a title, and not the conversation's
+    topic: str  # of live state that is known by its name, such as "memories"
+    is_read: bool  # the source is a call, rather than a name that stands in for one
 
 
 def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
@@ -64,7 +68,17 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
     is_aside = bool(solver.models.is_side_request(statement.scope.name)) or (
         requests.has_no_history(solver, statement, sink.value)
     )
-    return Route(finding, frozenset(prompts), start_of(statement), passes, sink.by_name, is_aside)
+    topic, is_read = _topic(source, solver.models), isinstance(source.node, cst.Call)
+    where = frozenset(prompts), start_of(statement), passes
+    return Route(finding, *where, sink.by_name, is_aside, topic, is_read)
+
+
+def _topic(source: Source, models: Models) -> str:
+    if source.kind not in (volatility.STATE, volatility.TURN):
+        return ""
+    name = dotted(source.node) if isinstance(source.node, cst.CSTNode) else ""
+    name = name.removesuffix("()").rpartition(".")[2]
+    return name.rpartition("_")[2].lower() if models.is_state(name) else ""
 
 
 def start_of(statement: Statement, note: str = "") -> Place:
@@ -94,11 +108,8 @@ def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
     A prompt passes several sinks on its way out. Where a source reaches a main request, its ways
     to lesser sinks join that finding: mending it usually mends them too.
     """
-    by_source: dict[tuple[object, ...], list[Route]] = {}
-    for route in routes:
-        by_source.setdefault((route.finding.code, *route.finding.source[:2]), []).append(route)
-    for same_source in by_source.values():
-        first, *rest = sorted(_connected(same_source), key=lambda g: min(map(_preference, g)))
+    for same_source in _connected(_without_echoes(routes), lambda route: {_origin(route)}):
+        first, *rest = sorted(_by_prompt(same_source), key=lambda g: min(map(_preference, g)))
         groups, main = [first], min(first, key=_preference)
         for group in rest:
             if all(_is_lesser(route, main) for route in group):
@@ -118,11 +129,35 @@ def _is_lesser(route: Route, main: Route) -> bool:
     return is_surer and route.finding.message == main.finding.message
 
 
-def _connected(routes: Sequence[Route]) -> Iterator[set[Route]]:
+def _origin(route: Route) -> Hashable:
+    return route.finding.code, *route.finding.source[:2]
+
+
+def _without_echoes(routes: Sequence[Route]) -> list[Route]:
+    """A name such as `memories` recurs on the way to a prompt. It stands in for one source only."""
+    by_topic: dict[tuple[str, Place], list[Route]] = {}
+    for route in routes:
+        if route.topic and not route.finding.doubt:
+            by_topic.setdefault((route.topic, route.sink), []).append(route)
+    echoes: set[Route] = set()
+    for same in by_topic.values():
+        first = min(same, key=lambda route: (not route.is_read, route.finding.source))
+        echoes |= {r for r in same if not r.is_read and _origin(r) != _origin(first)}
+    echoing = set(map(_origin, echoes))
+    return [r for r in routes if r not in echoes and not (r.by_name and _origin(r) in echoing)]
+
+
+def _by_prompt(routes: set[Route]) -> Iterator[set[Route]]:
     """Routes belong together that share a prompt or a sink, or where one passes another's sink."""
     sinks = {route.sink for route in routes}
-    links = {route: {route.sink, *route.prompts, *(route.passes & sinks)} for route in routes}
-    sharing: dict[Place, list[Route]] = {}
+    return _connected(routes, lambda route: {route.sink, *route.prompts, *(route.passes & sinks)})
+
+
+def _connected(
+    routes: Iterable[Route], links_of: Callable[[Route], set[Hashable]]
+) -> Iterator[set[Route]]:
+    links = {route: links_of(route) for route in routes}
+    sharing: dict[Hashable, list[Route]] = {}
     for route, places in links.items():
         for place in places:
             sharing.setdefault(place, []).append(route)

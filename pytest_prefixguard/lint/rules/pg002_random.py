@@ -1,7 +1,9 @@
 from uuid import UUID
 
 from pytest_prefixguard.lint.rules.rule import Rule
-from pytest_prefixguard.lint.taint import volatility
+from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.taint import formatting, volatility
+from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
@@ -17,6 +19,12 @@ def _fires(reading: Reading) -> bool:
     return not is_seeded and reading.part != "[size]" and reading.function != "seed"
 
 
+def _doubt(source: Source, trace: Trace, sink: Sink) -> str:
+    """Ids travel in `**kwargs` for the program's own use, and templates seldom print them."""
+    is_unsure = any(step.note == formatting.UNSEEN_TEMPLATE for step in trace)
+    return "the template may not print it" if is_unsure else ""
+
+
 RULE = Rule(
     code="PG002",
     name="random value in the prefix",
@@ -24,6 +32,7 @@ RULE = Rule(
     changes="differs on each call",
     advice="id-in-prefix",
     hooks=Hooks(_fires),
+    doubt=_doubt,
     sources=(volatility.RANDOM,),
     what="""
         A UUID, token or random choice that reaches a system prompt or a tool definition.

@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
-from pytest_prefixguard.lint.syntax.trees import dotted, integer, walk
+from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal, walk
 from pytest_prefixguard.lint.taint import call_graph, callers, parameters, stores
 from pytest_prefixguard.lint.taint.answers import Defined, Hits, Source
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
@@ -25,13 +25,14 @@ Written = tuple[cst.CSTNode, At]  # an expression, and where it stands
 _USER = re.compile(r"""(?i)["'.](?:user|human)\b|(?:user|human)_?message|_user_|last_user""")
 _REPLY = re.compile(r"""(?i)["'.](?:assistant|ai|tool)\b|(?:assistant|ai|tool)_?message\s*\(""")
 _STORES = re.compile(
-    r"(?i)(?:history|messages|conversation|memory)\w*\.(?:append|extend|add)\w*\s*\("
+    r"(?i)(?:history|messages|conversation|memory)\w*(?:\.(?:append|extend|add)\w*\s*\(|\s*\+=\s*\[)"
     r"|(?:(?:save|store|persist|record)\w*|(?:add|append)(?:_user|_human|_to)?)"
     r"_(?:history|message|turn|exchange)\w*\s*\("
 )
 # What every match of `_STORES` ends with. Each starts with plain text, which is quick to find.
 _STORE_ENDINGS = (
     re.compile(r"\.(?i:append|extend|add)\w*\s*\("),
+    re.compile(r"\+=\s*\["),
     re.compile(r"_(?i:history|message|turn|exchange)\w*\s*\("),
 )
 _PLACES = re.compile(r"\.insert\s*\(\s*[^\s\d]|\[\s*:\s*(?:-1|[^\W\d]\w*)\s*\]\s*[,+]")
@@ -123,17 +124,24 @@ def _stored_names(at: At) -> set[str]:
     names: set[str] = set()
     if _REPLY.search(at.statement.text) and not _USER.search(at.statement.text):
         return names
-    for call in callers.calls_in(at.solver, at.statement):
-        callee = dotted(call.func)
-        if not _STORES.search(f"{callee}(") or _is_fresh_list(callee.rpartition(".")[0], at):
-            continue
-        for arg in call.args:
-            for message in (part for value, _ in _values(arg.value, at) for part in walk(value)):
-                role, contents = requests.message_parts(at.solver, message)
-                names |= {dotted(content) for content in contents if role == "turn"}
-            if not callee.endswith((".append", ".extend")):
-                names.add(dotted(arg.value))
+    for stored, callee in _stored_values(at):
+        for message in (part for value, _ in _values(stored, at) for part in walk(value)):
+            role, contents = requests.message_parts(at.solver, message)
+            names |= {dotted(content) for content in contents if role == "turn"}
+        if not callee.endswith((".append", ".extend")):
+            names.add(dotted(stored))
     return {name for name in names if re.fullmatch(r"[\w.]+", name) and name != "self"}
+
+
+def _stored_values(at: At) -> Iterator[tuple[cst.BaseExpression, str]]:
+    """What the statement adds to a lasting store, each with the call that adds it."""
+    calls = callers.calls_in(at.solver, at.statement)
+    given = [(arg.value, dotted(call.func)) for call in calls for arg in call.args]
+    if isinstance(tree := at.solver.syntax.tree(at.statement), cst.AugAssign):
+        given.append((tree.value, f"{dotted(tree.target)}.extend"))
+    for value, callee in given:
+        if _STORES.search(f"{callee}(") and not _is_fresh_list(callee.rpartition(".")[0], at):
+            yield value, callee
 
 
 def _is_fresh_list(name: str, at: At) -> bool:
@@ -179,9 +187,25 @@ def _added_to(bare: str, turn: cst.BaseExpression, at: At) -> Iterator[Written]:
         for content in contents if role == "turn" else ():
             if dotted(content) != bare:
                 texts = _values(content, where)
-                yield from (t for t in texts if _joins_text(t[0]) and _mentions(t[0], bare))
+                yield from (t for t in texts if _mentions(t[0], bare) and _adds_text(*t))
         if isinstance(turn, cst.Name) and _mentions(message, bare):
             yield from _edited_by_helper(turn.value, at)
+
+
+def _adds_text(node: cst.CSTNode, at: At) -> bool:
+    """Text is joined in place or by a function of the project, or is a block of its own."""
+    if isinstance(node, cst.List):
+        blocks = [part for part in walk(node) if isinstance(part, cst.DictElement)]
+        return sum(literal(block.key) == "text" for block in blocks) > 1
+    if _joins_text(node) or not isinstance(node, cst.Call):
+        return _joins_text(node)
+    return any(
+        _joins_text(value)
+        for callee in call_graph.callees(call_graph.call_of(node, at))
+        if isinstance(callee, Defined) and callee.scope.keyword == "def"
+        for returning in callee.scope.mentions("return")
+        if (value := getattr(at.solver.syntax.tree(returning), "value", None))
+    )
 
 
 def _is_stored_too(turn: cst.BaseExpression, at: At) -> bool:
@@ -191,14 +215,15 @@ def _is_stored_too(turn: cst.BaseExpression, at: At) -> bool:
     if holder and "." in holder[1]:
         return True
     sent |= {dotted(content) for content in requests.message_parts(at.solver, turn)[1]}
+    sent = {name for name in sent if re.fullmatch(r"[\w.]+", name)}
+    copies = [turn, *requests.message_parts(at.solver, turn)[1]]
     return any(
-        dotted(arg.value) in sent - {"?", ""} or not sent.isdisjoint(_stored_names(call.at))
+        dotted(stored) in sent
+        or not sent.isdisjoint(_stored_names(at.moved(statement)))
+        or any(part.deep_equals(copy) for part in walk(stored) for copy in copies)
         for statement in at.statement.scope.descendants()
         if statement is not at.statement and _STORES.search(statement.code)
-        for call in callers.calls_in(at.solver, statement)
-        if _STORES.search(f"{dotted(call.func)}(")
-        and not _is_fresh_list(dotted(call.func).rpartition(".")[0], call.at)
-        for arg in call.args
+        for stored, _ in _stored_values(at.moved(statement))
     )
 
 
@@ -390,6 +415,8 @@ def _joins_text(node: cst.CSTNode) -> bool:
         case cst.BinaryOperation(left, cst.Add() | cst.Modulo(), right):
             return integer(left) is None and integer(right) is None
         case cst.Call(cst.Attribute(_, cst.Name("format"))):
+            return True
+        case cst.Call(cst.Attribute(_, cst.Name("join")), [cst.Arg(cst.List() | cst.Tuple())]):
             return True
         case cst.IfExp(_, body, other):
             return _joins_text(body) or _joins_text(other)

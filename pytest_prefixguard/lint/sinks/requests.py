@@ -23,6 +23,7 @@ _ASKS_ONCE = re.compile("(?i)create|stream|parse|invoke|generat|complet|chat|cal
 _MAY_GO_ON = re.compile("(?i)agent|graph|runner|session|thread|loop")
 _BRINGS_A_HISTORY = re.compile("histor|context|messages|session|conversation|memory|thread|chat")
 _CONVERSATION = ("messages", "input", "contents")
+_ALSO_SENT = ("config", "system", "instructions")
 _KEPT_ELSEWHERE = ("tools", "previous_response_id", "conversation")
 _MOST_FILES = 40  # a name that more files have is taken to be read for a request
 
@@ -34,11 +35,14 @@ def code_around(statement: Statement) -> tuple[int, int]:
 
 
 def calls_a_model(solver: Solver, statement: Statement) -> bool:
-    """Whether the function of `statement` has a call that the models know to take a request."""
+    """Whether the function of `statement` has a call that the models know to take a request.
+
+    A plain HTTP post may be one too.
+    """
     code = statement.file.masked[slice(*code_around(statement))]
     keywords = {*_KEYWORD.findall(code)}
-    return any(
-        sink.positions or "**" in code or keywords & {*sink.keywords, "config"}
+    return ".post(" in code or any(
+        sink.positions or "**" in code or keywords & {*sink.keywords, *_ALSO_SENT}
         for callee in _CALLEE.findall(code)
         for sink in solver.models.sinks_of(callee)
         if sink.kind in ("history", "tools")
@@ -76,6 +80,17 @@ def _is_near_a_request(solver: Solver, statement: Statement, written: Statement)
         or solver.models.kind_of_name(statement.scope.name) != ""
         or calls_a_model(solver, statement)
     )
+
+
+def is_only_saved(solver: Solver, statement: Statement) -> bool:
+    """Whether a statement saves a record, or names a value that is saved and not used otherwise."""
+    named, scope = re.match(r"(\w+)\s*(?::[^=]*)?=\s*[\[{]", statement.code), statement.scope
+    uses = [statement]
+    if named and scope.keyword == "def":
+        uses = [use for use in scope.mentions(named[1]) if use.start > statement.start]
+    first_calls = [_CALLEE.search(use.code) for use in uses]
+    is_saved = all(call and solver.models.saves(call[1]) for call in first_calls)
+    return bool(uses) and is_saved and not calls_a_model(solver, statement)
 
 
 def has_no_history(solver: Solver, statement: Statement, value: cst.CSTNode) -> bool:

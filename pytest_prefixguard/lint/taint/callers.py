@@ -20,7 +20,7 @@ from pytest_prefixguard.lint.taint import (
     parameters,
 )
 from pytest_prefixguard.lint.taint.answers import Defined
-from pytest_prefixguard.lint.taint.query import Query, cost_of
+from pytest_prefixguard.lint.taint.query import REACH, Query, cost_of
 from pytest_prefixguard.lint.taint.solver import At, Call, Frame, Solver, fact
 
 FEW_FILES = 12
@@ -76,9 +76,12 @@ def calling(
     solver: Solver, callee: Scope, keyword: str, position: int | None, query: Query
 ) -> Iterator[tuple[Call, str, Query]]:
     """Calls of a function or class that have `keyword`, `position` or a spread argument."""
+    mentions = _mentions(solver, callee)
+    if mentions is None and query.volatile and not query.path and query.reach >= REACH:
+        solver.leave_out()  # farther from a sink, such a function is plumbing
     sites = [
         (word, statement)
-        for word, statement, keywords, positionals in _mentions(solver, callee)
+        for word, statement, keywords, positionals in mentions or ()
         if not keyword
         or not keywords.isdisjoint((keyword, "**"))
         or (position is not None and positionals > position)
@@ -94,7 +97,7 @@ def callers_among(
     solver: Solver, function: Scope, counts: Callable[[SourceFile], bool]
 ) -> list[Call]:
     """The calls of a function in the files that count, if there are only a few."""
-    sites = [(word, s) for word, s, _, _ in _mentions(solver, function) if counts(s.file)]
+    sites = [(word, s) for word, s, _, _ in _mentions(solver, function) or () if counts(s.file)]
     return (
         [call for call, _ in _confirmed(solver, function, sites)] if cost_of(len(sites)) < 3 else []
     )
@@ -113,22 +116,27 @@ def _confirmed(
 
 
 @fact
-def _mentions(solver: Solver, callee: Scope) -> list[tuple[str, Statement, set[str], int]]:
+def _mentions(solver: Solver, callee: Scope) -> list[tuple[str, Statement, set[str], int]] | None:
+    """None if there are too many."""
     if callee.name == "__init__" and callee.owner:
         inside = classes.descendants(solver, callee.owner)
         sites = [("__init__", use) for cls in inside for use in cls.uses("__init__", CALLED)]
     else:
-        sites = list(_named(solver, callee))
+        if (named := _named(solver, callee)) is None:
+            return None
+        sites = named
         if callee.keyword == "class":
             sites += [("cls", use) for use in callee.uses("cls", CALLED)]
+    if len(sites) > MOST_SITES:
+        return None
     return [
         (word, statement, *_arguments(statement.file, offset + len(word), statement))
-        for word, (statement, offset) in (sites if len(sites) <= MOST_SITES else ())
+        for word, (statement, offset) in sites
         if statement.keyword not in ("def", "class", "from")
     ]
 
 
-def _named(solver: Solver, callee: Scope) -> Iterator[tuple[str, Use]]:
+def _named(solver: Solver, callee: Scope) -> list[tuple[str, Use]] | None:
     name, words = callee.name, solver.project.words
     usage = Usage(after=_CALLED_OR_HANDED_ON, lead=solver.models.invoker_before)
     others = (
@@ -138,13 +146,15 @@ def _named(solver: Solver, callee: Scope) -> Iterator[tuple[str, Use]]:
         file: len(file.offsets(name, usage)) for file in sorted({callee.file, *others}, key=_NAME)
     }
     if sum(counts.values()) > MOST_SITES:
-        return
+        return None
+    sites = []
     for file in counts:
         for use in file.module.uses(name, usage):
             if alias := _ALIAS.match(file.text, use.offset + len(name)):
-                yield from ((alias[1], other) for other in file.module.uses(alias[1], CALLED))
+                sites += [(alias[1], other) for other in file.module.uses(alias[1], CALLED)]
             else:
-                yield name, use
+                sites.append((name, use))
+    return sites
 
 
 def _homes(solver: Solver, callee: Scope) -> tuple[str, ...]:

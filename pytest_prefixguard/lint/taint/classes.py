@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import objects
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Defined, Hits
-from pytest_prefixguard.lint.taint.solver import At, Solver, cached_query, fact
+from pytest_prefixguard.lint.taint.solver import CONSTRUCTORS, At, Solver, cached_query, fact
 
 MOST_SUBCLASSES = 40
 MOST_OVERRIDES = 12  # more are the drivers of an interface, such as a database's
@@ -99,13 +99,21 @@ def methods(solver: Solver, cls: Scope, name: str, overrides: bool) -> list[Scop
 
 
 def inherited(solver: Solver, scope: Scope, name: str) -> Hits:
-    """`super().name`, inside `scope`."""
+    """`super().name`, inside `scope`. A mixin's is what follows it in the classes that use it."""
     while scope.keyword == "def":
         scope = scope.scope
-    for cls in ancestry(solver, scope)[1:] if scope.keyword == "class" else ():
-        if own := own_methods(cls, name):
-            return {objects.method_name(method, True): () for method in own}
-    return NOTHING
+    if scope.keyword != "class":
+        return NOTHING
+    found = _next_methods(ancestry(solver, scope), scope, name)
+    if not found and name not in CONSTRUCTORS and not has_foreign_base(solver, scope):
+        orders = [ancestry(solver, cls) for cls in descendants(solver, scope)]
+        found = [method for order in orders for method in _next_methods(order, scope, name)]
+    return {objects.method_name(method, True): () for method in found}
+
+
+def _next_methods(order: list[Scope], after: Scope, name: str) -> list[Scope]:
+    later = order[order.index(after) + 1 :] if after in order else []
+    return next((own for cls in later if (own := own_methods(cls, name))), [])
 
 
 def built_by(solver: Solver, init: Scope) -> list[Scope]:

@@ -15,6 +15,7 @@ from pytest_prefixguard.lint.taint.date_formats import shows_time_of_day
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call
 
+UNSEEN_TEMPLATE = "it is offered to a template whose text cannot be seen"
 BUILT = "it is formatted into text"
 
 _PERCENT_KEYS = re.compile(r"%\((\w+)\)")
@@ -110,6 +111,8 @@ def filled(call: Call, template: cst.BaseExpression, method: str, query: Query) 
             values = union(*[argument(call, printed.under(k)) for k in keys]) if keys else values
         elif slots := slots_in(template, at):
             values = union(*[_slot(call, steps, spec, printed) for steps, spec in slots])
+        elif values and all(arg.star for arg in call.args):
+            values = at.step(values, call.node, UNSEEN_TEMPLATE)
     own = at.trace(template, printed)
     if own and printed.volatile:  # arrow and pendulum spell `strftime` as `format`
         own = at.trace(template, under_format(printed, _own_formats(call)))

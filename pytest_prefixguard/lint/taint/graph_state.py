@@ -81,9 +81,9 @@ def _writes_in(solver: Solver, statement: Statement, keys: set[str]) -> Iterator
         for store in written:
             steps = (name, *store.steps)
             holders = [holder for holder, step in pairwise(steps) if step in keys]
-            if store.value and any(_is_state(holder, statement.scope) for holder in holders):
+            if store.value and any(_is_state(solver, each, statement.scope) for each in holders):
                 yield Write(statement, store.value)
-    is_update = "Command(" in statement.code or (
+    is_update = re.search(r"\bCommand *\(|state\.update *\(", statement.code) or (
         statement.keyword == "return" and "state" in statement.scope.parameters
     )
     tree = solver.syntax.tree(statement)
@@ -94,9 +94,10 @@ def _writes_in(solver: Solver, statement: Statement, keys: set[str]) -> Iterator
             yield from [Write(statement, None)] if literal(node.value) in keys else []
 
 
-def _is_state(name: str, scope: Scope) -> bool:
-    return name.endswith(("state", "deps", "context")) or bool(
-        re.search(rf"\b{re.escape(name)}\s*:\s*State\b", scope.code)
+def _is_state(solver: Solver, name: str, scope: Scope) -> bool:
+    return bool(
+        solver.models.holds_graph_state(name)
+        or re.search(rf"\b{re.escape(name)}\s*:\s*State\b", scope.code)
     )
 
 

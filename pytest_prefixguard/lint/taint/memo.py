@@ -65,6 +65,10 @@ class Memo:
         """Whether the limit has left out a query since `start_search`."""
         return bool(self._dependencies & _CUT_SHORT)
 
+    def leave_out(self) -> None:
+        """Note that the answer under way is incomplete."""
+        self._dependencies |= _CUT_SHORT
+
     def depend_on_call(self, frame: Frame | None) -> None:
         """Note that the answer under way holds only for this call of its function."""
         self._outermost_frame = min(self._outermost_frame, frame.depth if frame else 0)

@@ -94,7 +94,7 @@ def shared_field(solver: Solver, scope: Scope, name: str, query: Query) -> Hits 
             (name, query.head) in changed and "=" in writer.code.partition("(")[0]
         ):
             return None
-    if not query.reach:
+    if query.reach <= 0:
         return NOTHING
     wide = query._replace(reach=3 if query.reach > 3 else query.reach // 2)
     return union(*[_closed_field(solver, cls, wide) for cls in owners])

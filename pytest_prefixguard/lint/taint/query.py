@@ -33,6 +33,7 @@ SHOWN = 32  # this very object is turned into text, close by
 DEFINITION = 16  # part of a tool, whose functions give results rather than text
 
 REACH = 3
+BEYOND_REACH = -1
 
 
 # Keys of a tool as a dict. Others, such as the function that runs it, are the program's own.
@@ -98,12 +99,18 @@ class Query(NamedTuple):
         In a large program everything reaches everything by some long route, and such routes are
         seldom real. A move costs by how much it widens the search: nothing for a small function
         or a single caller, so that a plain chain is followed to its end, however long.
+
+        Past the limit, whole texts are still searched for a few kinds. Only parts multiply.
         """
         if self.role == NAMES:
             return self
         reach = self.reach - cost - (cost > 0 and len(self.path) > 1) - (len(self.path) > 3)
         flags = self.flags & ~SHOWN if cost or self.path else self.flags
-        return Query(self.role, self.kinds, self.path, flags, reach) if reach >= 0 else None
+        if reach >= 0:
+            return Query(self.role, self.kinds, self.path, flags, reach)
+        kinds = self.kinds & volatility.FAR_REACHING
+        goes_on = kinds and self.role == TEXT and not self.path and not flags & DEFINITION
+        return Query(TEXT, kinds, (), flags & ~PRINTED, BEYOND_REACH) if goes_on else None
 
     def tool_field(self, name: str) -> Query:
         """A field of a tool: text, or further tools, whose functions' results do not count."""

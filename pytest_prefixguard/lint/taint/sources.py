@@ -16,13 +16,16 @@ from pytest_prefixguard.lint.taint.hooks import Reading
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call
 
+_TOO_FAR = "the flow passes many callers or long functions"
+
 WORKING_DIRECTORY: Hits = {Named("cwd", ""): ()}
 
 
 def found(kind: str, node: cst.CSTNode | Place | None, at: At, query: Query) -> Hits:
     if kind not in query.kinds:
         return NOTHING
-    return at.step({Source(kind, at.statement, node, query.reach <= 1): ()}, node, "")
+    doubt = _TOO_FAR if query.reach == q.BEYOND_REACH else ""
+    return at.step({Source(kind, at.statement, node, query.reach <= 1, doubt): ()}, node, "")
 
 
 def strings(node: cst.CSTNode | None, at: At) -> list[str]:

@@ -24,7 +24,7 @@ Context = Callable[[Query], Hits]
 
 HELD_VALUES = ("globals", "partial_variables", "functions", "defaults")
 _DELIMITER = r"\b((?:variable|block|comment)_(?:start|end)_string)\s*=\s*[\"']([^\"']+)"
-_YAML_ENTRY = re.compile(r"(?m)^( *)system_(template|prompt|message)\w*:.*(?:\n(?:\1 .*| *$))*")
+_YAML_ENTRY = re.compile(r"(?m)^( *)(?=(\w+):(.*(?:\n(?:\1 .*| *$))*))")
 _BUILT_IN = {
     "now": volatility.CLOCK,
     "utcnow": volatility.CLOCK,
@@ -191,9 +191,11 @@ def _configured_templates(solver: Solver) -> Iterator[Text]:
     resources = solver.project.resources
     for path in (path for path in resources.listing() if path.endswith((".yaml", ".yml"))):
         text = resources.text(path)
-        for entry in _YAML_ENTRY.finditer(text) if "system_" in text else ():
-            if entry[2] == "template" or "{{" in entry[0]:
-                yield Text("\n" * text.count("\n", 0, entry.start()) + entry[0], path)
+        for entry in _YAML_ENTRY.finditer(text) if solver.models.is_system_key(text) else ():
+            key, value = entry[2], entry[3]
+            if solver.models.is_system_key(key) and ("template" in key or "{{" in value):
+                above = "\n" * text.count("\n", 0, entry.start())
+                yield Text(f"{above}{entry[1]}{key}:{value}", path)
 
 
 @fact

@@ -20,5 +20,7 @@ WINDOW = "window"
 ORDERS = frozenset({SET_ORDER, LISTING_ORDER, COMPLETION_ORDER})
 # These change which items a collection has, and so its length.
 CONTENTS = frozenset({STATUS, WORKSPACE, STATE, TURN})
+# These are faults however far away they are, and few calls give them.
+FAR_REACHING = frozenset({CLOCK, RANDOM})
 # These count where they only choose between fixed words.
 CONDITIONS = frozenset({CLOCK, RANDOM, STATUS})

@@ -15,11 +15,12 @@ from pytest_prefixguard.lint.rules.history.values import (
     origins,
     path_of,
 )
+from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.trees import children, literal
 from pytest_prefixguard.lint.taint import callers
-from pytest_prefixguard.lint.taint.solver import Solver, fact
+from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _SIZES = re.compile(
     r"(?i)token|context|usage|budget|thresh|trigger|chars|size|ratio|messages|msgs|histor|turns"
@@ -106,8 +107,21 @@ def _tested_sizes(
     for test in guards.guards(solver, statement):
         for sides in guards.limits(test) if test.statement.keyword != "while" else ():
             names = {key for side in sides for part in origins(side) for key in path_of(part.node)}
-            if names & own or any(map(_SIZES.search, names)):
+            named = (name for name in names if _SIZES.search(name))
+            if names & own or not all(_is_one_text(solver, statement.scope, n) for n in named):
                 yield test, sides
+
+
+def _is_one_text(solver: Solver, scope: Scope, name: str) -> bool:
+    """Whether a parameter becomes the content of a message. Its size is not the history's."""
+    uses = scope.mentions(name) if name in scope.parameters else ()
+    return any(
+        path_of(content) == (name,)
+        for use in uses
+        for node, _ in callers.nodes(At(solver, use))
+        for content in requests.message_parts(solver, node)[1]
+        if requests.message_parts(solver, node)[0]
+    )
 
 
 def _either_suffices(test: Value, statement: Statement) -> bool:

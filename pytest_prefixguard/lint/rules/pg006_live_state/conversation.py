@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.taint import callers
@@ -75,14 +76,24 @@ def is_tool(solver: Solver, scope: Scope) -> bool:
     if any(listed.search(statement.code) for statement in uses):
         return True
     # A table from the names of tools to their functions.
-    entry = re.compile(rf"""["']\s*:\s*(self\.)?{scope.name}\s*(#.*\s*)*[,}}]""")
-    return scope.file.has_word("tools") and any(entry.search(s.text) for s in uses)
+    entry = re.compile(rf"{lexer.STRING}\s*:\s*(self\s*\.\s*)?{scope.name}\s*[,}}]")
+    return scope.file.has_word("tools") and any(entry.search(s.code) for s in uses)
 
 
 def is_between_requests(solver: Solver, scope: Scope) -> bool:
     """Whether a function is a hook that a framework calls at each step, or its helper."""
     sites = callers.few_callers(solver, scope)
     return any(_STEP_HOOKS.match(s.name) for s in (scope, *(c.at.statement.scope for c in sites)))
+
+
+def is_a_step(solver: Solver, statement: Statement) -> bool:
+    """Whether a loop of requests calls the statement's function, behind its request."""
+    sites = [call.at.statement for call in callers.few_callers(solver, statement.scope)]
+    return not _runs_once(statement) and any(
+        _REQUEST.search(site.file.masked, loop.end, site.start)
+        for site in sites
+        for loop in loops_around(site)
+    )
 
 
 def runs_in_conversation(solver: Solver, statement: Statement, calls: int = 3) -> bool:

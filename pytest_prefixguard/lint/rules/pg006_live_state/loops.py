@@ -63,20 +63,21 @@ def _advances(solver: Solver, statement: Statement, name: str, loop: Statement) 
     for store in stores.stores_of(solver, statement).get(name, ()):
         if statement is loop:
             return store.value is not None and dotted(store.value) in _COUNTERS
-        if store.kind in (stores.ADD, stores.MERGE, stores.COUNT) and not store.annotation:
-            if integer(store.value) is not None:
+        adds = store.kind in (stores.ADD, stores.MERGE, stores.COUNT) and not store.annotation
+        if adds or _is_sum(store.value, name):
+            if integer(store.value) is not None or _counts(store.value, name):
                 return True
             # Without a history, the loop works through a batch and gathers its results.
             return conversation.has_history(loop.scope) and not _IS_MESSAGE.search(statement.text)
         if store.kind == stores.ASSIGN and not store.steps:
-            return is_flag(store.value) or _counts(store.value, name)
+            return is_flag(store.value)
     return False
 
 
 def _starts(solver: Solver, statement: Statement, name: str) -> bool:
     return any(
         store.kind == stores.ASSIGN
-        and not (store.steps or _counts(store.value, name))
+        and not (store.steps or _is_sum(store.value, name))
         and not (statement.keyword == "for" and store.value and dotted(store.value) in _COUNTERS)
         for store in stores.stores_of(solver, statement).get(name, ())
     )
@@ -86,9 +87,12 @@ def is_flag(value: cst.BaseExpression | None) -> bool:
     return isinstance(value, cst.Name) and value.value in ("True", "False")
 
 
+def _is_sum(value: cst.BaseExpression | None, name: str) -> bool:
+    return isinstance(value, cst.BinaryOperation) and dotted(value.left) == name
+
+
 def _counts(value: cst.BaseExpression | None, name: str) -> bool:
-    is_sum = isinstance(value, cst.BinaryOperation) and integer(value.right) is not None
-    return is_sum and dotted(getattr(value, "left", None)) == name  # type: ignore[arg-type]
+    return _is_sum(value, name) and integer(getattr(value, "right", None)) is not None
 
 
 def _switches(solver: Solver, reader: Statement, name: str, indirect: bool) -> list[Statement]:

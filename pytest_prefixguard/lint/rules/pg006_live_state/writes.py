@@ -42,6 +42,7 @@ def changed(store: Store, variable: Variable, at: At, part: Query) -> Hits:
     else:
         calls = 0 if part.flags & q.DEFINITION and store.kind != stores.MERGE else 2
         is_live = conversation.runs_in_conversation(at.solver, statement, calls)
+        is_live = is_live or (not calls and conversation.is_a_step(at.solver, statement))
     return sources.found(volatility.STATE, None, at, part) if is_live else NOTHING
 
 

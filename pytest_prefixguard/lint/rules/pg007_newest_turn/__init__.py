@@ -13,6 +13,7 @@ RULE = Rule(
     hooks=Hooks(
         fires=lambda reading: "[test]" not in reading.path,
         expressions={
+            cst.Name: lookups.variable,
             cst.Call: lookups.called,
             cst.ListComp: lookups.filtered,
             cst.GeneratorExp: lookups.filtered,
@@ -24,7 +25,8 @@ RULE = Rule(
     sources=(volatility.TURN,),
     what="""
         Passages, memories, skills or tools that are looked up for the newest user message, or
-        chosen by a word in it, and put in a system prompt or the list of tools.
+        chosen by a word in it, and put in a system prompt or the list of tools. So is the message
+        itself, or what is computed from it, where a function adds it to a history.
 
         A lookup is known by its name, such as `search` or `retrieve`; `sources.PG007` adds your
         own. The message is known by its use: it is sent as a user's message, read with `input()`

@@ -11,7 +11,7 @@ from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.trees import dotted, walk
 from pytest_prefixguard.lint.taint import call_graph, sources, stores, volatility
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Source, Trace
+from pytest_prefixguard.lint.taint.answers import NOTHING, Defined, Hits, Source, Trace
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At
 from pytest_prefixguard.lint.taint.stores import Store
@@ -35,11 +35,34 @@ def called(node: cst.Call, at: At, query: Query) -> Hits:
         return NOTHING
     call = call_graph.call_of(node, at)
     callee = dotted(call.func).replace("()", "").lower()
-    if not at.solver.models.looks_up(callee) or _NO_LOOKUP.search(callee):
+    if _NO_LOOKUP.search(callee):
         return NOTHING
-    if not any(turns.is_newest(arg.value, at) for arg in call.args):
-        return NOTHING
-    return sources.found(volatility.TURN, node, at, query)
+    if at.solver.models.looks_up(callee):
+        is_chosen = any(turns.is_newest(arg.value, at) for arg in call.args)
+    else:
+        is_text = query.path in ((), (q.EACH,)) and not callee.endswith(".format")
+        is_chosen = is_text and any(_is_the_turn(arg.value, at, query) for arg in call.args)
+        # The project's own function is read instead.
+        is_chosen = is_chosen and not any(isinstance(h, Defined) for h in call_graph.callees(call))
+    return sources.found(volatility.TURN, node, at, query) if is_chosen else NOTHING
+
+
+def variable(node: cst.Name, at: At, query: Query) -> Hits:
+    is_turn = not query.path and _is_the_turn(node, at, query)
+    return sources.found(volatility.TURN, node, at, query) if is_turn else NOTHING
+
+
+def _is_the_turn(node: cst.BaseExpression, at: At, query: Query) -> bool:
+    """By its use alone, and outside the message that is made of it."""
+    if not isinstance(node, cst.Name) or query.role != q.TEXT or query.reach < q.REACH - 1:
+        return False
+    scope, name = at.statement.scope, node.value
+    return (
+        name in scope.parameters
+        and name not in at.names
+        and turns.continues_a_history(at.solver, scope, name)
+        and not turns.is_sent_by(at.solver, at.statement, node)
+    )
 
 
 def filtered(node: cst.ListComp | cst.GeneratorExp, at: At, query: Query) -> Hits:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
+from pytest_prefixguard.lint.sinks import placement, requests
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
@@ -14,6 +16,7 @@ from pytest_prefixguard.lint.taint.solver import At, Solver, fact
 
 _HISTORY = re.compile(r"(?i)(messages|msgs|history|conversation)$")
 _MAY_BE_A_TURN = re.compile("(?i)user|human")
+_BEHIND_A_LIST = re.compile(r"([\w.]+)(?:\.append\s*\(|\s*\+=?\s*\[)|\*\s*([\w.]+)\s*,")
 _STEPS_BACK = 5  # assignments and calls
 
 
@@ -35,6 +38,8 @@ def is_newest(node: cst.CSTNode, at: At, steps: int = _STEPS_BACK) -> bool:
             return _holds_newest(at.solver, at.statement.scope, name, steps)
         if at.solver.models.is_question(node.attr.value) and not name.startswith("self."):
             return True
+        if node.attr.value in ("embedding", "embeddings"):
+            return any(is_newest(n, at, steps) for n in walk(node) if isinstance(n, cst.Call))
         # A field of the last message. Another field of a request, such as its user, stays.
         return node.attr.value in ("content", "text") and is_newest(node.value, at, steps)
     if isinstance(node, cst.Subscript) and isinstance(index := node.slice[0].slice, cst.Index):
@@ -52,12 +57,42 @@ def is_newest(node: cst.CSTNode, at: At, steps: int = _STEPS_BACK) -> bool:
 @fact
 def _is_sent(solver: Solver, scope: Scope, name: str) -> bool:
     """Whether this function makes a user's message of the value."""
+    return next(_sending(solver, scope, name), None) is not None
+
+
+@fact
+def continues_a_history(solver: Solver, scope: Scope, name: str) -> bool:
+    """Whether a parameter becomes the next turn of a history that this function did not start."""
+    holders = {
+        match[1] or match[2]
+        for statement in _sending(solver, scope, name)
+        for match in _BEHIND_A_LIST.finditer(statement.code)
+    }
+    code = scope.file.masked[scope.end : scope.stop]
+    return any(
+        placement.is_history(solver, holder)
+        and not re.search(rf"\b{re.escape(holder)}(: [^=\n]*)? *= *\[(?!.*\*)|\.clear *\(", code)
+        and (holder in scope.parameters or "." in holder)
+        for holder in holders
+    )
+
+
+def is_sent_by(solver: Solver, statement: Statement, name: cst.Name) -> bool:
+    """Whether this very mention of a variable is in a user's message, or is put in one."""
+    if re.match(r"[\w.]+\s*\[\s*-\s*1\s*\]", statement.code):
+        return True
+    around = requests.enclosing(solver.syntax.tree(statement), name)
+    return any(_content(node) is not None for node in around)
+
+
+def _sending(solver: Solver, scope: Scope, name: str) -> Iterator[Statement]:
     if name in ("self", "cls") or not (root := name.partition(".")[0]).isidentifier():
-        return False
-    statements = [s for s, _ in scope.uses(root, ANYHOW) if _MAY_BE_A_TURN.search(s.text)]
-    trees = [tree for statement in statements if (tree := solver.syntax.tree(statement))]
-    contents = [content for tree in trees for node in walk(tree) if (content := _content(node))]
-    return any(name == dotted(part) for content in contents for part in _pieces(content))
+        return
+    for statement, _ in scope.uses(root, ANYHOW):
+        if _MAY_BE_A_TURN.search(statement.text) and (tree := solver.syntax.tree(statement)):
+            contents = [content for node in walk(tree) if (content := _content(node))]
+            if any(name == dotted(part) for content in contents for part in _pieces(content)):
+                yield statement
 
 
 def _content(node: cst.CSTNode) -> cst.BaseExpression | None:

@@ -34,7 +34,7 @@ MARKS = [
         rb"\.\s*(?:pop\s*\(\s*[\w]|popleft|remove\s*\()",
         rb"del\s[^\n]*\[",
         rb"reversed\s*\(",
-        rb":\s*:\s*-\s*1",
+        rb":\s*:\s*+(?>(?:#.*+\s*+)*)-\s*1",
         rb"-\s*1\s*,\s*-\s*1\s*\)",
         rb"while\s[^\n]*<",
         rb"-=",
