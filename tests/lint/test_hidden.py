@@ -29,7 +29,7 @@ def test_a_hidden_finding_is_counted_and_does_not_fail(doubted):
 def test_a_shown_one_says_why(doubted, name):
     ran = doubted.run("--confidence=low", f"--output-format={name}")
     assert ran.exit_code == 1
-    assert "in a test or an example" in ran.stdout
+    assert "in an example" in ran.stdout
 
 
 def test_the_flag_overrides_the_setting(doubted):

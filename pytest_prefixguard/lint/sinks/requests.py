@@ -88,9 +88,14 @@ def is_only_saved(solver: Solver, statement: Statement) -> bool:
     uses = [statement]
     if named and scope.keyword == "def":
         uses = [use for use in scope.mentions(named[1]) if use.start > statement.start]
+    models = solver.models
     first_calls = [_CALLEE.search(use.code) for use in uses]
-    is_saved = all(call and solver.models.saves(call[1]) for call in first_calls)
-    return bool(uses) and is_saved and not calls_a_model(solver, statement)
+    if not uses or not all(call and models.saves(call[1]) for call in first_calls):
+        return False
+    # What is saved may be the answer of a request that is made on the spot.
+    inner = {name for use in (statement, *uses) for name in _CALLEE.findall(use.code)}
+    others = (name for name in inner if not models.saves(name))
+    return not any(sink.kind == "history" for name in others for sink in models.sinks_of(name))
 
 
 def has_no_history(solver: Solver, statement: Statement, value: cst.CSTNode) -> bool:
