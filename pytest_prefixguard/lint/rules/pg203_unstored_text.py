@@ -107,16 +107,26 @@ def _with_turns(solver: Solver) -> set[SourceFile]:
 
 def _stored_bare(at: At) -> Iterator[tuple[Written, Written]]:
     """The statement stores the user's own words, and its function sends them with more."""
-    scope = at.statement.scope
-    sends = re.compile(r"\*|\]\s*\+|\+\s*\[|\.append|messages\s*=\s*\[")
-    others = [s for s in scope.descendants() if s is not at.statement and sends.search(s.code)]
-    if not others or not (bare := _stored_names(at)):
+    solver, scope = at.solver, at.statement.scope
+    if all(s is at.statement for s in _senders(solver, scope)) or not (bare := _stored_names(at)):
         return
-    for sender in (at.moved(other) for other in others if other.scope is scope):
-        for turn in _newest_turns(sender):
+    for turn, sender in _sent_turns(solver, scope):
+        if sender.statement is not at.statement:
             added = [found for name in sorted(bare) for found in _added_to(name, turn, sender)]
             if added and not _is_stored_too(turn, sender):
                 yield added[0], (turn, sender)
+
+
+@fact
+def _senders(solver: Solver, scope: Scope) -> list[Statement]:
+    sends = re.compile(r"\*|\]\s*\+|\+\s*\[|\.append|messages\s*=\s*\[")
+    return [s for s in scope.descendants() if s.scope is scope and sends.search(s.code)]
+
+
+@fact
+def _sent_turns(solver: Solver, scope: Scope) -> list[tuple[cst.BaseExpression, At]]:
+    senders = (At(solver, statement) for statement in _senders(solver, scope))
+    return [(turn, sender) for sender in senders for turn in _newest_turns(sender)]
 
 
 def _stored_names(at: At) -> set[str]:
@@ -149,7 +159,7 @@ def _is_fresh_list(name: str, at: At) -> bool:
     loops = [outer for outer in at.statement.ancestors() if outer.keyword in ("for", "while")]
     return any(
         _COPY.match(value) or (value.startswith("[") and not loops) or "+" in value
-        for value in _assigned_code(name, at.statement)
+        for value in _assigned_code(name, at)
     )
 
 
@@ -289,7 +299,7 @@ def _spliced(node: cst.BaseExpression, at: At) -> Written | None:
 def _edited(at: At) -> Iterator[tuple[Written, Written]]:
     """Text is added to the newest turn, in a copy of the history."""
     name = at.statement.code.partition("[")[0]
-    copies = _assigned_code(name, at.statement)
+    copies = _assigned_code(name, at)
     if not any(map(_COPY.match, copies)) or not _is_about_turns(at.statement):
         return
     tree = at.solver.syntax.tree(at.statement)
@@ -317,7 +327,7 @@ def _is_about_turns(statement: Statement) -> bool:
 
 def _is_messages(name: str, at: At) -> bool:
     """By its name, by that of the list that it copies, or by the roles that are read from it."""
-    names = [name, *_assigned_code(name, at.statement)]
+    names = [name, *_assigned_code(name, at)]
     return any(placement.is_history(at.solver, each) for each in names) or bool(
         re.search(rf"""\b{re.escape(name)}\[\w+\]\W+(get\W+)?role""", _text_of(at.statement.scope))
     )
@@ -375,14 +385,15 @@ def _is_kept(name: str, at: At) -> bool:
     return bool(calls) and all(re.match(r"self\.[\w.]+\s*=", c.at.statement.code) for c in calls)
 
 
-def _assigned_code(name: str, before: Statement) -> list[str]:
-    earlier = before.scope.mentions(name) if name.isidentifier() else []
-    matches = (
-        re.match(rf"(?s){name}\s*(?::[^=]*)?=(?!=)\s*(.*)", s.code)
-        for s in earlier
-        if s.start < before.start
-    )
-    return [match[1] for match in matches if match]
+def _assigned_code(name: str, at: At) -> list[str]:
+    found = _assignments(at.solver, at.statement.scope, name) if name.isidentifier() else []
+    return [code for start, code in found if start < at.statement.start]
+
+
+@fact
+def _assignments(solver: Solver, scope: Scope, name: str) -> list[tuple[int, str]]:
+    assigns = re.compile(rf"(?s){name}\s*(?::[^=]*)?=(?!=)\s*(.*)")
+    return [(s.start, match[1]) for s in scope.mentions(name) if (match := assigns.match(s.code))]
 
 
 def _values(node: cst.CSTNode, at: At) -> list[Written]:
