@@ -17,8 +17,40 @@ def ask(llm, question):
 RECORD = (
     "@dataclass\nclass Outcome:\n    system_message: str\nOutcome(system_message=time.ctime())\n"
 )
+AFAR = """
+def a(): return time.ctime()
+def b(): return a()
+def c(): return b()
+def d(): return c()
+"""
+RECORD_ID = """
+import uuid
+def new_id(): return uuid.uuid4().hex
+def label(): return "Desk " + new_id()
+class Desk:
+    def __init__(self): self.label = ""
+    def get(self): return self.label
+def ask(client, history):
+    desk = Desk()
+    desk.label = label()
+    client.messages.create(system=desk.get(), messages=history)
+"""
+AFTER_AN_ERROR = """
+class Chat:
+    def ask(self, history):
+        try:
+            self.client.messages.create(system=f"Mode: {self.mode}", messages=history)
+        except ValueError:
+            self.mode = "plain"
+"""
+CLOCK_MESSAGE = "{'role': 'system', 'content': time.ctime()}"
 
 LOW = {
+    "from afar into one request": AFAR + ONE_SHOT.format("text = d() + RULES"),
+    "the id of a record": RECORD_ID,
+    "state that an error sets": AFTER_AN_ERROR,
+    "a message that is handed over": f"def tick(bus):\n    bus.publish({CLOCK_MESSAGE})",
+    "a one-off request": "def suggest_replies(ask):\n    ask(system_prompt=time.ctime())",
     "an unread constant": "SYSTEM_PROMPT = time.ctime()",
     "a printed field": RECORD + "def show(outcome):\n    print(outcome.system_message)",
     "a field that is shown at once": RECORD.partition("Outcome(")[0]
@@ -31,6 +63,9 @@ LOW = {
     "a list that is only sent": NAMED_LIST.format("return reply"),
 }
 HIGH = {
+    "from afar ahead of a history": AFAR + "client.messages.create(system=d(), messages=history)",
+    "an SDK call, whatever its function's name": "def suggest_replies(history):\n"
+    "    client.messages.create(system=time.ctime(), messages=history)",
     "a builder that nothing calls": "def build_system_prompt():\n    return time.ctime()",
     "a field that is sent": RECORD + "def send(x):\n    Agent(instructions=x.system_message)",
     "a keyword of a library": "run(system_prompt=time.ctime())",

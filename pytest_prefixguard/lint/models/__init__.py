@@ -128,6 +128,7 @@ class Models:
         self.is_report = cache(_any_of(names["reports"]).match)
         self.saves = _by_ending({"saver": names["savers"]})
         self.is_side_request = cache(_any_of(names["side_requests"]).match)
+        self.is_one_off_request = cache(_any_of(names["one_off_requests"]).match)
         self.is_history = cache(_any_of(names["histories"]).match)
         self.history_names: list[str] = names["histories"]
         self.not_history = cache(_any_of(names["not_histories"]).match)

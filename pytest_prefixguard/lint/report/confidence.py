@@ -8,9 +8,11 @@ from pytest_prefixguard.lint.report.following import is_at_the_end
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.taint import formatting
 from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
+_NEARBY = 4  # functions
 _TEST = re.compile(
     r"(?:^|/)(?:(?:\w+[_-])?tests|test)/|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.\w+$"
 )
@@ -33,7 +35,24 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     is_one_shot = sink.kind == "prompt" and requests.has_no_history(solver, statement, sink.value)
     if is_one_shot and is_at_the_end(trace, sink):
         return "the value is at the end of a request that has no history"
+    functions = {statement.scope, source.statement.scope, *(s.statement.scope for s in trace)}
+    if is_one_shot and len(functions) > _NEARBY:
+        return "it comes from afar, as the input of a request that has no history"
+    if _serves_a_side_request(source, trace, sink):
+        return "it seems to be for a request beside the conversation"
     return IN_AN_EXAMPLE if any(map(is_example, ends)) else ""
+
+
+def _serves_a_side_request(source: Source, trace: Trace, sink: Sink) -> bool:
+    """Such a request, as for a title, is seldom made twice with one prefix."""
+    solver, statement = sink.at.solver, sink.at.statement
+    users = [step.statement for step in trace if step.note == formatting.BUILT][-1:]
+    users += [statement, source.statement] if sink.kind == "history" else [statement]
+    names = (name for each in users for name in (each.scope.name, each.scope.scope.name))
+    is_builder = sink.by_name and statement.keyword == "return"
+    return any(map(solver.models.is_one_off_request, names)) and not (
+        is_builder or requests.calls_a_model(solver, statement)
+    )
 
 
 def _from_root(solver: Solver, file: SourceFile) -> str:

@@ -1,3 +1,4 @@
+import re
 from uuid import UUID
 
 from pytest_prefixguard.lint.rules.rule import Rule
@@ -8,6 +9,8 @@ from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
 _FIXED_SEED = r"\brandom\.seed\s*\(\s*(\d+|[A-Z_]+)\s*\)"
+_SETS_A_RECORD = re.compile(r"(?:(?!self\b)\w+\.\w+|_?[A-Z_]+)\s*=(?!=)")
+_NEARBY = 3  # functions
 
 
 def _fires(reading: Reading) -> bool:
@@ -19,10 +22,15 @@ def _fires(reading: Reading) -> bool:
     return not is_seeded and reading.part != "[size]" and reading.function != "seed"
 
 
-def _doubt(source: Source, trace: Trace, sink: Sink) -> str:
-    """Ids travel in `**kwargs` for the program's own use, and templates seldom print them."""
-    is_unsure = any(step.note == formatting.UNSEEN_TEMPLATE for step in trace)
-    return "the template may not print it" if is_unsure else ""
+def doubt(source: Source, trace: Trace, sink: Sink) -> str:
+    """The id of a record, or a secret, is drawn once and then lasts."""
+    if any(step.note == formatting.UNSEEN_TEMPLATE for step in trace):
+        return "the template may not print it"  # ids travel in `**kwargs` for the program's own use
+    steps = [step.statement for step in trace]
+    is_kept = any(s.scope.keyword == "def" and _SETS_A_RECORD.match(s.code) for s in steps)
+    is_far = len({sink.at.statement.scope, *(s.scope for s in steps)}) > _NEARBY
+    is_random = source.kind == volatility.RANDOM
+    return "it may be drawn once, and then stored" * (is_random and is_kept and is_far)
 
 
 RULE = Rule(
@@ -32,7 +40,7 @@ RULE = Rule(
     changes="differs on each call",
     advice="id-in-prefix",
     hooks=Hooks(_fires),
-    doubt=_doubt,
+    doubt=doubt,
     sources=(volatility.RANDOM,),
     what="""
         A UUID, token or random choice that reaches a system prompt or a tool definition.

@@ -1,3 +1,4 @@
+from pytest_prefixguard.lint.rules import pg002_random
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
 
@@ -7,6 +8,7 @@ RULE = Rule(
     subject="a value that changes with each request or run",
     changes="gives another key each time",
     advice="cache-key-churn",
+    doubt=pg002_random.doubt,
     sources=(volatility.CLOCK, volatility.RANDOM, volatility.PROCESS),
     sinks=("key",),
     what="""

@@ -22,6 +22,8 @@ _SETS_UP = re.compile("init|set_?up")
 _ADDS_AT_THE_END = re.compile(r"(\w+)\s*(?:\.append\s*\(|\.insert\s*\(\s*-1\b|\+=)")
 _EMPTIES = re.compile(r"self\.[\w.]*(messages|history|memory)\w*(\s*=\s*\[\]|\.(clear|reset)\()")
 _COPIES = re.compile(r"(?:list|tuple|(?:copy\.)?(?:deep)?copy)")
+_NAMES_THE_PROMPT = re.compile(r"(?i)prompt|instruction|persona|sys(?:tem)?_")
+_PLACES = re.compile(r"(?i)append|insert|extend|message|memory|history|context|set|send|chat")
 _HAND_OVERS = 2  # how many variables and factories a message is followed through
 
 
@@ -31,7 +33,24 @@ def in_the_prefix(sinks: Iterable[Sink], message: cst.CSTNode, at: At) -> Iterat
     if found and not is_late(at.solver, at.statement, message):
         uses = _uses(at.solver, at.statement, message)
         notices = frozenset(use for use, node in uses if is_late(at.solver, use, node, 1))
-        yield from (sink._replace(notices=notices) for sink in found)
+        doubt = "this system message may go behind the history" * _is_adrift(message, at, uses)
+        yield from (sink._replace(notices=notices, doubt=sink.doubt or doubt) for sink in found)
+
+
+def _is_adrift(message: cst.CSTNode, at: At, uses: list[tuple[Statement, cst.CSTNode]]) -> bool:
+    """Whether a message is only handed to other code, and nothing calls it the prompt."""
+    statement = at.statement
+    if _NAMES_THE_PROMPT.search(f"{statement.scope.name} {statement.code}"):
+        return False
+    places = uses or [(statement, message)]
+    return all(_is_handed_over(at.solver, use, node) for use, node in places)
+
+
+def _is_handed_over(solver: Solver, statement: Statement, node: cst.CSTNode) -> bool:
+    match requests.enclosing(solver.syntax.tree(statement), node):
+        case [cst.Expr(), cst.Call(func), cst.Arg(), _]:
+            return not _PLACES.search(dotted(func))
+    return False
 
 
 def is_late(

@@ -19,7 +19,9 @@ _MAKES_A_REQUEST = re.compile(
     r"""["'](?:system|developer|instructions)["']|System(?:Message|Prompt)|\.SYSTEM\b|\.post\("""
     r"|[(,]\s*(?:system\w*|instructions?)\s*=(?!=)"
 )
-_ASKS_ONCE = re.compile("(?i)create|stream|parse|invoke|generat|complet|chat|call|converse|llm")
+_ASKS_ONCE = re.compile(
+    "(?i)create|stream|parse|invoke|generat|complet|chat|call|converse|llm|model"
+)
 _MAY_GO_ON = re.compile("(?i)agent|graph|runner|session|thread|loop")
 _BRINGS_A_HISTORY = re.compile("histor|context|messages|session|conversation|memory|thread|chat")
 _CONVERSATION = ("messages", "input", "contents")
@@ -103,7 +105,7 @@ def has_no_history(solver: Solver, statement: Statement, value: cst.CSTNode) -> 
     for node in reversed(enclosing(solver.syntax.tree(statement), value)):
         if isinstance(node, cst.Call) and _is_one_request(node):
             sent = (a.value for a in node.args if a.keyword and a.keyword.value in _CONVERSATION)
-            first = (arg.value for arg in node.args[:1] if isinstance(arg.value, cst.List))
+            first = (arg.value for arg in node.args if _is_a_bare_list(arg))
             if conversation := next(sent, None) or next(first, None):
                 return _is_one_turn(solver, conversation)
             if _takes_two_texts(node):
@@ -129,6 +131,10 @@ def _is_one_request(call: cst.Call) -> bool:
     if any(arg.keyword and arg.keyword.value in _KEPT_ELSEWHERE for arg in call.args):
         return False
     return bool(_ASKS_ONCE.search(callee.rpartition(".")[2])) and not _MAY_GO_ON.search(callee)
+
+
+def _is_a_bare_list(arg: cst.Arg) -> bool:
+    return not arg.keyword and isinstance(arg.value, cst.List)
 
 
 def _takes_two_texts(call: cst.Call) -> bool:

@@ -46,7 +46,9 @@ _ASKS_A_MODEL = re.compile(
     r"|(?:^|_)a?(?:chat|complete)(?:$|_with|_async|_sync|_once|_gpt|gpt)|send_(?:request|messages)"
     r"|(?:call|query|request|run)_model|(?:get|create)_response"
 )
-_DOES_ANOTHER_JOB = re.compile(r"summar|title|format|export|save|store|history$|^[A-Z]")
+_DOES_ANOTHER_JOB = re.compile(
+    r"summar|title|format|export|save|store|hook|event|handler|history$|^[A-Z]"
+)
 _MEASURES = re.compile(r"(?:count|estimate|num|calc\w*|len)_\w*tokens|token_?(?:count|len)")
 _HISTORY_ARGUMENT = re.compile(r"\w*(messages|history)|contents")
 

@@ -66,9 +66,22 @@ def is_length(value: Value, depth: int = 3) -> bool:
     node = value.node
     if isinstance(node, cst.BinaryOperation):
         return is_length(value.to(node.left), depth)
-    if called(node) in ("len", "sum", "count"):
+    if called(node) in ("len", "sum", "count") or _is_a_tally(value):
         return True
     return depth > 0 and any(is_length(each, depth - 1) for each in definitions(value))
+
+
+def _is_a_tally(value: Value) -> bool:
+    """Whether a loop that is over has counted it up, one by one."""
+    if not isinstance(value.node, cst.Name):
+        return False
+    for write in writes(value.solver, value.statement.scope, value.node.value):
+        match write.node:
+            case cst.AugAssign(operator=cst.AddAssign(), value=step) if integer(step) == 1:
+                loops = guards.loops_around(write.statement)
+                if loops and not guards.is_inside(value.statement, loops[-1]):
+                    return True
+    return False
 
 
 def _loops_that_set(index: Value, name: str) -> list[Statement]:

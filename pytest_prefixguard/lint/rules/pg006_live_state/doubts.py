@@ -19,7 +19,11 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     node, statement = source.node, sink.at.statement
     if isinstance(node, cst.Call) and _is_kept(trace):
         return "it may be read once, and then kept"
+    if any(outer.keyword == "except" for outer in source.statement.ancestors()):
+        return "it changes only after an error"
     is_file = isinstance(node, cst.Call) and files.path_read_by(node)
+    if is_file and "cache" in source.statement.code.lower():
+        return "the file seems to be a cache of what seldom changes"
     functions = {step.statement.scope for step in trace}
     is_long = len({step.statement for step in trace}) > _MOST_STATEMENTS
     if is_long or len(functions) > (_MOST_FROM_A_FILE if is_file else _MOST_FUNCTIONS):

@@ -277,7 +277,18 @@ def _only_edits(loop: Statement, update: Value, solver: Solver) -> bool:
     tests = {test.statement for test in guards.guards(solver, update.statement)}
     stops = any(s.keyword in ("break", "return") for s in loop.descendants())
     is_plain = all(guards.loops_around(check)[:1] in ([loop], []) for check in checks - {loop})
-    return not (loop in checks or stops or (checks & tests and is_plain))
+    is_guarded = checks & tests and is_plain and not _adds_either_way(checks & tests, update)
+    return not (loop in checks or stops or is_guarded)
+
+
+def _adds_either_way(checks: set[Statement], update: Value) -> bool:
+    """Whether each branch of the checks adds to the same list."""
+    adds = update.statement.code.partition("(")[0]
+    return all(
+        check.clauses()[-1].keyword == "else"
+        and all(adds in evidence.text_of(clause) for clause in check.clauses())
+        for check in checks
+    )
 
 
 def _is_reversed_later(loop: Statement, solver: Solver, name: str) -> bool:

@@ -22,6 +22,9 @@ from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver
 
+_ROUTES = "get|post|route|command"
+_ABOUT_MODELS = re.compile(r"(?i)llm|openai|anthropic|system.prompt")
+
 
 def search(solver: Solver, file: SourceFile) -> Iterator[tuple[Sink, Hits]]:
     reported: dict[object, str] = {}  # the doubt, for each list of each function
@@ -86,9 +89,17 @@ def _destination(cut: Cut) -> tuple[Sink, Trace, str] | None:
     scope = cut.place.statement.scope
     is_plain = not room.speaks_of_compaction(scope.file.masked[scope.start : scope.stop])
     is_for_a_model = cut.is_for_a_model or (is_plain and evidence.spares_the_system_message(scope))
-    is_sure = is_named and (is_stored or is_for_a_model)
+    is_sure = (is_named and (is_stored or is_for_a_model)) or (is_plain and _loads_a_history(cut))
     sink = sink_at(cut.kept, "the history that is kept")
     return sink, (), "" if is_sure else "no request was found that sends it"
+
+
+def _loads_a_history(cut: Cut) -> bool:
+    """A suffix that a getter of the history returns. With a `limit`, it is more often a page."""
+    scope = cut.place.statement.scope
+    is_getter = re.search("history|context_messages", scope.name) and not scope.decorated(_ROUTES)
+    is_paged = not {"limit", "offset", "page", "count"}.isdisjoint(scope.parameters)
+    return bool(cut.bound and is_getter and not is_paged and _ABOUT_MODELS.search(scope.file.text))
 
 
 def _is_query(cut: Cut) -> bool:

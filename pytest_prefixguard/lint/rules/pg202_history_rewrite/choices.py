@@ -105,7 +105,11 @@ def _by_position(test: Value) -> Iterator[Choice]:
                 yield Choice(test, other)  # `len(history) - index > n`
     for part in test.parts():
         match part.node:
-            case cst.ComparisonTarget(operator=cst.In() | cst.NotIn(), comparator=chosen):
+            case cst.Comparison(left=cst.BaseString()):
+                pass  # a search in a text, whose slices are no messages
+            case cst.Comparison(
+                comparisons=[cst.ComparisonTarget(cst.In() | cst.NotIn(), chosen), *_]
+            ):
                 yield from _all_but_newest(part.to(chosen), or_newest=True)
             case cst.Comparison(
                 left=left, comparisons=[cst.ComparisonTarget(operator=cst.NotEqual()) as last]

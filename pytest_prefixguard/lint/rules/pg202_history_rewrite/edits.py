@@ -27,6 +27,7 @@ BULKY = re.compile(
     r"""(?i)["']tool["']|tool_?(?:result|message|return|output|response)|function_call_output"""
     r"|\.tool\b|image|screenshot|observation"
 )
+_SETS_THE_NEWEST = re.compile(r"[\w.]*(?:messages|history)\s*\[\s*-\s*1\s*\]")
 _COPIED = re.compile(r"\.\s*append\s*\(\s*(\w+)\s*\)")
 # Text that an edit cannot do without.
 _MAY_EDIT = re.compile(
@@ -43,6 +44,8 @@ def may_edit(statement: Statement) -> bool:
 def edit_in(tree: Value) -> Value | None:
     """The part of a statement that replaces, shortens or removes what a message says."""
     if "cache_control" in tree.statement.text or "cachePoint" in tree.statement.text:
+        return None
+    if _SETS_THE_NEWEST.match(tree.statement.code):
         return None
     if _is_passed_through_a_helper(tree):
         return tree
