@@ -46,6 +46,7 @@ class Chat:
 CLOCK_MESSAGE = "{'role': 'system', 'content': time.ctime()}"
 
 LOW = {
+    "a notice on a screen": f"import textual\ndef tick(view):\n    view.rows = [{CLOCK_MESSAGE}]",
     "from afar into one request": AFAR + ONE_SHOT.format("text = d() + RULES"),
     "the id of a record": RECORD_ID,
     "state that an error sets": AFTER_AN_ERROR,

@@ -7,11 +7,13 @@ from pytest_prefixguard.lint.report.example_code import IN_AN_EXAMPLE, is_exampl
 from pytest_prefixguard.lint.report.following import is_at_the_end
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.syntax.outline import Statement
 from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.taint import formatting
 from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
+_IMPORTS_A_TOOLKIT = re.compile(r"(?:from|import) (?:textual|tkinter|PyQt\d|PySide\d)\b")
 _NEARBY = 4  # functions
 _TEST = re.compile(
     r"(?:^|/)(?:(?:\w+[_-])?tests|test)/|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.\w+$"
@@ -38,6 +40,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
     functions = {statement.scope, source.statement.scope, *(s.statement.scope for s in trace)}
     if is_one_shot and len(functions) > _NEARBY:
         return "it comes from afar, as the input of a request that has no history"
+    if sink.kind == "prompt" and _is_for_a_screen(solver, statement):
+        return "it seems to be a notice on a screen"
     if _serves_a_side_request(source, trace, sink):
         return "it seems to be for a request beside the conversation"
     return IN_AN_EXAMPLE if any(map(is_example, ends)) else ""
@@ -53,6 +57,14 @@ def _serves_a_side_request(source: Source, trace: Trace, sink: Sink) -> bool:
     return any(map(solver.models.is_one_off_request, names)) and not (
         is_builder or requests.calls_a_model(solver, statement)
     )
+
+
+def _is_for_a_screen(solver: Solver, statement: Statement) -> bool:
+    """A chat window shows its own notices under the system's role."""
+    if re.search("(?i)prompt|instruction", f"{statement.scope.name} {statement.code}"):
+        return False
+    has_a_screen = bool(_IMPORTS_A_TOOLKIT.search(statement.file.text))
+    return has_a_screen and not requests.calls_a_model(solver, statement)
 
 
 def _from_root(solver: Solver, file: SourceFile) -> str:

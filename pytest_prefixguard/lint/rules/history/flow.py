@@ -47,7 +47,7 @@ _ASKS_A_MODEL = re.compile(
     r"|(?:call|query|request|run)_model|(?:get|create)_response"
 )
 _DOES_ANOTHER_JOB = re.compile(
-    r"summar|title|format|export|save|store|hook|event|handler|history$|^[A-Z]"
+    r"summar|title|format|export|save|store|append|delete|hook|event|handler|history$|^[A-Z]"
 )
 _MEASURES = re.compile(r"(?:count|estimate|num|calc\w*|len)_\w*tokens|token_?(?:count|len)")
 _HISTORY_ARGUMENT = re.compile(r"\w*(messages|history)|contents")

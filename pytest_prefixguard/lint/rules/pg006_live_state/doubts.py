@@ -12,6 +12,7 @@ _MOST_FUNCTIONS = 7
 _MOST_FROM_A_FILE = 9  # its loaders add a few
 _MOST_STATEMENTS = 24
 _SETS_A_FIELD = re.compile(r"self\.(?!\w*(?:prompt|message|instruction))\w+\s*[=:]")
+_READS_A_SETTING = re.compile(r"(?:\sin|=)\s+(?:self\.)?(?:settings|config)(?:\[|\.get\()")
 _COUNTS = re.compile(r"^for\b|[+-]=?\s*\d+$")
 
 
@@ -21,6 +22,8 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
         return "it may be read once, and then kept"
     if any(outer.keyword == "except" for outer in source.statement.ancestors()):
         return "it changes only after an error"
+    if node is not None and _READS_A_SETTING.search(source.statement.code):
+        return "it seems to be a setting"
     is_file = isinstance(node, cst.Call) and files.path_read_by(node)
     if is_file and "cache" in source.statement.code.lower():
         return "the file seems to be a cache of what seldom changes"

@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.rules.history.flow import is_item
 from pytest_prefixguard.lint.rules.history.values import (
     Value,
     called,
+    definitions,
     names_in,
     origins,
     path_of,
@@ -18,6 +19,7 @@ from pytest_prefixguard.lint.rules.history.values import (
     slice_of,
     targets_of,
     tree_of,
+    writes,
 )
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.outline import Statement
@@ -186,8 +188,19 @@ def _removal(place: Value, items: Value, index: cst.BaseExpression) -> Iterator[
     starts = [
         integer(p.node) for p in origins(place.to(index)) if not isinstance(p.parent, cst.Index)
     ]
-    if _is_front(index) or 0 in starts or 1 in starts:
+    is_found = any(
+        write.statement.keyword == "for"
+        for each in definitions(place.to(index))
+        if isinstance(each.node, cst.Name)
+        for write in writes(place.solver, place.statement.scope, each.node.value)
+        if not _stops(write.statement) and not guards.is_inside(place.statement, write.statement)
+    )  # a search that runs to the end finds the newest match
+    if _is_front(index) or (not is_found and (0 in starts or 1 in starts)):
         yield from _because_too_large(cut)
+
+
+def _stops(loop: Statement) -> bool:
+    return any(s.keyword in ("break", "return") for s in loop.descendants())
 
 
 def _removed_from_a_graph(call: Value) -> Iterator[Cut]:
@@ -275,10 +288,9 @@ def _only_edits(loop: Statement, update: Value, solver: Solver) -> bool:
     """Whether the walk goes on to the oldest item, and keeps that whatever the budget."""
     checks = {size.statement for size, _ in guards.budgets(solver, loop)}
     tests = {test.statement for test in guards.guards(solver, update.statement)}
-    stops = any(s.keyword in ("break", "return") for s in loop.descendants())
     is_plain = all(guards.loops_around(check)[:1] in ([loop], []) for check in checks - {loop})
     is_guarded = checks & tests and is_plain and not _adds_either_way(checks & tests, update)
-    return not (loop in checks or stops or is_guarded)
+    return not (loop in checks or _stops(loop) or is_guarded)
 
 
 def _adds_either_way(checks: set[Statement], update: Value) -> bool:

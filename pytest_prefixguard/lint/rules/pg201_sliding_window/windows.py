@@ -10,6 +10,7 @@ from pytest_prefixguard.lint.rules.history.flow import Flow, sink_at
 from pytest_prefixguard.lint.rules.history.values import (
     ANY_KEY,
     called,
+    number,
     path_of,
     tree_of,
 )
@@ -22,6 +23,7 @@ from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver
 
+_SELDOM_FULL = 200  # messages: such a bound more often guards a log than a request
 _ROUTES = "get|post|route|command"
 _ABOUT_MODELS = re.compile(r"(?i)llm|openai|anthropic|system.prompt")
 
@@ -90,16 +92,22 @@ def _destination(cut: Cut) -> tuple[Sink, Trace, str] | None:
     is_plain = not room.speaks_of_compaction(scope.file.masked[scope.start : scope.stop])
     is_for_a_model = cut.is_for_a_model or (is_plain and evidence.spares_the_system_message(scope))
     is_sure = (is_named and (is_stored or is_for_a_model)) or (is_plain and _loads_a_history(cut))
+    is_a_cap = cut.bound and cut.target and (number(cut.target) or 0) >= _SELDOM_FULL
+    is_sure = is_sure and not is_a_cap and not (_is_a_page(cut) and not is_stored)
     sink = sink_at(cut.kept, "the history that is kept")
     return sink, (), "" if is_sure else "no request was found that sends it"
 
 
 def _loads_a_history(cut: Cut) -> bool:
-    """A suffix that a getter of the history returns. With a `limit`, it is more often a page."""
+    """A suffix that a getter of the history returns."""
     scope = cut.place.statement.scope
     is_getter = re.search("history|context_messages", scope.name) and not scope.decorated(_ROUTES)
-    is_paged = not {"limit", "offset", "page", "count"}.isdisjoint(scope.parameters)
-    return bool(cut.bound and is_getter and not is_paged and _ABOUT_MODELS.search(scope.file.text))
+    return bool(cut.bound and is_getter and _ABOUT_MODELS.search(scope.file.text))
+
+
+def _is_a_page(cut: Cut) -> bool:
+    size = path_of(cut.target.node) if cut.target else ()
+    return size in (("limit",), ("count",)) and size[0] in cut.place.statement.scope.parameters
 
 
 def _is_query(cut: Cut) -> bool:
