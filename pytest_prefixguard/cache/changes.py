@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from zlib import adler32
 
 from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.views import cached_length, head, newest_turn, repeated_length
 from pytest_prefixguard.prefix import Block, Cause, Difference, Prefix, Section, first_difference
+from pytest_prefixguard.prefix.block import encode
 from pytest_prefixguard.prefix.difference import shared_blocks, shared_length
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.cache_rules import rules_for
@@ -20,6 +23,7 @@ _TOOL_FAULTS = {
 _MINTED = re.compile(r"https?://|\b(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]{12,}")
 _CUT_MARK = re.compile(r"[\s.…]*(?:\[[^]]*\]|\([^)]*\)|<[^>]*>|truncated|omitted)?[\s.…]*", re.I)
 _LEAST_CUT = 8  # characters; a counter that loses a digit has not been clipped
+_NO_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 _SPACING = re.compile(r"\s|\\[nt]")
 
 
@@ -71,7 +75,15 @@ def shape_flip(before: Request, after: Request) -> Miss | None:
 
 
 def have_same_words(old: str, new: str) -> bool:
+    if _sum_of_letters(old) != _sum_of_letters(new):
+        return False
     return sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new))
+
+
+@lru_cache(maxsize=2)
+def _sum_of_letters(text: str) -> int:
+    """No change of order alters it, and it is far quicker than splitting a text into words."""
+    return adler32(encode(text).translate(None, _NO_LETTERS)) & 0xFFFF
 
 
 def _comparable(before: Request, after: Request) -> tuple[Prefix, Prefix]:

@@ -42,9 +42,15 @@ def sampled_common(old: str, new: str, samples: int) -> int:
     end = bisect_left(range(1, most + 1), True, key=lambda n: not old.endswith(new[-n:]))
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     step = max(len(new) // samples, _SAMPLE_LENGTH)
-    pieces = [new[at : at + _SAMPLE_LENGTH] for at in range(step // 2, len(new), step)]
-    found = sum(piece in old for piece in pieces if len(piece) == _SAMPLE_LENGTH)
-    return start + end + min(len(new) * found // max(len(pieces), 1), len(old))
+    places, found, shift = range(step // 2, len(new) - _SAMPLE_LENGTH, step), 0, 0
+    for at in places:
+        piece = new[at : at + _SAMPLE_LENGTH]
+        # Most pieces stand as far from their old place as the one before them did.
+        if old.startswith(piece, max(at + shift, 0)):
+            found += 1
+        elif (position := old.find(piece)) >= 0:
+            found, shift = found + 1, position - at
+    return start + end + min(len(new) * found // max(len(places), 1), len(old))
 
 
 def stands_early(a: Prefix, b: Prefix) -> bool:

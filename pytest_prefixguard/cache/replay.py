@@ -16,7 +16,6 @@ _MOST_SUCCESSORS = 2000
 _BLOCKS_AT_THE_END = 2
 _LEAST_READ = 8  # tokens
 _CONTENT = attrgetter("section", "role", "continues_message", "text")
-_TOKENS = attrgetter("tokens")
 
 
 class CacheReplay:
@@ -31,7 +30,7 @@ class CacheReplay:
     def send(self, request: Request, now: float = 0) -> Usage:
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
-        tokens = list(accumulate(map(_TOKENS, blocks)))
+        tokens = request.prompt.running_tokens
         marks = breakpoints_of(request)
         # A piece of a prompt that sets no breakpoint may get one from the code that sends it.
         automatic = (request.caches_to_end and not rules.needs_breakpoint) or (
@@ -62,7 +61,7 @@ class CacheReplay:
         """Store what the requests that led up to this one would have, were they marked like it."""
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))
-        tokens, expiry = list(accumulate(map(_TOKENS, blocks))), lifetime_of(request)
+        tokens, expiry = request.prompt.running_tokens, lifetime_of(request)
         for key, block in zip(keys, blocks, strict=False):
             self._successors[key] = block.text, expiry
         turn_ends = [

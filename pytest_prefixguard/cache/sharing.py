@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_prefixguard.cache import breakpoints
 from pytest_prefixguard.cache.changes import have_same_words
 from pytest_prefixguard.cache.miss import Miss
-from pytest_prefixguard.cache.overlap import common_tokens, has_own_prompt, stands_early
+from pytest_prefixguard.cache.overlap import common_tokens, has_own_prompt
 from pytest_prefixguard.cache.replay import CacheReplay
 from pytest_prefixguard.prefix import Cause, first_difference
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
@@ -56,7 +56,7 @@ def not_shared(earlier: Request, request: Request, common: int, read: int) -> Mi
         advice = "cache-key-churn" if "cache" in difference.block else "param-change"
     elif difference and have_same_words(old.text, new.text):
         advice = "tool-order" if difference.cause == Cause.TOOLS_CHANGED else "item-order"
-    elif is_in_order and not stands_early(old, new) and breakpoints.needs_breakpoints(request):
+    elif is_in_order and breakpoints.needs_breakpoints(request):
         advice = "no-marker" if breakpoints.have_none([request]) else "marker-on-shared"
     else:
         advice = "shared-first"

@@ -13,7 +13,7 @@ from pytest_prefixguard.logs.entry import Entry
 from pytest_prefixguard.logs.forks import Fork, Forks
 from pytest_prefixguard.logs.rows import FIRST, Analysis, Row, explained, site_of
 from pytest_prefixguard.logs.tool_audit import ToolAudit
-from pytest_prefixguard.prefix import Cause, Prefix
+from pytest_prefixguard.prefix import Cause
 from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.prefix.excerpt import excerpt
@@ -229,5 +229,6 @@ def _as_server_edit(fault: Miss) -> Miss:
 
 
 def _head(request: Request) -> str:
+    """Stands for all that is ahead of the messages, within this process."""
     blocks = request.prompt.blocks
-    return Prefix(blocks[: first_message(blocks)]).digest
+    return f"{hash(tuple([block.identity for block in blocks[: first_message(blocks)]])):x}"

@@ -17,8 +17,7 @@ from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import is_opaque
 
 LEAST_TOKENS = 1024
-_LINES_SAMPLED = 6
-_SHORTEST_LINE = 24
+_LINES_SAMPLED = 8
 _EDGE = 48  # characters at either end of a block
 _MOST_CANDIDATES = 4
 _MOST_KEYS = 200_000
@@ -49,9 +48,9 @@ def _keys(request: Request) -> Iterator[Hashable]:
     blocks = [block for block in request.prompt.blocks if block.section in CONTENT]
     for block in nsmallest(3, blocks, key=lambda block: -block.tokens):
         yield from (block.text[:_EDGE], block.text[-_EDGE:])
-    lines = [line for line in request.prompt.text.split("\n") if len(line) >= _SHORTEST_LINE]
+    lines = encode(request.prompt.text).split(b"\n")
     # Two texts that share many lines are likely to share those with the lowest hashes.
-    yield from nsmallest(_LINES_SAMPLED, set(map(crc32, map(encode, lines))))
+    yield from sorted(set(map(crc32, lines)))[:_LINES_SAMPLED]
     yield None  # the model's latest conversation, for a text that has no lines
 
 

@@ -70,6 +70,8 @@ class Block(NamedTuple):
         """An estimate from the size; parameters have none."""
         if self.section not in CONTENT:
             return 0
+        if not (self.size or self.is_json) and self.text.isascii():
+            return -(-len(self.text) // BYTES_PER_TOKEN)
         return -(-(self.size or self.weight) // BYTES_PER_TOKEN)
 
     @property

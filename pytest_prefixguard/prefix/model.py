@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import orjson
@@ -58,7 +59,12 @@ class Prefix:
     @cached_property
     def tokens(self) -> int:
         """An estimate from the size of the text."""
-        return sum(block.tokens for block in self.blocks)
+        return self.running_tokens[-1] if self.blocks else 0
+
+    @cached_property
+    def running_tokens(self) -> list[int]:
+        """For each block, the tokens up to its end."""
+        return list(accumulate([block.tokens for block in self.blocks]))
 
     @property
     def is_empty(self) -> bool:

@@ -80,14 +80,15 @@ class AnthropicMessages(Provider):
         continues = text_at(body, "thread.previous_message_id") or None
         blocks = BlockList(model, has_history=bool(continues))
         blocks.add_params(body, params_of(model))
-        parts = list(_parts(dicts_in(body.get("messages"))))
-        if any(field_at(part, "citations.enabled") for part in parts if "citations" in part):
-            blocks.add_param(Section.SYSTEM_PARAMS, "citations", "enabled")
-        if any(part.get("type") == "image" for part in parts):
-            blocks.add_param(Section.MESSAGE_PARAMS, "images", "present")
         blocks.add_tools(_without_default_type(body.get("tools")))
         blocks.add_system(body.get("system"))
         blocks.add_messages(body.get("messages"))
+        if blocks.has_json_with('"image"', '"citations"'):
+            parts = list(_parts(dicts_in(body.get("messages"))))
+            if any(field_at(part, "citations.enabled") for part in parts):
+                blocks.add_param(Section.SYSTEM_PARAMS, "citations", "enabled")
+            if any(part.get("type") == "image" for part in parts):
+                blocks.add_param(Section.MESSAGE_PARAMS, "images", "present")
         return Request(
             self.name,
             model,
@@ -174,4 +175,6 @@ def _parts(holders: list[Json]) -> Iterator[Json]:
 def _without_default_type(tools: object) -> object:
     if not isinstance(tools, list):
         return tools
-    return [{**t, "type": None} if field_at(t, "type") == "custom" else t for t in tools]
+    return [
+        t | {"type": None} if type(t) is dict and t.get("type") == "custom" else t for t in tools
+    ]

@@ -56,6 +56,11 @@ class BlockList:
     def prefix(self) -> Prefix:
         return Prefix(tuple(sorted(self._blocks, key=attrgetter("section"))))
 
+    def has_json_with(self, *texts: str) -> bool:
+        """A quick way to rule out that any message has a part of some kind."""
+        spelled = [b.text for b in self._blocks if b.is_json and b.section == Section.MESSAGES]
+        return any(text in each for each in spelled for text in texts)
+
     def add_params(self, body: Any, params: Iterable[Param]) -> None:
         for path, section, default in params:
             value = field_at(body, path)
@@ -71,6 +76,17 @@ class BlockList:
     def add_tools(self, tools: Any, field: str = "tools") -> None:
         if isinstance(tools, dict) and not tool_name(tools):
             tools = [{"name": name, "definition": tool} for name, tool in tools.items()]
+        spelled = orjson.dumps(tools)
+        key, start = (field, xxhash.xxh3_128_digest(spelled)), len(self._blocks)
+        if (blocks := _recent.get(key)) is not None:
+            self._blocks += blocks
+            return
+        last = self._blocks[-1:]
+        self._add_each_tool(tools, field)
+        if not self.deferred and self._blocks[max(start - 1, 0) : start] == last:
+            _recent.keep(key, self._blocks[start:], len(spelled))
+
+    def _add_each_tool(self, tools: Any, field: str) -> None:
         for index, tool in enumerate(listed(tools)):
             name = tool_name(tool)
             label = f"{field}[{index}]" + (f" ({name})" if name else "")

@@ -1,6 +1,7 @@
 """Gemini's generateContent, also on Vertex AI."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from pytest_prefixguard.prefix import Section
@@ -67,7 +68,8 @@ class Gemini(Provider):
     def has_shape(self, body: Json) -> bool:
         fields = [field for holder in dicts_in([body, body.get("config")]) for field in holder]
         return any(_camel(field) in _OWN_FIELDS for field in fields) or any(
-            "functionDeclarations" in map(_camel, tool) for tool in dicts_in(body.get("tools"))
+            "functionDeclarations" in tool or "function_declarations" in tool
+            for tool in dicts_in(body.get("tools"))
         )
 
     def read(self, body: Json, model: str) -> Request:
@@ -148,6 +150,7 @@ def _tools(group: Any) -> list[Any]:
     return listed(group.get("functionDeclarations")) + listed(without_credentials(built_in) or None)
 
 
+@lru_cache(maxsize=1024)
 def _camel(field: str) -> str:
     if "_" not in field:
         return field
