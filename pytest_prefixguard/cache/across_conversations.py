@@ -82,14 +82,7 @@ def _never_read(run: Run, own: list[int]) -> Iterator[tuple[int, int, Miss]]:
             will_be_read = has_history and not breakpoints.have_none([request])
             if tokens >= max(rules.minimum_tokens, 1) and not will_be_read:
                 miss = priced(_unreachable(run, index, length), run.sent[earlier], run.sent[index])
-                written = min(tokens, run.sent[index].usage.written)
-                yield (
-                    index,
-                    earlier,
-                    replace(
-                        miss, tokens_lost=tokens, tokens_repeated=tokens, tokens_rewritten=written
-                    ),
-                )
+                yield index, earlier, replace(miss, tokens_lost=tokens, tokens_repeated=tokens)
                 break
 
 

@@ -50,7 +50,7 @@ def priced(miss: Miss, before: Sent, after: Sent) -> Miss:
         miss,
         tokens_lost=lost,
         tokens_repeated=repeated,
-        tokens_rewritten=min(lost, after.usage.written),
+        usage=after.usage,
         requests=(before.request, after.request),
     )
 

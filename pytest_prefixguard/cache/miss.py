@@ -30,7 +30,7 @@ class Miss:
     """Those that were sent before, sent again, and not read from the cache."""
     tokens_repeated: int = 0
     """Those that were sent before and sent again."""
-    tokens_rewritten: int = 0
-    """Those of the lost tokens that were billed as a cache write."""
+    usage: Usage = field(default=Usage(0))
+    """That of the request that missed, which says how the lost tokens were billed."""
     requests: tuple[Request, ...] = field(default=(), compare=False, repr=False)
     """The earlier request and the one that missed."""

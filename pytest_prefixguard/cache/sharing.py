@@ -37,7 +37,7 @@ def first_unshared(
             lost = common - usage.read
             if usage.read < at_least * common and lost > _FEW_TOKENS:
                 miss = not_shared(earlier, request, common, usage.read)
-                return number, replace(miss, tokens_rewritten=min(lost, usage.written))
+                return number, replace(miss, usage=usage)
     return None
 
 
@@ -62,5 +62,11 @@ def not_shared(earlier: Request, request: Request, common: int, read: int) -> Mi
         advice = "shared-first"
     detail = f"it reads about {read:,} of the {common:,} tokens that the requests have in common"
     return Miss(
-        Cause.NOT_SHARED, advice, difference, detail, common - read, common, 0, (earlier, request)
+        Cause.NOT_SHARED,
+        advice,
+        difference,
+        detail,
+        common - read,
+        common,
+        requests=(earlier, request),
     )

@@ -26,7 +26,7 @@ price = click.option(
     "--price",
     "prices",
     multiple=True,
-    metavar="MODEL=IN,OUT[,READ[,WRITE]]",
+    metavar="MODEL=IN,OUT[,READ[,WRITE[,WRITE_1H]]]",
     help="Dollars for a million tokens, in place of the published price.",
 )
 html = output_option("--html", PAGE, "Also write a page with charts.")

@@ -8,29 +8,30 @@ from pytest_prefixguard.config import ConfigError
 @click.argument("a")
 @click.argument("b")
 @_logs.output_format
+@_logs.price
 @_logs.api
-def diff(a: str, b: str, output_format: str, api: str | None) -> None:
+def diff(a: str, b: str, output_format: str, prices: tuple[str, ...], api: str | None) -> None:
     """Show where request B stops extending request A, and exit 1 if it does."""
     from pytest_prefixguard.cache.judge import judge_pair
     from pytest_prefixguard.cost.prices import Prices
     from pytest_prefixguard.logs.rows import explained
     from pytest_prefixguard.prefix.cause import BREAKS
 
-    reading, requests = _logs.start_reading(api), []
+    reading, entries = _logs.start_reading(api), []
     for name in (a, b):
-        found = [entry.request for entry in _logs.entries([name], reading) if entry.request]
+        found = [entry for entry in _logs.entries([name], reading) if entry.request]
         if len(found) != 1:
             raise ConfigError(f"{name} has {len(found)} requests, not one; `analyze` reads logs")
-        requests += found
-    before, after = requests
+        entries += found
+    before, after = (entry.request for entry in entries)
+    assert before
+    assert after
     fault = judge_pair(before, after)
     fault = fault if fault and fault.cause in BREAKS else None
-    price = Prices().of(after.model) if fault and fault.tokens_lost else None
-    usd = (
-        round(price.of_miss(fault.tokens_lost, fault.tokens_rewritten), 6)
-        if fault and price
-        else None
-    )
+    usd, later = None, entries[-1]
+    if fault and fault.tokens_lost:
+        price = Prices(prices).of_request(later.model, fault.usage, later.time, later.billing)
+        usd = price and round(price.of_miss(fault.tokens_lost, fault.usage), 6)
     miss = fault and explained(fault, after)
     if output_format == "json":
         cause, lost = (fault.cause, fault.tokens_lost) if fault else (None, 0)

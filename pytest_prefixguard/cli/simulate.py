@@ -39,7 +39,7 @@ def _price(options: dict[str, Any]) -> Price:
     model, prices = options.pop("model"), Prices(options.pop("prices"))
     given, output, discount = map(options.pop, _PRICING)
     if model is None:
-        return Price(given, output, given / discount, given)
+        return Price(given, output, given / discount, given, given)
     if (price := prices.of(model)) is None:
         raise ConfigError(f"{model} has no known price; give one with --price")
     return price

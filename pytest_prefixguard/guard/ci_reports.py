@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from pytest_prefixguard.github import annotation
-from pytest_prefixguard.guard.pricing import cost_of_loss
+from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss
 from pytest_prefixguard.outputs import REPORT
 
 VERSION = 1
@@ -51,10 +51,15 @@ def _checks(notes: Notes, root: Path) -> list[Check]:
             origin = note.get("origin")
             check = {"test": test, **{field: note.get(field) for field in _FIELDS}}
             check["usd_per_break"] = cost_of_loss(note)
-            check["prefixes"] = note.get("prefixes", [])
+            check["prefixes"] = list(map(_priced, note.get("prefixes", [])))
             check["origin"] = origin and {"path": _from(root, origin[0]), "line": origin[1]}
             checks.append(check)
     return checks
+
+
+def _priced(prefix: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {key: value for key, value in prefix.items() if key != "bills"}
+    return fields | {"input_usd": cost_of_input(prefix)}
 
 
 def _annotations(checks: Sequence[Check], root: Path) -> Iterator[str]:

@@ -13,7 +13,7 @@ import pytest
 
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
-from pytest_prefixguard.guard.pricing import dollars, price_of
+from pytest_prefixguard.guard.pricing import cost_of_loss, dollars, loss_of
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
 from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES, WHAT_PASSES
@@ -86,8 +86,10 @@ class FailureText:
 
     def _loss(self, miss: Miss) -> str:
         lost, total = miss.tokens_lost, max(miss.tokens_repeated, miss.tokens_lost)
-        price = None if CHILD in self._item.config.stash else price_of(miss.requests[-1].model)
-        usd = f", or {dollars(price.of_miss(lost, miss.tokens_rewritten))}" if price else ""
+        config = self._item.config
+        folder = config.invocation_params.dir  # the test may have left it
+        cost = None if CHILD in config.stash else cost_of_loss(loss_of(miss), folder)
+        usd = "" if cost is None else f", or {dollars(cost)}"
         when = "after each pause" if miss.advice == "marker-lifetime" else "each time"
         is_head = miss.cause in HEAD_CAUSES and not messages_of(miss.requests[-1])[1:]
         share = f"{lost:,} of {total:,} repeated tokens ({lost / total:.0%}, estimated)"

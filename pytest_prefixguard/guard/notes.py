@@ -8,6 +8,7 @@ from typing import Any
 from pytest_prefixguard.cache import head
 from pytest_prefixguard.cache.breakpoints import have_none
 from pytest_prefixguard.cache.miss import Miss
+from pytest_prefixguard.guard.pricing import bill_of, loss_of
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.block import Section
@@ -26,20 +27,15 @@ def of_change(verdict: Verdict, error: AssertionError) -> dict[str, Any]:
     note["mutations"] = [finding.mutation for finding in verdict.findings]
     for finding in verdict.by_cost[:1]:
         if miss := finding.miss:
-            note |= {"cause": str(miss.cause), **_of_loss(miss)}
+            note |= {"cause": str(miss.cause), **loss_of(miss)}
             note["mutations"] = note["mutations"] or [f"{miss.cause} {finding.when}"]
         if finding.origins:
             note["origin"] = list(finding.origins[0].read.stack[0][:2])
     return note
 
 
-def _of_loss(miss: Miss) -> dict[str, Any]:
-    loss = {"tokens_lost": miss.tokens_lost, "tokens_rewritten": miss.tokens_rewritten}
-    return loss | ({"model": miss.requests[-1].model or None} if miss.requests else {})
-
-
 def of_accepted(misses: Sequence[tuple[str, Miss]]) -> list[dict[str, Any]]:
-    return [{"kind": kind, **_of_loss(miss)} for kind, miss in misses]
+    return [{"kind": kind, **loss_of(miss)} for kind, miss in misses]
 
 
 def of_run(audited: AuditedRun) -> dict[str, Any]:
@@ -86,6 +82,7 @@ def _prefixes(audited: AuditedRun) -> Iterator[dict[str, Any]]:
             "input_tokens": sum(usage.input_tokens for usage in usages),
             "read": sum(usage.read for usage in usages),
             "written": sum(usage.written for usage in usages),
+            "bills": [bill_of(run.requests[index], run.sent[index].usage) for index in own],
         }
 
 

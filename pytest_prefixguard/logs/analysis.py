@@ -82,7 +82,7 @@ class Analyst:
             miss=explained(fault, request) if fault else None,
             site=site_of(fault.difference) if fault else "",
             wasted_tokens=wasted,
-            wasted_usd=price and price.of_miss(wasted, min(usage.written, wasted)) if wasted else 0,
+            wasted_usd=price and price.of_miss(wasted, usage) if wasted else 0,
             cost_usd=price and price.of_input(usage),
         )
 

@@ -72,7 +72,7 @@ def unread(
     if common - read <= LEAST_TOKENS or common < minimum_tokens(request):
         return None
     miss = not_shared(earlier.request, request, common, read)
-    return replace(miss, tokens_rewritten=min(miss.tokens_lost, usage.written))
+    return replace(miss, usage=usage)
 
 
 def _is_live(earlier: Sent, sent: Sent) -> bool:

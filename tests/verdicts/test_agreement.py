@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from pytest_prefixguard.cli.analyze import analyze
 from pytest_prefixguard.cli.diff import diff
-from pytest_prefixguard.guard.pricing import cost_of_loss
+from pytest_prefixguard.guard.pricing import cost_of_loss, loss_of
 from pytest_prefixguard.prefix.advice import ADVICE
 from pytest_prefixguard.prefix.cause import BREAKS
 from pytest_prefixguard.providers import to_request
@@ -90,7 +90,7 @@ def test_the_three_agree(seed, tmp_path):
     assert bool(finding) == bool(fault)
     expected = (None, 0, 0)
     if miss := finding and finding.miss:
-        usd = cost_of_loss({**vars(miss), "model": bodies[-1]["model"]})
+        usd = cost_of_loss(loss_of(miss))
         expected = (miss.cause, miss.tokens_lost, pytest.approx(usd, abs=1e-6))
 
     pair = output_of(diff, tmp_path / "a", tmp_path / "b")
