@@ -1,7 +1,7 @@
 """Time `prefixguard lint` beside its peers, on released packages and on a ten-file project.
 
     python -m pip install cachedrift==0.1.0 pcdlint==0.3.0
-    python benchmarks/lint_speed.py [--runs N] [PACKAGE==VERSION...]
+    python benchmarks/lint_speed.py [--runs N] [--cpu] [PACKAGE==VERSION...]
 
 Wheels are downloaded and unpacked, never installed or run. Each figure is the median of the runs,
 which take turns so that a busy spell hits all tools alike.
@@ -58,8 +58,8 @@ def ten_files(scratch):
     return root
 
 
-def measure(command, root):
-    """Seconds, and the peak memory in MiB of the largest process."""
+def measure(command, root, cpu=False):
+    """Seconds on the clock or of all its processes' CPU, and the largest one's peak in MiB."""
     started = time.perf_counter()
     limited = ["timeout", str(PATIENCE), *command]
     quiet = None if command[0] == OURS[0] else subprocess.DEVNULL
@@ -68,16 +68,17 @@ def measure(command, root):
     process.returncode = os.waitstatus_to_exitcode(status)
     if command[0] == OURS[0] and process.returncode not in (0, 1):
         sys.exit(f"prefixguard exited {process.returncode} in {root}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    seconds = usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - started
+    return seconds, usage.ru_maxrss / 1024
 
 
-def report(name, root, runs):
+def report(name, root, runs, cpu):
     samples = {tool: [] for tool in COMMANDS}
     for run in range(runs):
         shutil.rmtree(os.environ["PREFIXGUARD_CACHE_DIR"], ignore_errors=True)
         for tool, command in COMMANDS.items():
             if tool != "pcdlint" or not run:  # far the slowest: once is enough
-                samples[tool].append(measure(command, root))
+                samples[tool].append(measure(command, root, cpu))
     seconds = {tool: statistics.median(s for s, _ in rows) for tool, rows in samples.items()}
     lines = sum(path.read_bytes().count(b"\n") for path in root.rglob("*.py"))
     peer = min(seconds["cachedrift"], seconds["pcdlint"])
@@ -97,15 +98,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("packages", nargs="*", default=PACKAGES)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         os.environ["PREFIXGUARD_CACHE_DIR"] = str(scratch / "cache")
         print("| Project | Lines | Cold | Warm | Peak memory | cachedrift | pcdlint |")
         print("|---|---|---|---|---|---|---|")
-        report("ten files", ten_files(scratch), options.runs)
+        report("ten files", ten_files(scratch), options.runs, options.cpu)
         for requirement in options.packages:
-            report(requirement.replace("==", " "), unpacked(requirement, scratch), options.runs)
+            report(
+                requirement.replace("==", " "),
+                unpacked(requirement, scratch),
+                options.runs,
+                options.cpu,
+            )
 
 
 if __name__ == "__main__":
