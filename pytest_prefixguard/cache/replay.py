@@ -26,10 +26,12 @@ class CacheReplay:
         self._expiries: dict[int, float] = {}
         self._older: dict[int, float] = {}
         self._successors: dict[int, tuple[str, float]] = {}
+        self.latest_keys: list[int] = []
+        """For each block of the latest request, the key of the entry that would end with it."""
 
     def send(self, request: Request, now: float = 0) -> Usage:
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
-        keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
+        keys = self.latest_keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
         tokens = request.prompt.running_tokens
         marks = breakpoints_of(request)
         # A piece of a prompt that sets no breakpoint may get one from the code that sends it.
