@@ -17,10 +17,10 @@ from pytest_prefixguard.capture.tee import close_open_tees
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import without_text
-from pytest_prefixguard.providers.responses import events_of, id_of, usage_of
+from pytest_prefixguard.providers.responses import events_of, id_of, model_of, tiers_of, usage_of
 from pytest_prefixguard.providers.tool_use import calls_in, definitions_in
 
-VERSION = 1
+VERSION = 2
 _LINE_START = b'{"version":%d,"recorder":"prefixguard"' % VERSION
 _ANY_LINE_START = re.compile(rb'\{"version": ?\d+, ?"recorder": ?"prefixguard"')
 _log = logging.getLogger("pytest_prefixguard")
@@ -93,7 +93,7 @@ class _Trace:
 
 def _starts_a_trace(head: bytes) -> bool:
     """An empty file does too, and so does a first line that a crash has cut short."""
-    first_line = head.partition(b"\n")[0]
+    first_line = re.sub(rb"\d+", b"%d" % VERSION, head.partition(b"\n")[0], count=1)
     is_cut_short = bool(first_line[1:]) and _LINE_START.startswith(first_line)
     return not head or is_cut_short or bool(_ANY_LINE_START.match(head))
 
@@ -110,6 +110,8 @@ def _line(request: Request, timestamp: float, answer: Answer, content: bool) -> 
         "status": answer.status,
         "usage": usage and usage._asdict(),
         "response_id": id_of(events),
+        "response_model": model_of(events),
+        "tiers": tiers_of(events),
         "continues": request.continues,
         "inherits_head": request.inherits_head,
         "names_cache": request.names_cache,

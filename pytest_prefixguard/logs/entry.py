@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from pytest_prefixguard.cost.prices import Billing
+from pytest_prefixguard.logs.billing import billing_of
 from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.providers import PROVIDERS, Request, Usage, read_request
 from pytest_prefixguard.providers.base import Json
@@ -69,11 +70,7 @@ class Reading:
         self.notes[text] = None
 
     def request(self, body: object, url: object = None, model: str = "") -> Request | None:
-        if isinstance(body, str | bytes):
-            try:
-                body = read_json(uncompressed(body))
-            except orjson.JSONDecodeError:
-                return None
+        body = decoded(body)
         if not isinstance(body, dict):
             return None
         if model and "model" not in body:
@@ -87,23 +84,33 @@ class Reading:
         self, url: object, body: object, status: Any, response: object, time: object = None
     ) -> list[Entry]:
         """An HTTP exchange, if it was a model call."""
-        request = self.request(body, url)
-        failed = bool(request) and int(status or 200) >= 400
-        return [self.answered(request, response, time, failed=failed)] if request else []
+        request = self.request(body := decoded(body), url)
+        if request is None:
+            return []
+        entry = self.answered(request, response, time, body=body, url=url)
+        entry.failed = int(status or 200) >= 400
+        return [entry]
 
     def answered(
-        self, request: Request | None, response: object, time: object, *, failed: bool = False
+        self,
+        request: Request | None,
+        response: object,
+        time: object,
+        *,
+        body: object = None,
+        url: object = None,
+        provider: object = None,
     ) -> Entry:
+        """The body, the URL and the provider's name serve only to find the price."""
         events, model = events_of(response), request.model if request else ""
         return Entry(
             request,
             usage_of(events),
             self.seconds(time),
-            None,
-            model,
-            id_of(events),
-            failed,
-            events,
+            model=model,
+            response_id=id_of(events),
+            events=events,
+            billing=billing_of(model, events, body, url, provider),
         )
 
     def seconds(self, time: object) -> float | None:
@@ -115,6 +122,14 @@ class Reading:
                 self.warn(f"{excerpt(str(time))!r}: {_UNREADABLE_TIME}")
             self.note(_UNREADABLE_TIME)
             return None
+
+
+def decoded(value: Any) -> Any:
+    """The data in a field that may hold it as JSON text. Other text stays as it is."""
+    if isinstance(value, str | bytes):
+        with suppress(orjson.JSONDecodeError):
+            return read_json(value if isinstance(value, str) else uncompressed(value))
+    return value
 
 
 def _seconds(time: object) -> float | None:

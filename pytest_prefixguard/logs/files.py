@@ -69,7 +69,9 @@ def read_logs(
 
 def _entries(record: object, where: str, reading: Reading) -> Iterator[Entry]:
     try:
-        yield from entries_in(record, reading)
+        for entry in entries_in(record, reading):
+            entry.source = where
+            yield entry
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         if isinstance(error, ConfigError):
             raise ConfigError(f"{where}: {error}") from None

@@ -6,47 +6,79 @@ import zlib
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from pytest_prefixguard.providers.base import Json, Usage, field_at
+from pytest_prefixguard.providers.base import Json, Usage, dicts_in, field_at, text_at
 
+MOST_TOKENS = 1 << 40
 _MOST_BYTES = 128 << 20  # of one body, once it is uncompressed
-_USAGE_AT = ("usage", "message.usage", "response.usage", "usageMetadata", "usage_metadata")
-# The total or the uncached count, whether it is the total, then reads, writes and output.
-_SPELLINGS = (
-    (
-        "prompt_tokens",
-        True,
-        "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cache_read_input_tokens",
-        "prompt_tokens_details.cache_write_tokens cache_creation_input_tokens",
-        "completion_tokens",
-    ),
-    ("promptTokenCount", True, "cachedContentTokenCount", "", "candidatesTokenCount"),
-    ("prompt_token_count", True, "cached_content_token_count", "", "candidates_token_count"),
-    (
-        "inputTokens",
-        False,
-        "cacheReadInputTokens cacheReadInputTokenCount",
-        "cacheWriteInputTokens cacheWriteInputTokenCount",
-        "outputTokens",
-    ),
-    (
-        "input_tokens",
-        False,
-        "cache_read_input_tokens",
-        "cache_creation_input_tokens",
-        "output_tokens",
-    ),
+_USAGE_AT = (
+    *("usage", "message.usage", "response.usage", "metadata.usage"),
+    *("usageMetadata", "usage_metadata"),
 )
-_RESPONSES_API = (
+_USUAL_TIERS = ("", "auto", "default", "standard", "standard_only", "on_demand")
+
+
+class _Spelling(NamedTuple):
+    """One way to report usage. Each field lists the paths at which a count may stand."""
+
+    input: str
+    read: str
+    written: str
+    output: str
+    includes_cache: bool = True
+    omits_zero: bool = False
+
+
+_WRITTEN_1H = (
+    "cache_creation.ephemeral_1h_input_tokens input_token_details.ephemeral_1h_input_tokens "
+    "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens"
+)
+_CHAT = _Spelling(
+    "prompt_tokens",
+    "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cache_read_input_tokens "
+    "cached_tokens num_cached_tokens prompt_token_details.cached_tokens cached_prompt_tokens",
+    "prompt_tokens_details.cache_write_tokens cache_creation_input_tokens "
+    "prompt_tokens_details.cache_creation_tokens prompt_tokens_details.cache_creation_input_tokens",
+    "completion_tokens",
+)
+_RESPONSES = _Spelling(
     "input_tokens",
-    True,
-    "input_tokens_details.cached_tokens",
-    "input_tokens_details.cache_write_tokens",
+    "input_tokens_details.cached_tokens cached_input_tokens cached_tokens",
+    "input_tokens_details.cache_write_tokens cache_write_input_tokens",
     "output_tokens",
 )
+_LANGCHAIN = _Spelling(
+    "input_tokens",
+    "input_token_details.cache_read input_token_details.priority_cache_read "
+    "input_token_details.flex_cache_read",
+    "input_token_details.cache_creation input_token_details.ephemeral_5m_input_tokens",
+    "output_tokens",
+)
+_ANTHROPIC = _Spelling(
+    "input_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "output_tokens",
+    includes_cache=False,
+)
+_CONVERSE = _Spelling(
+    "inputTokens",
+    "cacheReadInputTokens cacheReadInputTokenCount",
+    "cacheWriteInputTokens cacheWriteInputTokenCount",
+    "outputTokens",
+    includes_cache=False,
+)
+_GEMINI = _Spelling(
+    "promptTokenCount prompt_token_count",
+    "cachedContentTokenCount cached_content_token_count",
+    "",
+    "candidatesTokenCount candidates_token_count",
+    omits_zero=True,
+)
+_SPELLINGS = (_CHAT, _ANTHROPIC, _RESPONSES, _LANGCHAIN, _CONVERSE, _GEMINI)
 
 
 def events_of(body: object) -> list[Json]:
@@ -115,23 +147,83 @@ def _frames(data: bytes) -> Iterator[Json]:
 
 
 def usage_of(events: list[Json]) -> Usage | None:
-    """In a stream the last value of each field holds. Missing usage is unknown, not zero."""
+    """Missing usage is unknown, not zero, and so is a missing count of cached tokens."""
+    fields, without_cache = _usage_fields(events), None
+    for spelling in _SPELLINGS:
+        if (count := count_at(fields, spelling.input)) is None:
+            continue
+        read, written = count_at(fields, spelling.read), count_at(fields, spelling.written)
+        output, for_an_hour = count_at(fields, spelling.output) or 0, _written_1h(fields)
+        if spelling is _LANGCHAIN and for_an_hour:  # it may give only the count for each lifetime
+            brief = count_at(fields, "input_token_details.ephemeral_5m_input_tokens") or 0
+            written = max(written or 0, brief + for_an_hour)
+        if read is None and written is None and not spelling.omits_zero:
+            without_cache = Usage(count, output_tokens=output, has_cache_counts=False)
+            continue
+        read, written = read or 0, written or 0
+        total = count if spelling.includes_cache else count + read + written
+        return Usage(total, read, written, output, min(for_an_hour, written))
+    return without_cache
+
+
+def _usage_fields(events: list[Json]) -> Json:
+    """In a stream the last value of each field holds."""
     fields: Json = {}
     for event in events:
         for path in _USAGE_AT:
             if isinstance(found := field_at(event, path), dict):
                 fields |= {key: value for key, value in found.items() if value is not None}
-    spellings = [_RESPONSES_API] if "input_tokens_details" in fields else _SPELLINGS
-    for base, is_total, *others in spellings:
-        if type(count := fields.get(base)) is int:
-            read, written, output = (_first_count(fields, paths) for paths in others)
-            return Usage(count if is_total else count + read + written, read, written, output)
-    return None
+    return fields
 
 
-def _first_count(fields: Json, paths: str) -> int:
-    counts = (field_at(fields, path) for path in paths.split())
-    return next((count for count in counts if type(count) is int and count), 0)
+def _written_1h(fields: Json) -> int:
+    details = (each for each in dicts_in(fields.get("cacheDetails")) if each.get("ttl") == "1h")
+    return count_at(fields, _WRITTEN_1H) or sum(
+        as_count(d.get("inputTokens")) or 0 for d in details
+    )
+
+
+def count_at(fields: Json, paths: str) -> int | None:
+    """The first count above zero at these dotted paths; else zero, or None if there is none."""
+    found = None
+    for path in paths.split():
+        value = field_at(fields, path) if "." in path else fields.get(path)
+        if value is not None and (count := as_count(value)) is not None:
+            if count:
+                return count
+            found = 0
+    return found
+
+
+def as_count(value: object) -> int | None:
+    """Databases and data frames turn whole numbers into floats and strings."""
+    if isinstance(value, float | str):
+        with suppress(ValueError, OverflowError):
+            value = round(float(value))
+    return value if type(value) is int and 0 <= value < MOST_TOKENS else None
+
+
+def model_of(events: list[Json]) -> str:
+    """The model that answered, which the request may have called by an alias."""
+    names = (text_at(e, "model", "message.model", "response.model", "modelVersion") for e in events)
+    return next(filter(None, names), "")
+
+
+def tiers_of(events: list[Json], body: object = None) -> tuple[tuple[str, str], ...]:
+    """The service tier and speed, unless they are the usual ones. The response's word holds."""
+    holders = [
+        _usage_fields(events),
+        *events[-1:],
+        field_at(events and events[-1], "response"),
+        body,
+    ]
+    found = []
+    for key in ("service_tier", "speed"):
+        given = (holder.get(key) for holder in holders if isinstance(holder, dict))
+        tier = next((each for each in given if each and isinstance(each, str)), "")
+        if tier not in _USUAL_TIERS:
+            found.append((key, tier))
+    return tuple(found)
 
 
 def id_of(events: list[Json]) -> str | None:

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,6 +9,10 @@ from hypothesis import strategies as st
 
 def as_array(data, **style):
     return json.dumps(list(map(json.loads, data.splitlines())), **style).encode()
+
+
+def without_sources(found):
+    return re.sub(r"([^\s']*log\.jsonl|standard input)[][:\d]*", "", str(found))
 
 
 SAVED = {
@@ -29,14 +34,15 @@ def test_a_log_as_people_save_it(report, log, body, save):
     path = log([body(0), body(1), body(2, "é")])
     clean = report("analyze", path)
     path.write_bytes(save(path.read_bytes()))
-    assert report("analyze", path) == clean
+    assert without_sources(report("analyze", path)) == without_sources(clean)
 
 
-def test_folders_and_standard_input(run, log, body, tmp_path):
+def test_folders_and_standard_input(run, report, log, body, tmp_path):
     path = log([body(0), body(1, "x")])
-    expected = run("analyze", path).stdout
-    assert run("analyze", tmp_path).stdout == expected
-    assert run("analyze", "-", input=path.read_bytes()).stdout == expected
+    expected = without_sources(report("analyze", path))
+    assert without_sources(report("analyze", tmp_path)) == expected
+    ran = run("analyze", "-", "--output-format=json", input=path.read_bytes())
+    assert without_sources(json.loads(ran.stdout)) == expected
 
 
 def test_a_cut_off_last_line_is_skipped_and_named(run, log, body):

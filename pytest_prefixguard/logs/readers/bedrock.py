@@ -21,11 +21,13 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
     if given.get("inputBodyS3Path"):
         reading.note("Bedrock moves bodies over 100 KB to S3, so the longest prompts are missing")
     entry = reading.answered(
-        request, field_at(record, "output.outputBodyJson"), record.get("timestamp")
+        request, field_at(record, "output.outputBodyJson"), record.get("timestamp"), provider="aws"
     )
     has_cache_counts = "cacheReadInputTokenCount" in given or "cacheWriteInputTokenCount" in given
     if has_cache_counts or entry.usage is None:
         counts = {**given, "inputTokens": given.get("inputTokenCount")}
-        entry.usage = usage_of([{"usage": counts}]) or entry.usage
+        counts["outputTokens"] = field_at(record, "output.outputTokenCount")
+        if usage := usage_of([{"usage": counts}]):
+            entry.usage = usage._replace(written_1h=entry.usage.written_1h if entry.usage else 0)
     entry.model, entry.failed = model, bool(record.get("errorCode"))
     yield entry

@@ -53,7 +53,9 @@ def _entry(span: Json, reading: Reading) -> Entry | None:
     )
     time = reading.seconds(span.get("startTimeUnixNano") or span.get("start_time"))
     known = fields.get("conversation.id") if request else conversation  # a trace may be one turn
-    return Entry(request, _usage(fields), time, str(known) if known else None, model)
+    return Entry(
+        request, _usage(fields), time, str(known) if known else None, model, shows_breakpoints=False
+    )
 
 
 def _usage(fields: Json) -> Usage | None:
@@ -65,7 +67,8 @@ def _usage(fields: Json) -> Usage | None:
     )
     # Emitters differ on whether the count includes the cache; one that is too small does not.
     total = count if count >= read + written else count + read + written
-    return Usage(total, read, written, int(fields.get("usage.output_tokens", 0)))
+    is_known = any(f"usage.{name}" in fields for name in _READS + _WRITES)
+    return Usage(total, read, written, int(fields.get("usage.output_tokens", 0)), 0, is_known)
 
 
 def _parts(parts: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import Entry, Reading, decoded
 from pytest_prefixguard.providers.base import Json, field_at
 
 
@@ -11,12 +11,18 @@ def accepts(record: Json) -> bool:
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
-    body = record.get("request") or record.get("body") or record
-    if request := reading.request(body, record.get("url")):
+    body, url = decoded(record.get("request") or record.get("body") or record), record.get("url")
+    if request := reading.request(body, url):
         entry = reading.answered(
-            request, record.get("response") or [record], record.get("timestamp")
+            request,
+            record.get("response") or [record],
+            record.get("timestamp"),
+            body=body,
+            url=url,
+            provider=record.get("provider"),
         )
-        entry.failed = entry.usage is None and bool(field_at(record, "response.error"))
+        error = record.get("error") or field_at(record, "response.error")
+        entry.failed = entry.usage is None and bool(error)
         if record.get("conversation_id") is not None:
             entry.conversation = str(record["conversation_id"])
         yield entry

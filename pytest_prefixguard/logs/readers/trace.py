@@ -5,6 +5,7 @@ from typing import Any
 
 from pytest_prefixguard.capture.trace import VERSION
 from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.cost.prices import Billing
 from pytest_prefixguard.logs.entry import Entry, Reading
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request, Usage
@@ -12,8 +13,9 @@ from pytest_prefixguard.providers.base import Json
 from pytest_prefixguard.providers.tool_use import Call, Definition
 
 _SHAPES = {
-    **dict.fromkeys(("api", "model", "lifetime"), str),
+    **dict.fromkeys(("api", "model", "lifetime", "response_model"), str),
     **dict.fromkeys(("continues", "response_id"), str | None),
+    "tiers": [(str, str)],
     "blocks": [(int, str, str, bool, str, bool, str, int)],
     "tools": [(str, int, [str], bool)],
     "calls": [(str, str, str, [(str, str)])],
@@ -25,8 +27,9 @@ def accepts(record: Json) -> bool:
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
-    if record["version"] != VERSION:
+    if record["version"] not in range(1, VERSION + 1):
         raise ConfigError(f"it has version {record['version']}; a later prefixguard wrote it")
+    record = {"response_model": "", "tiers": [], **record}  # version 1 has neither
     if not all(_fits(record[key], shape) for key, shape in _SHAPES.items()):
         raise ValueError("a field has the wrong type")
     flags = ("caches_to_end", "continues", "inherits_head", "lifetime", "names_cache")
@@ -44,6 +47,7 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         response_id=record["response_id"],
         failed=record["status"] >= 400,
         tools=(tools, calls),
+        billing=Billing(record["response_model"], None, tuple(map(tuple, record["tiers"]))),
     )
 
 
