@@ -78,6 +78,7 @@ def _uses(
     return [
         (use, part)
         for use in later
+        if use.keyword not in ("if", "elif")  # a test takes it nowhere
         for part, _ in callers.nodes(At(solver, use))
         if named and isinstance(part, cst.Name) and part.value == named[1]
     ]

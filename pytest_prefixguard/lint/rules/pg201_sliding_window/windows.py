@@ -24,6 +24,7 @@ from pytest_prefixguard.lint.taint.answers import Hits, Source, Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver
 
 _SELDOM_FULL = 200  # messages: such a bound more often guards a log than a request
+_REPLIES = ("result", "response", "payload")  # to a client, where no request is found
 _ROUTES = "get|post|route|command"
 _ABOUT_MODELS = re.compile(r"(?i)llm|openai|anthropic|system.prompt")
 
@@ -94,6 +95,7 @@ def _destination(cut: Cut) -> tuple[Sink, Trace, str] | None:
     is_sure = (is_named and (is_stored or is_for_a_model)) or (is_plain and _loads_a_history(cut))
     is_a_cap = cut.bound and cut.target and (number(cut.target) or 0) >= _SELDOM_FULL
     is_sure = is_sure and not is_a_cap and not (_is_a_page(cut) and not is_stored)
+    is_sure = is_sure and "".join(path_of(cut.items.node)[:1]) not in _REPLIES
     sink = sink_at(cut.kept, "the history that is kept")
     return sink, (), "" if is_sure else "no request was found that sends it"
 
