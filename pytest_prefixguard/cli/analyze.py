@@ -79,7 +79,10 @@ def analyze(
                 "summary": summary,
                 "patterns": [pattern._asdict() for pattern in patterns],
                 "causes": list(map(_group, by_cause(analysis.rows))),
-                "fixes": [_group(fix) | {"example": _request(fix.example)} for fix in fixes],
+                "fixes": [
+                    _group(fix) | {"replay": fix.replay, "example": _request(fix.example)}
+                    for fix in fixes
+                ],
                 "skipped": dict(analysis.skipped),
                 "notes": notes,
                 "requests": list(map(_request, analysis.rows)),

@@ -11,6 +11,7 @@ from pytest_prefixguard.logs import unshared, without_text
 from pytest_prefixguard.logs.conversations import Conversation, Conversations
 from pytest_prefixguard.logs.entry import Entry
 from pytest_prefixguard.logs.forks import Fork, Forks
+from pytest_prefixguard.logs.replays import Replays
 from pytest_prefixguard.logs.rows import FIRST, Analysis, Row, explained, site_of
 from pytest_prefixguard.logs.tool_audit import ToolAudit
 from pytest_prefixguard.prefix import Cause
@@ -30,7 +31,7 @@ class Analyst:
         self._prices, self._audit = prices, audit
         self._conversations, self._cache = Conversations(), CacheReplay()
         self._forks, self._shared = Forks(), unshared.SharedText()
-        self._now = 0.0
+        self._replays, self._now = Replays(), 0.0
         self._first_of_batch: Request | None = None
         self.analysis = Analysis()
 
@@ -46,6 +47,7 @@ class Analyst:
                     self._audit.add(entry, conversation)
         for fork in self._forks.at_the_end():
             self._detach(fork)
+        self._replays.annotate(self.analysis.rows)
         return self.analysis
 
     def _row(self, entry: Entry, conversation: Conversation) -> Row:
@@ -59,14 +61,13 @@ class Analyst:
             self._find_what_it_continues(sent, head, conversation)
         is_first = conversation.latest_usage is None
         fault, wasted = self._judge(entry, conversation, sent, head, usage, predicted)
-        _remember(conversation, entry, usage, sent, head)
         self._note_gaps(entry)
         price = self._prices.of_request(entry.model, usage, entry.time, entry.billing)
         if wasted and not price:
             model = excerpt(entry.model) or "an unnamed model"
             self._note(f"{model} has no known price; give one with --price")
         is_counted = is_reported or predicted is not None
-        return Row(
+        row = Row(
             index=len(self.analysis.rows),
             conversation=conversation.name,
             conversation_number=conversation.number,
@@ -85,6 +86,9 @@ class Analyst:
             wasted_usd=price and price.of_miss(wasted, usage) if wasted else 0,
             cost_usd=price and price.of_input(usage),
         )
+        self._replays.add(row, entry, conversation, self._cache.latest_keys, self._now, price)
+        _remember(conversation, entry, usage, sent, head)
+        return row
 
     def _find_what_it_continues(self, sent: Sent, head: str, conversation: Conversation) -> None:
         """A request does not continue a fork, nor an attempt of its own that got no answer."""

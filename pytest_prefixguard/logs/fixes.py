@@ -20,6 +20,8 @@ class Fix(NamedTuple):
     """The requests that it would mend."""
     wasted_tokens: int
     wasted_usd: float | None
+    replay: str | None = None
+    """`1h`, `breakpoints` or `breakpoints+1h`, where the dollars are a replay's net saving."""
 
     @property
     def example(self) -> Row:
@@ -28,10 +30,15 @@ class Fix(NamedTuple):
 
 
 def fixes_for(rows: Iterable[Row]) -> list[Fix]:
-    groups = defaultdict(list)
-    for row in filter(_is_miss, rows):
-        groups[_cause(row), _advice(row), row.site].append(row)
-    return dearest_first(_fix(cause, advice, own) for (cause, advice, _), own in groups.items())
+    """Each request is under one fix at most, so the savings add up."""
+    groups, replayed = defaultdict(list), defaultdict(list)
+    for row in rows:
+        if saving := row.saving:
+            replayed[saving.cause, saving.advice, saving.replay].append(row)
+        elif _is_miss(row):
+            groups[_cause(row), _advice(row), row.site].append(row)
+    fixes = [_fix(cause, advice, own) for (cause, advice, _), own in groups.items()]
+    return dearest_first([*fixes, *(_replayed(*key, own) for key, own in replayed.items())])
 
 
 def by_cause(rows: Iterable[Row]) -> list[Fix]:
@@ -53,6 +60,12 @@ def _fix(cause: str, advice: str, rows: list[Row]) -> Fix:
     tokens = sum(row.wasted_tokens for row in rows)
     usd = total_of([row.wasted_usd for row in rows if row.wasted_tokens])
     return Fix(cause, advice, rows, tokens, usd)
+
+
+def _replayed(cause: str, advice: str, replay: str, rows: list[Row]) -> Fix:
+    savings = [row.saving for row in rows if row.saving]
+    tokens, usd = sum(each.tokens for each in savings), total_of([each.usd for each in savings])
+    return Fix(cause, advice, rows, tokens, usd, replay)
 
 
 def _is_miss(row: Row) -> bool:

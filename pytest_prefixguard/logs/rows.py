@@ -25,6 +25,17 @@ class Explanation(NamedTuple):
     advice: str
 
 
+class Saving(NamedTuple):
+    """A request's part in what a replay of the log saves."""
+
+    replay: str
+    cause: str
+    advice: str
+    tokens: int
+    usd: float | None
+    """Net of its share in the added cost of writes."""
+
+
 class Row(NamedTuple):
     index: int  # type: ignore[assignment]
     conversation: str
@@ -46,6 +57,7 @@ class Row(NamedTuple):
     wasted_usd: float | None
     cost_usd: float | None
     """Of its whole input."""
+    saving: Saving | None = None
 
     @property
     def hit_rate(self) -> float:
