@@ -83,6 +83,8 @@ class Query(NamedTuple):
         if self.volatile and not self.kinds:
             return False
         path = self.path
+        if self.reach == BEYOND_REACH and self.depth:
+            return False
         if len(path) < 3:
             return self.role != NAMES or len(path) < 2 or path[0] != ANY
         if self.role == NAMES or len(path) > 4:
