@@ -25,7 +25,7 @@ MISLEADING = """
     logger_of result response output title to_dict_of cleanup retry report_usage x tmp
 """.split()
 # Cases in which a name is the only evidence, such as that of an object whose class is unknown.
-BY_NAME = ["a callee that is only guessed", "a store that a tool adds to"]
+BY_NAME = ["a callee that is only guessed", "a store that a tool adds to", "a stand-in that recurs"]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 

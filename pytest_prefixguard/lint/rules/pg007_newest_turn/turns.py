@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_prefixguard.lint.sinks import placement, requests
+from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
 from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.trees import children, dotted, literal, walk
+from pytest_prefixguard.lint.syntax.trees import children, dotted, integer, literal, walk
 from pytest_prefixguard.lint.taint import callers, parameters, stores, variables
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
@@ -27,9 +27,20 @@ def is_newest_text(node: cst.BaseExpression, at: At) -> bool:
     return _is_sent(at.solver, scope, name) or bool(at.solver.models.is_question(name))
 
 
+def _is_last_content(node: cst.CSTNode) -> bool:
+    """`anything[-1]["content"]`"""
+    match node:
+        case cst.Subscript(
+            cst.Subscript(_, [cst.SubscriptElement(cst.Index(place))]),
+            [cst.SubscriptElement(cst.Index(key))],
+        ):
+            return integer(place) == -1 and literal(key) == "content"
+    return False
+
+
 def is_newest(node: cst.CSTNode, at: At, steps: int = _STEPS_BACK) -> bool:
     name = dotted(node)
-    if name == "input()":
+    if name == "input()" or _is_last_content(node):
         return True
     if isinstance(node, cst.Name | cst.Attribute):
         if _HISTORY.search(name) or _is_sent(at.solver, at.statement.scope, name):
@@ -70,8 +81,7 @@ def continues_a_history(solver: Solver, scope: Scope, name: str) -> bool:
     }
     code = scope.file.masked[scope.end : scope.stop]
     return any(
-        placement.is_history(solver, holder)
-        and not re.search(rf"\b{re.escape(holder)}(: [^=\n]*)? *= *\[(?!.*\*)|\.clear *\(", code)
+        not re.search(rf"\b{re.escape(holder)}(: [^=\n]*)? *= *\[(?!.*\*)|\.clear *\(", code)
         and (holder in scope.parameters or "." in holder)
         for holder in holders
     )
