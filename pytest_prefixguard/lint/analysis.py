@@ -9,6 +9,7 @@ from pytest_prefixguard.lint import search, workers
 from pytest_prefixguard.lint.cache import Analysis
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.report.merge import Route, one_for_each_prompt
+from pytest_prefixguard.lint.report.repeats import without_repeats
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.shapes import Sink
@@ -47,7 +48,8 @@ def analyse(project: Project, settings: Settings) -> Analysis:
     unreadable = sorted({finding for shard in shards for finding in shard.unreadable})
     templates = sorted({path for shard in shards for path in shard.templates})
     cut_short = sorted({place for shard in shards for place in shard.cut_short})
-    return Analysis([*one_for_each_prompt(routes), *unreadable], templates, cut_short)
+    findings = without_repeats(one_for_each_prompt(routes), project)
+    return Analysis([*findings, *unreadable], templates, cut_short)
 
 
 def _tasks(project: Project) -> Iterator[Task]:

@@ -14,6 +14,8 @@ from pytest_prefixguard.lint.taint.solver import At
 
 _ROLE_FIELD = re.compile(r"""["']?\s*[=:]\s*[^,\n]*(?i:system|developer)""")
 _ROLE_FIRST = re.compile(r"""["']?\s*,""")
+_POSTS = re.compile(r"_?(add|append|update|upsert|send|emit|post|push|record|publish)")
+_STARTS = re.compile("(?i)init|start|setup|create|new|reset|build|prompt|system|instruction|main")
 _ABOUT_MESSAGES = re.compile("message|prompt|invoke", re.IGNORECASE)
 
 
@@ -28,8 +30,25 @@ class SystemMessage(Shape):
     def match(self, node: cst.Call | cst.Dict | cst.Tuple, at: At) -> Iterator[Sink]:
         role, contents = requests.message_parts(self.solver, node)
         if role == "system" and _is_ours(node, at):
-            sinks = (Sink("prompt", content, at, "a system message") for content in contents)
+            sinks = (
+                Sink("prompt", content, at, "a system message", doubt=_doubt(node, content, at))
+                for content in contents
+            )
             yield from placement.in_the_prefix(sinks, node, at)
+
+
+def _doubt(node: cst.CSTNode, content: cst.CSTNode, at: At) -> str:
+    """`session.add_message(role="system", ...)` in a handler joins a conversation under way."""
+    if not isinstance(node, cst.Call) or not isinstance(node.func, cst.Attribute):
+        return ""
+    names = f"{at.statement.scope.name} {dotted(content)}"
+    is_posted = _POSTS.match(node.func.attr.value) and at.statement.scope.keyword == "def"
+    is_notice = (
+        is_posted
+        and not _STARTS.search(names)
+        and not requests.calls_a_model(at.solver, at.statement)
+    )
+    return "it seems to be a notice in a conversation under way" if is_notice else ""
 
 
 def _is_ours(node: cst.Call | cst.Dict | cst.Tuple, at: At) -> bool:

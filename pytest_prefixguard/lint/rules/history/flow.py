@@ -48,6 +48,7 @@ _ASKS_A_MODEL = re.compile(
 )
 _DOES_ANOTHER_JOB = re.compile(
     r"summar|title|format|export|save|store|append|delete|hook|event|handler|history$|^[A-Z]"
+    r"|extract|decompos|classif|intent"
 )
 _MEASURES = re.compile(r"(?:count|estimate|num|calc\w*|len)_\w*tokens|token_?(?:count|len)")
 _HISTORY_ARGUMENT = re.compile(r"\w*(messages|history)|contents")

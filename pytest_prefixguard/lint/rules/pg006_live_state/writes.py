@@ -53,7 +53,8 @@ def _is_assigned_live(value: cst.BaseExpression, at: At, part: Query) -> bool:
         return False
     builds_an_object = isinstance(value, cst.Call) and name.rpartition(".")[2][:1].isupper()
     if builds_an_object or part.flags & q.DEFINITION:
-        return conversation.is_tool(at.solver, scope)
+        # A tool class whose `__call__` sets its own name is a decorator, which runs once.
+        return scope.name != "__call__" and conversation.is_tool(at.solver, scope)
     return conversation.runs_in_conversation(at.solver, at.statement, 1)
 
 

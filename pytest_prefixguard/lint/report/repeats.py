@@ -1,0 +1,56 @@
+"""Findings at one sink that a maintainer would take for one fault, or would not read yet."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from pytest_prefixguard.lint.report.findings import Finding
+from pytest_prefixguard.lint.resolve.project import Project
+from pytest_prefixguard.lint.syntax.outline import Scope
+from pytest_prefixguard.lint.syntax.place import Place
+
+_ONE_EDIT_FOR_A_FUNCTION = frozenset({"PG006", "PG007", "PG201", "PG202", "PG203"})
+_FAR_STEPS = 12
+_FAR_BEHIND = "the flow is long, and a much nearer value changes the same prompt anyway"
+
+
+def without_repeats(findings: Iterable[Finding], project: Project) -> Iterator[Finding]:
+    at_sink: dict[Place, list[Finding]] = {}
+    for finding in findings:
+        at_sink.setdefault(finding.sink, []).append(finding)
+    for same_sink in at_sink.values():
+        same_sink.sort(key=lambda finding: (len(finding.trace), finding))
+        yield from _nearest_first(list(_joined(same_sink, project)))
+
+
+def _nearest_first(findings: list[Finding]) -> Iterator[Finding]:
+    """Long flows are the least sure. Once the nearer fault is mended, the next one is shown."""
+    errors = [each for each in findings if each.severity == "error" and not each.doubt]
+    most_steps = max(_FAR_STEPS, 2 * len(errors[0].trace) if errors else 0)
+    far = {each for each in errors if len(each.trace) > most_steps}
+    return (each._replace(doubt=_FAR_BEHIND) if each in far else each for each in findings)
+
+
+def _joined(findings: list[Finding], project: Project) -> Iterator[Finding]:
+    """Such as the two lookups of one retrieval. The later ones become steps of the first."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(_fault(finding, project), []).append(finding)
+    for first, *others in groups.values():
+        also = [other.source._replace(note="this takes the same way") for other in others]
+        yield first._replace(trace=(*also, *first.trace))
+
+
+def _fault(finding: Finding, project: Project) -> Hashable:
+    if finding.code not in _ONE_EDIT_FOR_A_FUNCTION:
+        return finding
+    function = _function_at(finding.source, project)
+    # Values that the sink's own function puts in are separate edits, and easily told apart.
+    is_direct = finding.code.startswith("PG0") and function is _function_at(finding.sink, project)
+    return (
+        finding if is_direct or function is None else (finding.code, finding.confidence, function)
+    )
+
+
+def _function_at(place: Place, project: Project) -> Scope | None:
+    file = project.by_name.get(place.path)
+    scope = file.module.at(file.offset_of(place)).scope if file else None
+    return scope if scope and scope.keyword == "def" else None
