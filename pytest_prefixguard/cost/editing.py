@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
-from pytest_prefixguard.cost.prices import Price
+from pytest_prefixguard.cost.tariff import Tariff
 
 PLACEHOLDER_TOKENS = 10
 SUMMARY_TOKENS = 2000
@@ -16,12 +17,13 @@ class Message(NamedTuple):
     is_result: bool = False
 
 
-class Talk(NamedTuple):
-    """A conversation: what each request adds to the one before."""
+class Conversation(NamedTuple):
+    """What each request adds to the one before."""
 
     head_tokens: int
     turns: Sequence[Sequence[Message]]
     output_tokens: int
+    tariff: Tariff
 
 
 class Limits(NamedTuple):
@@ -38,6 +40,8 @@ class Outcome:
     tokens_per_turn: list[int] = field(default_factory=list)
     breaks: int = 0
     usd: float = 0
+    usd_by_turn: list[float] = field(default_factory=list)
+    """What has been spent once every conversation has had that many turns, or has ended."""
 
 
 History = list[Message]
@@ -45,9 +49,11 @@ Policy = Callable[[History, int, Limits], History]
 """Given the history and the size of the whole request, gives the history to send."""
 
 
-def synthetic(turns: int, system_tokens: int, result_tokens: int, text_tokens: int = 100) -> Talk:
+def synthetic(
+    turns: int, system_tokens: int, result_tokens: int, tariff: Tariff, text_tokens: int = 100
+) -> Conversation:
     turn = [Message(text_tokens), Message(text_tokens), Message(result_tokens, is_result=True)]
-    return Talk(system_tokens, [turn] * turns, text_tokens)
+    return Conversation(system_tokens, [turn] * turns, text_tokens, tariff)
 
 
 def _size(history: Sequence[Message]) -> int:
@@ -82,21 +88,28 @@ POLICIES: dict[str, Policy] = {
 }
 
 
-def compare(talks: Sequence[Talk], limits: Limits, price: Price) -> list[Outcome]:
+def compare(conversations: Sequence[Conversation], limits: Limits) -> list[Outcome]:
     outcomes = [Outcome(name) for name in POLICIES]
     for outcome in outcomes:
-        for talk in talks:
-            _replay(talk, limits, price, outcome)
+        costs = [0.0] * max(len(conversation.turns) for conversation in conversations)
+        for conversation in conversations:
+            _replay(conversation, limits, outcome, costs)
+        outcome.usd_by_turn = list(accumulate(costs))
+        outcome.usd = outcome.usd_by_turn[-1]
     return outcomes
 
 
-def _replay(talk: Talk, limits: Limits, price: Price, outcome: Outcome) -> None:
+def _replay(
+    conversation: Conversation, limits: Limits, outcome: Outcome, costs: list[float]
+) -> None:
+    head, turns, output, tariff = conversation
     sent: History = []
-    for number, added in enumerate(talk.turns):
+    for number, added in enumerate(turns):
         whole = [*sent, *added]
-        history = POLICIES[outcome.name](whole, talk.head_tokens + _size(whole), limits)
+        history = POLICIES[outcome.name](whole, head + _size(whole), limits)
         if len(history) < len(whole):  # writing the summary reads the history once more
-            outcome.usd += price.of(read=talk.head_tokens + _size(sent), output=SUMMARY_TOKENS)
+            read = head + _size(sent)
+            costs[number] += tariff.at(read).of(read=read, output=SUMMARY_TOKENS)
         pairs = enumerate(zip(sent, history, strict=False))
         shared = (
             0
@@ -104,8 +117,8 @@ def _replay(talk: Talk, limits: Limits, price: Price, outcome: Outcome) -> None:
             else next((i for i, (a, b) in pairs if a != b), len(sent))
         )
         outcome.breaks += shared < len(sent)
-        size = talk.head_tokens + _size(history)
-        read = talk.head_tokens + _size(history[:shared]) if number else 0
-        outcome.usd += price.of(read=read, written=size - read, output=talk.output_tokens)
+        size = head + _size(history)
+        read = head + _size(history[:shared]) if number else 0
+        costs[number] += tariff.at(size).of(read=read, written=size - read, output=output)
         outcome.tokens_per_turn.append(size)
         sent = history
