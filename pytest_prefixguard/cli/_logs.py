@@ -1,8 +1,8 @@
 """What the commands that read logs share."""
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pytest_prefixguard.logs.entry import Entry, Reading
     from pytest_prefixguard.logs.wording import Table
 
+_SECONDS_BETWEEN_LINES = 20
 _APIS = ["anthropic", "openai-chat", "openai-responses", "gemini", "bedrock"]
 
 output_format = click.option(
@@ -39,19 +40,35 @@ def start_reading(api: str | None) -> "Reading":
 
 
 def entries(files: Sequence[str], reading: "Reading") -> Iterator["Entry"]:
-    """With a progress bar, on a terminal."""
-    from pytest_prefixguard.logs.files import files_under, read_logs
+    """In time order, with a progress bar on a terminal, and a rare line elsewhere."""
+    from pytest_prefixguard.logs.files import read_logs
 
     if not sys.stderr.isatty():
-        yield from read_logs(files, reading)
+        yield from read_logs(files, reading, _progress_lines())
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    size = sum(os.path.getsize(name) for name, _ in files_under(files) if os.path.isfile(name))
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Reading", total=size or None)
-        yield from read_logs(files, reading, lambda count: progress.advance(task, count))
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Sorting", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=stage, completed=done, total=total or None)
+
+        yield from read_logs(files, reading, show)
+
+
+def _progress_lines() -> Callable[[str, int, int], None]:
+    due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + _SECONDS_BETWEEN_LINES
+            amount = f"{done / total:.0%}" if total else f"{done / 1e6:,.0f} MB"
+            click.echo(f"{stage} the log: {amount}", err=True)
+
+    return show
 
 
 def show_json(document: dict[str, Any]) -> None:

@@ -1,30 +1,36 @@
-"""From paths to entries: files, folders or standard input, gzipped or not, JSON or YAML."""
+"""From paths to entries in time order: files, folders or standard input, gzipped or not."""
 
 import gzip
 import os
 import re
 import sys
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import orjson
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.logs.entry import Entry, Reading
-from pytest_prefixguard.logs.readers import entries_in
+from pytest_prefixguard.logs.entry import DAMAGED, NOT_A_REQUEST, Entry, Reading
+from pytest_prefixguard.logs.pieces import EmptyFileError, Piece, pieces_of
+from pytest_prefixguard.logs.quick_time import QuickTime
+from pytest_prefixguard.logs.readers import entries_in, records_in, time_of
+from pytest_prefixguard.logs.same_call import joined
+from pytest_prefixguard.logs.timeline import Place, Timeline
 from pytest_prefixguard.providers.responses import read_json
 
+Progress = Callable[[str, int, int], None]
+"""Takes the stage, how much of it is done, and its total, which is 0 if it is not known."""
+
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".har", ".log")
+# Rotation adds a number or a date, and CloudWatch's export has nothing but a number.
+_LOG_NAME = re.compile(
+    rf"({'|'.join(map(re.escape, _SUFFIXES))})([-._]\d[-\d_.T]*)?(\.gz)?$|^\d+\.gz$"
+)
 _BUFFER = 1 << 20
-_MOST_BYTES = 512 << 20
-_MOST_GROWTH = 100  # of YAML, through its aliases
-_BETWEEN_DOCUMENTS = re.compile(rb"(?<=\n\})\r?\n(?=\s*\{)")
+_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
 
 
 def files_under(paths: Sequence[str]) -> list[tuple[str, bool]]:
@@ -32,9 +38,8 @@ def files_under(paths: Sequence[str]) -> list[tuple[str, bool]]:
     found = []
     for path in paths:
         if os.path.isdir(path):
-            inside = sorted(str(p) for p in Path(path).rglob("*") if p.is_file())
-            logs = [name for name in inside if name.removesuffix(".gz").endswith(_SUFFIXES)]
-            if not logs:
+            inside = (p for p in Path(path).rglob("*") if _LOG_NAME.search(p.name) and p.is_file())
+            if not (logs := sorted(map(str, inside))):
                 raise ConfigError(f"{path}: the folder has no {', '.join(_SUFFIXES)} file")
             found += [(name, False) for name in logs]
         else:
@@ -43,146 +48,153 @@ def files_under(paths: Sequence[str]) -> list[tuple[str, bool]]:
 
 
 def read_logs(
-    paths: Sequence[str], reading: Reading, advance: Callable[[int], None] | None = None
+    paths: Sequence[str], reading: Reading, progress: Progress = lambda *_: None
 ) -> Iterator[Entry]:
-    any_read = False
-    for name, is_named in files_under(paths):
-        shown, count = "standard input" if name == "-" else name, 0
-        try:
-            for where, record in _records(name, shown, reading, advance):
-                for entry in _entries(record, f"{shown}{where}", reading):
-                    count += 1
-                    yield entry
-            count += len(reading.held)
-            if not count:
-                raise ConfigError(f"{shown}: it has no model request in a known format")
-        except ConfigError as error:
-            if is_named:
-                raise
-            reading.warn(f"{error}; skipped")
-        any_read = any_read or bool(count)
-    held = [entry for entries in reading.held.values() for entry in entries.values()]
-    yield from sorted(held, key=lambda entry: entry.time or 0)
-    if not any_read:
-        raise ConfigError(f"{', '.join(paths)}: no file has a model request in a known format")
-
-
-def _entries(record: object, where: str, reading: Reading) -> Iterator[Entry]:
-    try:
-        for entry in entries_in(record, reading):
-            entry.source = where
+    for entry in joined(_Logs(paths, reading, progress).entries()):
+        if entry.request or entry.usage or entry.failed:
             yield entry
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        if isinstance(error, ConfigError):
-            raise ConfigError(f"{where}: {error}") from None
-        reading.warn(f"{where}: a record is not as its format has it ({error}); skipped")
+        else:
+            reading.skip("a model request with neither a readable body nor usage")
 
 
-def _records(
-    name: str, shown: str, reading: Reading, advance: Callable[[int], None] | None
-) -> Iterator[tuple[str, object]]:
-    try:
+class _Logs:
+    """Two passes: the first finds each record and its time, and the second reads them in order."""
+
+    def __init__(self, paths: Sequence[str], reading: Reading, progress: Progress) -> None:
+        self._paths, self._reading, self._progress = paths, reading, progress
+        self._files = files_under(paths)
+        self._names = ["standard input" if name == "-" else name for name, _ in self._files]
+        self._timeline = Timeline()
+        self._without_requests = set(range(len(self._files)))
+        self._refused: set[int] = set()
+        self._line = self._item = 0
+
+    def entries(self) -> Iterator[Entry]:
+        self._index()
+        try:
+            for done, (place, data) in enumerate(self._timeline.in_order()):
+                self._progress("Reading", done, len(self._timeline))
+                if place.file not in self._refused:
+                    for record in self._parsed(data, place) or ():
+                        yield from self._entries(record, place)
+        except OSError as error:
+            raise ConfigError(f"{error.filename}: {error.strerror}") from None
+        yield from self._reading.held.values()
+        for file in sorted(self._without_requests - self._refused):
+            self._give_up(file, f"{self._names[file]}: it has no model request in a known format")
+        if len(self._without_requests) == len(self._files):
+            paths = ", ".join(self._paths)
+            raise ConfigError(f"{paths}: no file has a model request in a known format")
+
+    def _index(self) -> None:
+        sizes = [os.path.getsize(name) if os.path.isfile(name) else 0 for name, _ in self._files]
+        done, total = 0, sum(sizes) if all(sizes) else 0
+        for file, shown in enumerate(self._names):
+            try:
+                for position in self._index_file(file):
+                    self._progress("Sorting", done + position, total)
+            except EOFError:
+                self._reading.warn(f"{shown}: the compressed file is cut off; the rest is skipped")
+                self._reading.skip("the end of a compressed file that is cut off")
+            except (OSError, zlib.error, ConfigError) as error:
+                self._give_up(file, f"{shown}: {getattr(error, 'strerror', None) or error}")
+                if not isinstance(error, EmptyFileError):
+                    self._reading.skip("a file that cannot be read")
+            done += sizes[file]
+
+    def _index_file(self, file: int) -> Iterator[int]:
+        """Yields how many of the file's bytes were read."""
+        name, clock = self._files[file][0], QuickTime()
+        self._timeline.start_file(name)
+        self._line = self._item = 0
         with ExitStack() as stack:
             raw: Any = (
                 sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb", _BUFFER))
             )
             is_gzip = hasattr(raw, "peek") and raw.peek(2).startswith(b"\x1f\x8b")
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if is_gzip else raw
-            position = 0
-            for found in _documents(stream, shown, reading):
-                yield found
-                if advance and raw.seekable():
-                    advance(raw.tell() - position)
-                    position = raw.tell()
-    except EOFError:
-        reading.warn(f"{shown}: the compressed file is cut off; the rest is skipped")
-    except (OSError, zlib.error) as error:
-        raise ConfigError(f"{shown}: {getattr(error, 'strerror', None) or error}") from None
+            is_file = name != "-" and os.path.isfile(name)
+            stream: Any = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
+            for piece in pieces_of(
+                stream, lambda line, why: self._damaged(Place(file, line, -1), why)
+            ):
+                self._add(file, piece, clock, piece.offset if is_file and not is_gzip else None)
+                yield raw.tell() if is_file else piece.offset
 
+    def _add(self, file: int, piece: Piece, clock: QuickTime, offset: int | None) -> None:
+        if piece.line != self._line:
+            self._line, self._item = piece.line, 0
+        data, place = piece.data, Place(file, piece.line, -1 if piece.is_whole_line else self._item)
+        if isinstance(data, bytes) and clock.finds(data):
+            self._timeline.add_json(place, clock.time, data, offset)
+            self._item += 1
+            return
+        parsed = self._parsed(data, place)
+        records = self._records(parsed, place)
+        is_one_record = len(records) == 1 and records[0] is parsed[0]
+        time = time_of(records[0]) if is_one_record else None
+        if parsed:
+            clock.check(time, is_one_record=is_one_record)
+        if is_one_record and isinstance(data, bytes):
+            self._timeline.add_json(place, time, data, offset)
+            self._item += 1
+            return
+        for record in records:
+            item = -1 if piece.is_whole_line and len(records) == 1 else self._item
+            self._timeline.add_parsed(place._replace(item=item), time_of(record), record)
+            self._item += 1
 
-def _documents(stream: IO[bytes], shown: str, reading: Reading) -> Iterator[tuple[str, object]]:
-    def within_limit(data: bytes) -> bytes:
-        if len(data) > _MOST_BYTES:
-            raise ConfigError(
-                f"{shown}: a line or document is over 512 MB; split it into JSON Lines"
-            )
-        return data
-
-    def whole() -> bytes:
-        return first + within_limit(stream.read(_MOST_BYTES + 1))
-
-    rows = map(within_limit, iter(partial(stream.readline, _MOST_BYTES + 1), b""))
-    lines = ((n, line.removeprefix(BOM_UTF8)) for n, line in enumerate(rows, 1))
-    lines = ((number, line) for number, line in lines if line and not line.isspace())
-    number, first = next(lines, (0, b""))
-    if not first:
-        raise ConfigError(f"{shown}: the file is empty")
-    if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise ConfigError(f"{shown}: the file is UTF-16; save it as UTF-8")
-    opening = first.strip()
-    if b"}\r{" in opening:
-        raise ConfigError(f"{shown}: its lines end in a bare CR; save it with LF or CRLF")
-    if opening.startswith(b"{") and len(opening) > 1 and not opening.endswith((b",", b"[", b"{")):
-        yield from _json_lines(chain([(number, first)], lines), shown, reading)
-    elif opening.startswith((b"{", b"[")):
-        yield from _json_documents(whole(), number, shown)
-    elif first.partition(b":")[0].isdigit():
-        raise ConfigError(f"{shown}: a mitmproxy flow file? Export it with --set hardump=FILE")
-    else:
-        yield from (("", document) for document in _yaml(whole(), shown))
-
-
-def _json_documents(data: bytes, line: int, shown: str) -> Iterator[tuple[str, object]]:
-    """One document, or several in a row as `jq` prints them."""
-    for text in _BETWEEN_DOCUMENTS.split(data) if data.lstrip().startswith(b"{") else [data]:
+    def _parsed(self, data: bytes | list[object], place: Place) -> list[object]:
         try:
-            yield f":{line}", read_json(text)
+            return [read_json(data)] if isinstance(data, bytes) else data
         except orjson.JSONDecodeError as error:
-            where = line + error.lineno - 1
-            raise ConfigError(f"{shown}: not valid JSON: {error.msg}, line {where}") from None
-        line += text.count(b"\n") + 1
+            self._damaged(place, error.msg)
+            return []
 
-
-def _json_lines(
-    lines: Iterator[tuple[int, bytes]], shown: str, reading: Reading
-) -> Iterator[tuple[str, object]]:
-    for number, line in lines:
+    def _records(self, parsed: list[object], place: Place) -> list[object]:
         try:
-            yield f":{number}", read_json(line)
-        except orjson.JSONDecodeError as error:
-            reading.warn(f"{shown}: line {number} is cut off or damaged ({error.msg}); skipped")
+            return list(records_in(parsed))
+        except _MISSHAPEN as error:
+            self._misshapen(place, error)
+            return []
 
+    def _entries(self, record: object, place: Place) -> Iterator[Entry]:
+        reading = self._reading
+        reading.source, skipped = self._source(place), reading.skipped.total()
+        try:
+            entries = list(entries_in(record, reading))
+        except ConfigError as error:
+            self._give_up(place.file, f"{reading.source}: {error}")
+            reading.skip("a file that cannot be read")
+        except _MISSHAPEN as error:
+            self._misshapen(place, error)
+        else:
+            if entries:
+                self._without_requests.discard(place.file)
+            elif reading.skipped.total() == skipped:
+                reading.skip(NOT_A_REQUEST, may_be_a_request=False)
+            for entry in entries:
+                entry.source = entry.source or reading.source
+                if not entry.in_batch:  # those are held until their results have been read
+                    yield entry
 
-def _yaml(data: bytes, shown: str) -> list[object]:
-    import yaml
+    def _source(self, place: Place) -> str:
+        line = f":{place.line}" if place.line else ""
+        return self._names[place.file] + line + (f"[{place.item}]" if place.item >= 0 else "")
 
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        """Reads any tag as plain data, so that no file can run code."""
+    def _damaged(self, place: Place, reason: str) -> None:
+        what = f"line {place.line}" if place.line else f"item {place.item}"
+        name = self._names[place.file]
+        self._reading.warn(f"{name}: {what} is cut off or damaged ({reason}); skipped")
+        self._reading.skip(DAMAGED)
 
-    def as_data(loader: Any, tag: str, node: Any) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            return loader.construct_yaml_binary(node) if "binary" in tag else node.value
-        is_mapping = isinstance(node, yaml.MappingNode)
-        return (loader.construct_mapping if is_mapping else loader.construct_sequence)(node, True)
+    def _misshapen(self, place: Place, error: Exception) -> None:
+        where = self._source(place)
+        self._reading.warn(f"{where}: a record is not as its format has it ({error}); skipped")
+        self._reading.skip("not as its format has it")
 
-    Loader.add_multi_constructor("", as_data)
-    Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
-    try:
-        documents = list(yaml.load_all(data, Loader))
-        size = _expanded_size(documents, {})
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ConfigError(
-            f"{shown}: neither JSON nor YAML: {' '.join(str(error).split())}"
-        ) from None
-    if size > _MOST_GROWTH * len(data):
-        raise ConfigError(f"{shown}: its YAML aliases make it over {_MOST_GROWTH} times as large")
-    return documents
-
-
-def _expanded_size(value: object, known: dict[int, int]) -> int:
-    if not isinstance(value, dict | list):
-        return len(value) if isinstance(value, str | bytes) else 1
-    if id(value) not in known:
-        items = value.values() if isinstance(value, dict) else value
-        known[id(value)] = 1 + sum(_expanded_size(item, known) for item in items)
-    return known[id(value)]
+    def _give_up(self, file: int, message: str) -> None:
+        """A file that was named must be readable. A folder may hold other things."""
+        if self._files[file][1]:
+            raise ConfigError(message) from None
+        self._reading.warn(f"{message}; skipped")
+        self._refused.add(file)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from pytest_prefixguard.cost.prices import Billing
 from pytest_prefixguard.logs.billing import billing_of
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
 _AT_BATCH_RATES = (("service_tier", "batch"),)
+
+TIME = ()
 
 
 def accepts(record: Json) -> bool:
@@ -19,13 +21,15 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
     reading.note(
         "a batch runs in no fixed order, so its requests are compared only for a common prefix"
     )
-    held = reading.held.setdefault("batch", {})
     for each in dicts_in(record.get("requests") or record):
-        entry = held.setdefault(
+        if NO_PROMPT_CACHE.search(f"{each.get('url')} {field_at(each, 'response.body.model')}"):
+            continue
+        entry = reading.held.setdefault(
             str(each["custom_id"]),
             Entry(None, in_batch=True, billing=Billing(context=_AT_BATCH_RATES)),
         )
         if body := each.get("body") or each.get("params"):
+            entry.source = reading.source
             entry.request = reading.request(body, each.get("url") or "/v1/messages")
             entry.model = entry.request.model if entry.request else ""
         elif result := field_at(each, "response.body") or field_at(each, "result.message"):
@@ -34,4 +38,4 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
             entry.billing = billing_of(entry.model, [result])._replace(context=_AT_BATCH_RATES)
         else:
             entry.failed = True
-    return iter(())
+        yield entry

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
+
+TIME = ("timestamp",)
 
 
 def accepts(record: Json) -> bool:
@@ -13,7 +15,7 @@ def accepts(record: Json) -> bool:
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     given, model = record["input"], str(record["modelId"])
-    if "embed" in model:
+    if NO_PROMPT_CACHE.search(f"{model} {record['operation']}"):
         return
     is_converse = str(record["operation"]).startswith("Converse")
     path = f"/model/{model}/converse" if is_converse else None

@@ -7,25 +7,41 @@ from typing import Any
 from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading
 from pytest_prefixguard.providers.base import Json, field_at, listed
 
+TIME = ("recorded_at",)
 
-def accepts(record: Json) -> bool:
+
+def is_cassette(record: Json) -> bool:
     keys = record.keys()
     return bool(keys & {"interactions", "http_interactions"}) or any(
         keys >= pair for pair in ({"requests", "responses"}, {"when", "then"})
     )
 
 
+def interactions_in(cassette: Json) -> Iterator[Json]:
+    """The records that `read` takes, in one form for all dialects."""
+    for request, response, time in _interactions(cassette):
+        yield {
+            "interaction": (request, response),
+            "recorded_at": time or _date(response),
+            "sorts_keys": "parsed_body" in request or "when" in cassette,
+        }
+
+
+def accepts(record: Json) -> bool:
+    return isinstance(record.get("interaction"), tuple)
+
+
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
-    for request, response, time in _interactions(record):
-        if str(request.get("method", "post")).lower() == "post":
-            if "parsed_body" in request or "when" in record:
-                reading.note(SORTED_KEYS)
-            status = response.get("status_code") or response.get("status")
-            status = status.get("code") if isinstance(status, dict) else status
-            url = request.get("uri") or request.get("path")
-            yield from reading.exchange(
-                url, _body(request), status, _body(response), time or _date(response)
-            )
+    request, response = record["interaction"]
+    if str(request.get("method", "post")).lower() == "post":
+        if record["sorts_keys"]:
+            reading.note(SORTED_KEYS)
+        status = response.get("status_code") or response.get("status")
+        status = status.get("code") if isinstance(status, dict) else status
+        url = request.get("uri") or request.get("path")
+        yield from reading.exchange(
+            url, _body(request), status, _body(response), record["recorded_at"]
+        )
 
 
 def _interactions(record: Json) -> Iterator[tuple[Json, Json, object]]:

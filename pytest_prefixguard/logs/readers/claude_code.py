@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import Entry, Reading, SpanIds
 from pytest_prefixguard.providers.base import Json
-from pytest_prefixguard.providers.responses import usage_of
+
+TIME = ("timestamp",)
+_LONGEST_RESPONSE = 3600
 
 
 def accepts(record: Json) -> bool:
@@ -13,17 +15,14 @@ def accepts(record: Json) -> bool:
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     message = record.get("message")
-    usage = (
-        usage_of([message]) if record["type"] == "assistant" and isinstance(message, dict) else None
-    )
-    if message and usage and usage.input_tokens:
-        # One response gives a row for each of its blocks, each with the usage so far.
-        held = reading.held.setdefault("claude-code", {})
+    if record["type"] != "assistant" or not isinstance(message, dict):
+        return
+    entry = reading.answered(None, message, record.get("timestamp"))
+    if entry.usage and entry.usage.input_tokens:
         thread = "/".join(filter(None, (record["sessionId"], record.get("agentId"))))
         thread += "/sidechain" * (bool(record.get("isSidechain")) and "agentId" not in record)
-        first = Entry(
-            None, usage, reading.seconds(record.get("timestamp")), thread, str(message.get("model"))
-        )
-        entry = held.setdefault(str(message.get("id") or len(held)), first)
-        entry.usage = max(usage, entry.usage or usage)
-    return iter(())
+        entry.conversation, entry.model = thread, str(message.get("model"))
+        entry.billing, entry.events = entry.billing._replace(model=""), []
+        # One response gives a row for each of its blocks, each with the usage so far.
+        entry.span = SpanIds(end=entry.time and entry.time + _LONGEST_RESPONSE)
+        yield entry

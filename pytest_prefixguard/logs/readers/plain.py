@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from pytest_prefixguard.logs.entry import Entry, Reading, decoded
 from pytest_prefixguard.providers.base import Json, field_at
 
+TIME = ("timestamp",)
+
 
 def accepts(record: Json) -> bool:
     return True
+
+
+def has_a_call(record: Json) -> bool:
+    return not record.keys().isdisjoint(("request", "body", "messages", "contents", "model"))
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
@@ -26,3 +32,6 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         if record.get("conversation_id") is not None:
             entry.conversation = str(record["conversation_id"])
         yield entry
+    else:
+        is_other = isinstance(body, dict) and not url  # its usage may stand beside the body
+        reading.skip_if_a_request(record if is_other and "model" not in body else body, url)

@@ -21,6 +21,8 @@ _SHAPES = {
     "calls": [(str, str, str, [(str, str)])],
 }
 
+TIME = ("timestamp",)
+
 
 def accepts(record: Json) -> bool:
     return record.get("recorder") == "prefixguard"

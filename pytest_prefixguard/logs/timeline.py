@@ -1,0 +1,141 @@
+"""Give back the records of many files in the order of their times, in little memory.
+
+A record of an ordinary file is kept as its offset, and read again when its turn comes. One that
+cannot be read again, as from a pipe or a gzipped file, stays in memory. Those are compressed in
+sorted runs, as an external merge sort would write them, because no prompt may go to disk.
+"""
+
+import io
+import math
+import pickle
+import sys
+from array import array
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import IO, Any, NamedTuple
+
+_RUN_BYTES = 64 << 20
+_WINDOW_BITS = 22  # reading takes this much memory for each run
+_MOST_OPEN_FILES = 64
+_IN_FILE, _AS_JSON, _AS_PICKLE = range(3)
+
+
+class Place(NamedTuple):
+    file: int
+    line: int
+    """0 unless the file is JSON Lines."""
+    item: int
+    """Its index within an array or a cassette, or -1."""
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._paths: list[str] = []
+        self._first_records: list[int] = []
+        self._times = array("d")
+        self._fields = array("q")  # six for each record; tuples would take five times the memory
+        self._latest = -math.inf
+        self._runs: list[_Run] = []
+        self._pending: dict[int, bytes] = {}
+        self._pending_bytes = 0
+        self._open: dict[int, IO[bytes]] = {}
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def start_file(self, path: str) -> None:
+        self._paths.append(path)
+        self._first_records.append(len(self))
+        self._latest = -math.inf
+
+    def add_json(self, place: Place, time: float | None, data: bytes, offset: int | None) -> None:
+        """`offset` is None if the file cannot be read again."""
+        if offset is None:
+            self._hold(place, time, _AS_JSON, data)
+        else:
+            self._add(time, (*place, _IN_FILE, offset, len(data)))
+
+    def add_parsed(self, place: Place, time: float | None, record: object) -> None:
+        self._hold(place, time, _AS_PICKLE, pickle.dumps([record]))
+
+    def in_order(self) -> Iterator[tuple[Place, bytes | list[object]]]:
+        """Each record, as its JSON or in a list."""
+        try:
+            for number in self._order():
+                file, line, item, form, where, size = self._fields[6 * number : 6 * number + 6]
+                if form == _IN_FILE:
+                    data = self._read(file, where, size)
+                elif where < len(self._runs):
+                    data = self._runs[where].take(number)
+                else:
+                    data = self._pending.pop(number)
+                yield Place(file, line, item), pickle.loads(data) if form == _AS_PICKLE else data
+        finally:
+            for stream in self._open.values():
+                stream.close()
+
+    def _add(self, time: float | None, fields: tuple[int, ...]) -> None:
+        """A record without a time follows all that stand before it in its file."""
+        self._times.append(self._latest if time is None else time)
+        self._latest = max(self._latest, self._times[-1])
+        self._fields.extend(fields)
+
+    def _hold(self, place: Place, time: float | None, form: int, data: bytes) -> None:
+        self._pending[len(self)] = data
+        self._pending_bytes += len(data)
+        self._add(time, (*place, form, len(self._runs), len(data)))
+        if self._pending_bytes > _RUN_BYTES:
+            order = sorted(self._pending, key=self._times.__getitem__)
+            self._runs.append(_Run(order, self._pending))
+            self._pending, self._pending_bytes = {}, 0
+
+    def _order(self) -> "array[int]":
+        """Equal times keep the file's order, which is backwards if it has the newest first."""
+        numbers: list[int] = []
+        for start, end in pairwise([*self._first_records, len(self)]):
+            times = self._times[start:end]
+            falls = times and times[0] > times[-1] and all(a >= b for a, b in pairwise(times))
+            numbers += range(end - 1, start - 1, -1) if falls else range(start, end)
+        numbers.sort(key=self._times.__getitem__)
+        return array("q", numbers)
+
+    def _read(self, file: int, offset: int, size: int) -> bytes:
+        if file not in self._open:
+            if len(self._open) >= _MOST_OPEN_FILES:
+                self._open.pop(next(iter(self._open))).close()
+            self._open[file] = open(self._paths[file], "rb")  # noqa: SIM115
+        self._open[file].seek(offset)
+        return self._open[file].read(size)
+
+
+class _Run:
+    """Records that are compressed together, in nearly the order in which they will be taken."""
+
+    def __init__(self, order: list[int], records: dict[int, bytes]) -> None:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        setting = zstd.CompressionParameter
+        options: Any = {
+            setting.compression_level: 1,
+            setting.window_log: _WINDOW_BITS,
+            setting.enable_long_distance_matching: True,  # prompts repeat those before them
+        }
+        packed = io.BytesIO()
+        with zstd.ZstdFile(packed, "w", options=options) as stream:
+            for number in order:
+                stream.write(records[number])
+        packed.seek(0)
+        self._stream: Any = zstd.ZstdFile(packed)
+        self._numbers = array("q", reversed(order))
+        self._sizes = array("q", (len(records[number]) for number in self._numbers))
+        self._passed: dict[int, bytes] = {}
+
+    def take(self, number: int) -> bytes:
+        while number not in self._passed:
+            self._passed[self._numbers.pop()] = self._stream.read(self._sizes.pop())
+        if not self._numbers:
+            self._stream = None
+        return self._passed.pop(number)
