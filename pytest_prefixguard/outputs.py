@@ -30,9 +30,9 @@ class Output(NamedTuple):
                 f"or it is a damaged one; give the {self.name} another name"
             )
 
-    def write(self, path: Path, data: bytes) -> None:
+    def write(self, path: Path, data: bytes, *, private: bool = False) -> None:
         self.check(path)
-        write_atomically(path, data)
+        write_atomically(path, data, private=private)
 
     def _may_replace(self, path: Path) -> bool:
         with path.open("rb") as file:

@@ -105,6 +105,7 @@ def ephemeral(output_format: str, html: Path | None, **options: Any) -> None:
             "ephemeral": ephemeral_model.ephemeral(longest, tariff),
         }
     )
+    verdict = len(lines)
     lines.append(win.sentence("message") if win else "Neither is cheaper.")
     if in_the_end and in_the_end.from_turn > work.messages:
         lines.append(
@@ -113,10 +114,10 @@ def ephemeral(output_format: str, html: Path | None, **options: Any) -> None:
         )
     lines += map(wins.rate_line, rates)
     if html:
-        from pytest_prefixguard.logs import page
+        from pytest_prefixguard.logs.page.simulation import write_simulation
 
-        charts = {"Dollars spent": page.curves("message", "US dollars", series)}
-        page.write_page(html, "Ephemeral against append-only context", charts, lead=lines)
+        title = "Ephemeral against append-only context"
+        write_simulation(html, title, lines[verdict:], step="message", spent=series)
     if output_format == "json":
         _logs.show_json(
             {
@@ -185,11 +186,15 @@ def editing(
         *map(wins.unpriced_line, pricing.unpriced),
     ]
     if html:
-        from pytest_prefixguard.logs import page
+        from pytest_prefixguard.logs.page.simulation import write_simulation
 
-        series = {outcome.name: outcome.tokens_per_turn for outcome in outcomes}
-        charts = {"Input tokens per turn": page.curves("turn", "input tokens", series)}
-        page.write_page(html, "Editing history", charts, lead=lead, tables=[table])
+        longest = max(conversations, key=lambda conversation: len(conversation.turns))
+        alone = editing_model.compare([longest], editing_model.Limits(**options))
+        tokens = {outcome.name: outcome.tokens_per_turn for outcome in alone}
+        lines = [*lead[1:], lead[0]]
+        write_simulation(
+            html, "Editing history", lines, step="turn", table=table, spent=costs, tokens=tokens
+        )
     if output_format == "json":
         policies = [
             {

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pytest_prefixguard.logs.rows import Row, total_of
+from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 
 UNEXPLAINED, FLIP_FLOP = "unexplained", "flip-flop"
 _ADVICE = {
@@ -32,11 +33,17 @@ class Fix(NamedTuple):
 def fixes_for(rows: Iterable[Row]) -> list[Fix]:
     """Each request is under one fix at most, so the savings add up."""
     groups, replayed = defaultdict(list), defaultdict(list)
+    latest_change: dict[int, tuple[str, str, str]] = {}
     for row in rows:
         if saving := row.saving:
             replayed[saving.cause, saving.advice, saving.replay].append(row)
-        elif _is_miss(row):
-            groups[_cause(row), _advice(row), row.site].append(row)
+        elif is_miss(row):
+            key = cause_of(row), _advice(row), row.site
+            if row.cause in HEAD_CAUSES:
+                latest_change[row.conversation_number] = key
+            elif cause_of(row) == FLIP_FLOP:  # mending a change also ends the returns from it
+                key = latest_change.get(row.conversation_number, key)
+            groups[key].append(row)
     fixes = [_fix(cause, advice, own) for (cause, advice, _), own in groups.items()]
     return dearest_first([*fixes, *(_replayed(*key, own) for key, own in replayed.items())])
 
@@ -44,8 +51,8 @@ def fixes_for(rows: Iterable[Row]) -> list[Fix]:
 def by_cause(rows: Iterable[Row]) -> list[Fix]:
     """With the advice that is most often given for each cause."""
     groups = defaultdict(list)
-    for row in filter(_is_miss, rows):
-        groups[_cause(row)].append(row)
+    for row in filter(is_miss, rows):
+        groups[cause_of(row)].append(row)
     return dearest_first(
         _fix(cause, Counter(map(_advice, own)).most_common(1)[0][0], own)
         for cause, own in groups.items()
@@ -68,13 +75,13 @@ def _replayed(cause: str, advice: str, replay: str, rows: list[Row]) -> Fix:
     return Fix(cause, advice, rows, tokens, usd, replay)
 
 
-def _is_miss(row: Row) -> bool:
+def is_miss(row: Row) -> bool:
     return bool(row.miss or row.wasted_tokens)
 
 
-def _cause(row: Row) -> str:
+def cause_of(row: Row) -> str:
     return row.cause or (FLIP_FLOP if row.head else UNEXPLAINED)
 
 
 def _advice(row: Row) -> str:
-    return row.miss.advice if row.miss else _ADVICE[_cause(row)]
+    return row.miss.advice if row.miss else _ADVICE[cause_of(row)]

@@ -1,12 +1,11 @@
 """Results in words and tables, which the terminal and the page both show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.cost.prices import Prices
-from pytest_prefixguard.logs.fixes import Fix
 from pytest_prefixguard.logs.patterns import MEANINGS, Pattern
-from pytest_prefixguard.logs.rows import Analysis, Explanation
 from pytest_prefixguard.logs.tool_audit import ToolAudit, ToolUse
 from pytest_prefixguard.prefix.block import BYTES_PER_TOKEN
 from pytest_prefixguard.prefix.excerpt import excerpt
@@ -19,68 +18,35 @@ class Table(NamedTuple):
 
 
 def dollars(usd: float | None) -> str:
-    return "no price" if usd is None else f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
+    if usd is None:
+        return "no price"
+    return (
+        f"${usd:,.2f}" if abs(usd) >= 0.1 or not usd else f"${usd:.{4 if abs(usd) >= 1e-4 else 6}f}"
+    )
 
 
 def counted(number: Any, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def lead(analysis: Analysis) -> list[str]:
-    total: dict[str, Any] = analysis.summary()
-    estimated = ", estimated" if total["estimated"] else ""
-    at_least = "at least " if total["unpriced_requests"] else ""
-    wasted = (
-        "the waste has no price"
-        if total["wasted_usd"] is None
-        else f"{at_least}{dollars(total['wasted_usd'])} wasted"
-    )
-    return [
-        f"Hit rate {total['weighted_hit_rate']:.1%} weighted, "
-        f"{total['median_hit_rate']:.1%} median",
-        f"{counted(total['requests'], 'request')} read {total['cache_read_tokens']:,} of "
-        f"{total['input_tokens']:,} input tokens from the cache{estimated}",
-        f"{counted(total['breaks'], 'break')}, {counted(total['collapses'], 'collapse')}, {wasted}",
-    ]
-
-
-def fixes_table(fixes: Sequence[Fix]) -> Table:
-    rows = [
-        [
-            fix.cause,
-            f"{len(fix.rows):,}",
-            f"{fix.wasted_tokens:,}",
-            dollars(fix.wasted_usd),
-            fix.advice,
-        ]
-        for fix in fixes
-    ]
-    return Table("What to change", ["Cause", "Requests", "Tokens", "Cost", "What to change"], rows)
+def printable(text: str) -> str:
+    """The whole text, with the characters that cannot be seen spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def patterns_table(patterns: Sequence[Pattern]) -> Table:
-    rows = [
-        [
-            p.kind,
-            excerpt(p.conversation),
-            f"{p.period_seconds:g} s" if p.period_seconds else "",
-            MEANINGS[p.kind],
-        ]
-        for p in patterns
-    ]
-    return Table("Patterns", ["Pattern", "Conversation", "Period", "Meaning"], rows)
-
-
-def misses(analysis: Analysis) -> Iterator[tuple[str, Explanation]]:
-    for row in analysis.rows:
-        miss = row.miss or (
-            Explanation("the log has no body to explain it", None, None, "")
-            if row.collapsed and row.head is None
-            else None
-        )
-        if miss:
-            which = f"Request {row.index} of {excerpt(row.conversation)} read {row.hit_rate:.0%}"
-            yield f"{which}: {row.cause or 'collapse'}: {miss.where}", miss
+    """One row for each kind, however many conversations show it."""
+    rows = []
+    for kind, meaning in MEANINGS.items():
+        if own := [pattern for pattern in patterns if pattern.kind == kind]:
+            only = f"conversation {excerpt(own[0].conversation)}"
+            where = counted(len(own), "conversation") if own[1:] else only
+            periods = [pattern.period_seconds for pattern in own if pattern.period_seconds]
+            every = f" (every {median_low(periods):g} s)" if periods else ""
+            rows.append([kind, where, meaning + every])
+    return Table("Patterns", ["Pattern", "Seen in", "Meaning"], rows)
 
 
 def tools_table(tools: Sequence[ToolUse]) -> Table:
