@@ -52,6 +52,7 @@ def _checks(notes: Notes, root: Path) -> list[Check]:
             check = {"test": test, **{field: note.get(field) for field in _FIELDS}}
             check["usd_per_break"] = cost_of_loss(note)
             check["prefixes"] = list(map(_priced, note.get("prefixes", [])))
+            check["fingerprints"] = note.get("fingerprints", [])
             check["origin"] = origin and {"path": _from(root, origin[0]), "line": origin[1]}
             checks.append(check)
     return checks

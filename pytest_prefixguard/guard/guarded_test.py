@@ -17,6 +17,7 @@ from pytest_prefixguard.capture.tee import close_open_tees
 from pytest_prefixguard.guard import arguments, notes, settings
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
+from pytest_prefixguard.guard.fingerprints import fingerprints
 from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.rendering import (
     prefixes_of,
@@ -260,6 +261,7 @@ class GuardedTest:
         note = self._begin(options := self.watch.options)
         if self._is_too_short():
             note.update(notes.of_prefix(heads[0] if heads else Prefix()), outcome="too-short")
+            self._fingerprint(note, options, heads)
             return
         if not heads and not (self._is_surveyed and len(self.watch.sent) > 1):
             raise PrefixUnchecked(f"no prefix to check: {self._why_nothing()}")
@@ -310,6 +312,13 @@ class GuardedTest:
             )
         return note
 
+    def _fingerprint(
+        self, note: dict[str, Any], options: Options, prefixes: Sequence[Prefix]
+    ) -> None:
+        config = self._item.config
+        if config.option.prefixguard_report and CHILD not in config.stash:
+            note["fingerprints"] = fingerprints(prefixes, options, config.rootpath)
+
     def _conclude(
         self,
         note: dict[str, Any],
@@ -321,6 +330,7 @@ class GuardedTest:
         __tracebackhide__ = True
         text = FailureText(self._item, options.forbid)
         note.update(notes.of_prefix(prefixes[0]), untouched=list(verdict.untouched))
+        self._fingerprint(note, options, prefixes)
         # Where no line is to blame, reports point at the test.
         at_test = {"origin": [str(self._item.path), (self._item.location[1] or 0) + 1]}
         for number, pattern in enumerate(options.forbid, 1):

@@ -1,3 +1,7 @@
+import re
+import shlex
+from pathlib import Path
+
 import pytest
 
 
@@ -71,6 +75,12 @@ def test_editing_uses_the_logs_own_model(report, run, log, body):
     assert report("simulate", "editing", path, "--input-price=7")["prices"][0]["input"] == 7
     unknown = run("simulate", "editing", log([body(0, model="house-model")]))
     assert "house-model has no known price" in unknown.stdout
+
+
+def test_the_documented_simulation(run):
+    page = (Path(__file__).parents[2] / "docs/costs.md").read_text(encoding="utf-8")
+    command, output = re.search(r"(?s)\$ prefixguard (.*?)\n(.*?)```", page).groups()
+    assert run(*shlex.split(command)).stdout == output
 
 
 def test_a_model_with_no_price_is_refused(run):

@@ -1,0 +1,1 @@
+"""What a pull request does to the guarded prefixes, from two reports of the plugin."""
