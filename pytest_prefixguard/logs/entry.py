@@ -82,6 +82,8 @@ class Reading:
     """What can and cannot be known from the formats that were met."""
     held: dict[str, Entry] = field(default_factory=dict)
     """The requests of batches, by id, until their results have been read."""
+    sessions: dict[str, str] = field(default_factory=dict)
+    """The conversation of each trace, where a record apart from its spans gives it."""
     source: str = ""
     """The file and line of the record that is being read."""
     skipped: Counter[str] = field(default_factory=Counter)

@@ -51,6 +51,8 @@ def read_logs(
     paths: Sequence[str], reading: Reading, progress: Progress = lambda *_: None
 ) -> Iterator[Entry]:
     for entry in joined(_Logs(paths, reading, progress).entries()):
+        if not (entry.request or entry.conversation):
+            entry.conversation = entry.model or None  # nothing shows that one model follows another
         if entry.request or entry.usage or entry.failed:
             yield entry
         else:

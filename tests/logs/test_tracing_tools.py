@@ -226,3 +226,26 @@ def test_calls_inside_one_span_stay_apart(report, log):
     outer |= {"start_time": "2027-01-04T09:59:59Z", "end_time": calls[1].end}
     found = report("analyze", log([*inner, outer]))["requests"]
     assert [row["input_tokens"] for row in found] == [2510, 2510]
+
+
+def test_usage_alone_shows_a_collapse_within_a_group_of_traces(report, log):
+    records = []
+    for call in map(Call, range(3)):
+        usage = {"input_tokens": 2510, "input_tokens_details": {"cached_tokens": call.read}}
+        data = {"type": "response", "response_id": call.id, "usage": usage}
+        records.append({"object": "trace", "id": call.id, "group_id": "chat"})
+        records.append(
+            {
+                "object": "trace.span",
+                "trace_id": call.id,
+                "started_at": call.start,
+                "span_data": data,
+            }
+        )
+    assert report("analyze", log(records))["summary"]["collapses"] == 1
+
+
+def test_spans_of_two_models_without_content_are_no_switch_of_model(report, log):
+    counts = {"gen_ai.usage.input_tokens": 9000, "gen_ai.usage.cache_read.input_tokens": 0}
+    spans = [span(Call(0), counts | {"gen_ai.request.model": m}, m) for m in (MODEL, "gpt-5.4")]
+    assert report("analyze", log(spans))["summary"]["breaks"] == 0

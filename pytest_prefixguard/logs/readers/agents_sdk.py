@@ -15,6 +15,8 @@ def accepts(record: Json) -> bool:
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
+    if record.get("group_id"):
+        reading.sessions[record["id"]] = str(record["group_id"])
     data = record.get("span_data") or {}
     if data.get("type") not in ("generation", "response"):  # other spans repeat their usage
         return
@@ -45,5 +47,6 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         body=body,
         output=response,
         usage=usage_of([{"usage": {**usage, **(usage.get("details") or {})}}]),
+        session=reading.sessions.get(str(span.trace)),
         url=field_at(data, "model_config.base_url"),
     )

@@ -1,5 +1,6 @@
 """Langfuse's observations, from its API and its exports, and the spans of its SDK."""
 
+import re
 from collections.abc import Iterator
 
 from pytest_prefixguard.logs.entry import Entry, Reading, decoded
@@ -10,6 +11,8 @@ from pytest_prefixguard.providers.responses import as_count, usage_of
 
 TIME = ("startTime", "start_time")
 _PREFIX = "langfuse.observation."
+_INPUT, _CACHED = re.compile("input|cache"), re.compile("cache|ephemeral")
+_WRITTEN = re.compile("creation|write|ephemeral")
 _MODEL = ("model", "providedModelName", "provided_model_name")
 
 
@@ -90,11 +93,13 @@ def _usage(details: Json) -> Usage | None:
     if "input" not in details:
         return usage_of([{"usage": details}])
     counts = {name: as_count(count) or 0 for name, count in details.items()}
-    inputs = {name: count for name, count in counts.items() if "input" in name or "cache" in name}
-    cached = {name: count for name, count in inputs.items() if "cache" in name}
-    writes = {name: n for name, n in cached.items() if "creation" in name or "write" in name}
-    output = sum(count for name, count in counts.items() if "output" in name)
-    total, in_cache = sum(inputs.values()), sum(cached.values())
+    inputs = {name: count for name, count in counts.items() if _INPUT.search(name)}
+    cached = {name: count for name, count in inputs.items() if _CACHED.search(name)}
+    writes = {name: count for name, count in cached.items() if _WRITTEN.search(name)}
+    output = sum(n for name, n in counts.items() if "output" in name and "priority" not in name)
+    # The counts of the priority tier are the exception: they are in `input` as well.
+    total = sum(count for name, count in inputs.items() if "priority" not in name)
+    in_cache = sum(cached.values())
     if counts.get("total") == counts["input"] + counts.get("output", 0) >= in_cache + output:
         total = counts["input"]  # older SDKs did not take the cached tokens out
     written, for_an_hour = sum(writes.values()), sum(n for k, n in writes.items() if "1h" in k)

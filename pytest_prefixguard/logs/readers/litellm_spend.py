@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading, decoded
 from pytest_prefixguard.logs.readers import litellm
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
@@ -25,6 +25,7 @@ def read(record: Json, reading: Reading) -> Iterator[Entry]:
         body = {"messages": messages} if messages and isinstance(messages, list) else {}
     path = "/messages" if "messages" in str(record["call_type"]) else "/chat/completions"
     entry = litellm.entry_of(record, body, path if "messages" in body else None, reading)
+    reading.note(SORTED_KEYS)
     if entry.usage is None:
         more = field_at(decoded(record.get("metadata")), "additional_usage_values") or {}
         counts = {key: record.get(key) for key in ("prompt_tokens", "completion_tokens")}

@@ -45,7 +45,8 @@ def entry_of(
         request = replace(request, caches_to_end=True)  # so assume the best
     events = events_of(output)
     known = [each for each in (usage_of(events), usage) if each]
-    name = session if request else session or span.trace or span.id  # a trace may be one turn
+    # A trace may be a single turn, so it names the conversation only where no text can.
+    name = session or (None if request else f"{span.trace or span.id or ''} {model}".strip())
     own, parent = (f"{span.trace}/{each}" if each else "" for each in (span.id, span.parent))
     return Entry(
         request,
