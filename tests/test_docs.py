@@ -123,7 +123,8 @@ def test_recording_and_prices(tmp_path, monkeypatch):
     (tmp_path / "pyproject.toml").write_text(blocks(page, "toml")[0])
 
     def run_agent():
-        reply = httpx.Response(200, json={"usage": {"input_tokens": 5000}})
+        usage = {"input_tokens": 5000, "cache_read_input_tokens": 0}
+        reply = httpx.Response(200, json={"usage": usage})
         client = httpx.Client(transport=httpx.MockTransport(lambda _: reply))
         body = {"model": "house-model", "max_tokens": 9, "cache_control": {"type": "ephemeral"}}
         roles = ["user", "assistant", "user"]

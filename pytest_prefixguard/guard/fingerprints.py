@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_prefixguard.cache.breakpoints import have_none, needs_breakpoints
 from pytest_prefixguard.cache.views import stable_prefix
+from pytest_prefixguard.cost.prices import billing_asked_by
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import PromptError
 from pytest_prefixguard.trials.options import Options
@@ -49,6 +50,7 @@ def _fingerprint(prefix: Prefix, masked: Prefix) -> dict[str, Any]:
             (block.breakpoint for block in reversed(prefix.blocks) if block.breakpoint),
             request.lifetime if request else "",
         ),
+        "tiers": dict(billing_asked_by(request).context) if request else {},
         "blocks": [
             {
                 "label": block.label,

@@ -77,6 +77,15 @@ def test_a_dropped_breakpoint_is_a_change(report_on):
     assert re.search(r"\| \+\$2\d\.\d\d \|", output)
 
 
+def test_a_dearer_speed_is_priced(report_on):
+    def at(speed):
+        model = f'"claude-opus-5-6", "speed": "{speed}"'
+        return report_on(speed, edit=lambda source: source.replace('"claude-sonnet-4-6"', model))
+
+    output = compare(at("standard"), at("fast")).stdout
+    assert re.search(r"adds `speed` .* \(\+0\) .* \| \+\$1\.\d\d \|", output)
+
+
 def test_another_checkout_and_another_name_change_nothing(report_on, pytester):
     base, other = report_on("base.json"), pytester.mkdir("other")
     source = (pytester.path / "test_agent.py").read_text().replace("test_support", "test_help")

@@ -131,4 +131,6 @@ class Costs:
 
     def _price(self, prefix: Fingerprint) -> Price | None:
         model = prefix.model or self._default_model
-        return self._prices.of_request(model, Usage(prefix.tokens), None, Billing())
+        return self._prices.of_request(
+            model, Usage(prefix.tokens), None, Billing(context=prefix.tiers)
+        )

@@ -30,6 +30,7 @@ class Fingerprint:
     needs_breakpoint: bool = False
     lacks_breakpoint: bool = False
     lifetime: str = ""
+    tiers: tuple[tuple[str, str], ...] = ()
 
 
 class Check(NamedTuple):
@@ -67,6 +68,7 @@ def _fingerprint(data: Any) -> Fingerprint:
         _field(data, "needs_breakpoint", bool, False),
         _field(data, "lacks_breakpoint", bool, False),
         _field(data, "lifetime", str, ""),
+        tuple((key, str(value)) for key, value in _field(data, "tiers", dict, {}).items()),
     )
 
 
