@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: benchmarks demo test test-frameworks test-lowest test-pythons
+.PHONY: benchmarks demo test test-frameworks test-lowest test-pythons test-real-cache
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/git_incident/demo.py
@@ -16,6 +16,9 @@ test-pythons: .venv-test/ready
 
 test-lowest: .venv-test/ready
 	.venv-test/bin/tox -e lowest $(TOX_ARGS)
+
+test-real-cache: .venv-test/ready
+	.venv-test/bin/tox -e real-cache $(TOX_ARGS)
 
 benchmarks: .venv-test/ready
 	.venv-test/bin/tox -e benchmarks
