@@ -82,11 +82,6 @@ def clock_at_end_of_system_prompt(turn, broken):
     return request(turn, system=f"{GUIDE}\n{clock(turn if broken else 0)}")
 
 
-def status_that_flips(turn, broken):
-    status = "busy" if broken and turn in (2, 3) else "idle"
-    return request(turn, system=f"The queue is {status}.\n{GUIDE}")
-
-
 def tool_order(turn, broken):
     start = turn // 3 if broken else 0
     return request(turn, tools=TOOLS[start:] + TOOLS[:start])
@@ -171,10 +166,32 @@ def same_or_other_documents(broken):
         yield [{"messages": [message("user", f"Review {number}:\n{document}")]}]
 
 
+def randomly_edited(seed):
+    """One conversation in which about half of the turns change something, anywhere, for good."""
+    chance, tools, lines, past = random.Random(seed), list(TOOLS), GUIDE.splitlines(), []
+    for turn in range(10):
+        match chance.randrange(12) if turn else None:
+            case 0:
+                lines.insert(chance.randrange(len(lines) + 1), clock(turn))
+            case 1:
+                tools.insert(chance.randrange(len(tools) + 1), tool(f"tool_{turn}"))
+            case 2:
+                index = chance.randrange(len(tools))
+                tools[index] = tool(tools[index]["function"]["name"], clock(turn))
+            case 3 if len(past) > 2:
+                del past[chance.randrange(len(past) - 1)]
+            case 4:
+                chance.choice(past)[chance.choice((0, 2, 3))]["content"] += f" ({turn})"
+            case 5:
+                past[:-1] = [exchange(turn, "summary")]
+        messages = [dict(each) for finished in past for each in finished]
+        yield request(turn, system="\n".join(lines), tools=list(tools), past=messages)
+        past.append(exchange(turn))
+
+
 CAUSES = {
     clock_in_system_prompt: "system-changed",
     clock_at_end_of_system_prompt: "system-changed",
-    status_that_flips: "system-changed",
     tool_order: "tools-changed",
     tool_definition: "tools-changed",
     tool_added: "tools-changed",

@@ -4,13 +4,15 @@ import json
 from typing import NamedTuple
 
 import pytest
-from agents import FAULTS, TURNS, clock, prose, request
+from agents import FAULTS, GUIDE, TURNS, clock, prose, randomly_edited, request
 from click.testing import CliRunner
 
 from pytest_prefixguard.cli import main
 from pytest_prefixguard.prefix.cause import BREAKS
 
 WORTH_SHARING = 1024  # tokens; `not-shared` is defined as losing more
+TOLERANCE = 0.05  # of a request
+DOLLAR_A_MISSED_TOKEN = "--price=tiny=1000000,0,0,1000000"
 
 
 class Call(NamedTuple):
@@ -28,13 +30,21 @@ def call(server, calls, conversation, sent, slot=0):
     own = [earlier for earlier in calls if earlier.conversation == conversation]
     lost = 0
     if own:
-        lost = max(min(own[-1].total, total) - read, 0)
+        # A new turn is no loss, even in a request that is shorter than the one before it.
+        repeated = total - server.count_tokens(newest_turn(server, body, own[-1].body))
+        lost = max(min(own[-1].total, repeated) - read, 0)
     elif calls:
         known = set(lines_of(server, calls[-1].body))
         common = "\n".join(line for line in lines_of(server, body) if line in known)
         unread = server.count_tokens(common) - read
         lost = unread if unread > WORTH_SHARING else 0
     calls.append(Call(conversation, body, total, read, lost))
+
+
+def newest_turn(server, body, earlier):
+    """The rendered text from the answer to the earlier request on."""
+    question = earlier["messages"][-1]["content"].splitlines()[-1]
+    return server.render(body).rpartition(question)[2].partition("<|im_start|>assistant\n")[2]
 
 
 def lines_of(server, body):
@@ -47,22 +57,28 @@ def analyze(calls, *, with_ids):
         for each in calls
     ]
     log = "\n".join(map(json.dumps, records))
-    ran = CliRunner().invoke(main, ["analyze", "-", "--output-format=json"], input=log)
+    ran = CliRunner().invoke(main, ["analyze", "-", "--output-format=json", DOLLAR_A_MISSED_TOKEN], input=log)
     assert ran.exit_code == 0, ran.output
     rows = json.loads(ran.stdout)["requests"]
     assert all(row["estimated"] for row in rows)
     return rows
 
 
-def assert_agrees(calls, cause):
+def assert_agrees(calls, causes):
     for with_ids in (True, False):
         rows = analyze(calls, with_ids=with_ids)
-        called = [row["cause"] if row["cause"] in BREAKS else None for row in rows]
-        assert called == [cause if each.lost else None for each in calls], f"{with_ids=}"
-        for row, each in zip(rows, calls, strict=True):
-            share = row["cache_read_tokens"] / row["input_tokens"]
-            print("SHARE", round(share - each.read / each.total, 3), each.read, each.total, each.lost)
-            assert share == pytest.approx(each.read / each.total, abs=0.05)
+        called = [row["cause"] in BREAKS for row in rows]
+        assert called == [each.lost > 0 for each in calls], f"{with_ids=}"
+        assert {row["cause"] for row in rows if row["cause"] in BREAKS} <= set(causes)
+        assert_amounts_agree(rows, calls)
+
+
+def assert_amounts_agree(rows, calls):
+    """Shares of each request are compared, since our tokens are not the tokenizer's."""
+    read = [row["cache_read_tokens"] / row["input_tokens"] for row in rows]
+    assert read == pytest.approx([each.read / each.total for each in calls], abs=TOLERANCE)
+    wasted = [row["wasted_usd"] / row["input_tokens"] for row in rows]
+    assert wasted == pytest.approx([each.lost / each.total for each in calls], abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("broken", [True, False], ids=["broken", "healthy"])
@@ -74,7 +90,7 @@ def test_a_break_is_called_exactly_where_the_server_lost_its_prefix(server, faul
         for sent in conversation:
             call(server, calls, number, sent)
     assert any(each.lost for each in calls) == broken
-    assert_agrees(calls, cause)
+    assert_agrees(calls, [cause])
 
 
 def test_of_two_interleaved_conversations_only_the_broken_one_is_blamed(server):
@@ -84,4 +100,23 @@ def test_of_two_interleaved_conversations_only_the_broken_one_is_blamed(server):
             system = f"{clock(turn * number)}\n{prose(number, 100)}"
             call(server, calls, number, request(turn, system=system, tools=[], topic=number), number)
     assert {each.conversation for each in calls if each.lost} == {1}
-    assert_agrees(calls, "system-changed")
+    assert_agrees(calls, ["system-changed"])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_edits_are_called_where_the_server_lost_its_prefix(server, seed):
+    calls = []
+    for sent in randomly_edited(seed):
+        call(server, calls, 0, sent)
+    assert_agrees(calls, BREAKS)
+
+
+def test_going_back_to_a_cached_prompt_is_no_break_but_its_loss_is_priced(server):
+    """Each status has a slot, so that the server keeps both prompts as a provider does."""
+    calls = []
+    for turn, status in enumerate([0, 0, 1, 1, 0, 0]):
+        call(server, calls, 0, request(turn, system=f"Status {status}.\n{GUIDE}"), slot=status)
+    rows = analyze(calls, with_ids=True)
+    assert [index for index, each in enumerate(calls) if each.lost] == [2, 4]
+    assert [row["index"] for row in rows if row["cause"] in BREAKS] == [2]
+    assert_amounts_agree(rows, calls)
