@@ -29,7 +29,8 @@ class CacheReplay:
         self.latest_keys: list[int] = []
         """For each block of the latest request, the key of the entry that would end with it."""
 
-    def send(self, request: Request, now: float = 0) -> Usage:
+    def send(self, request: Request, now: float = 0, minimum: int | None = None) -> Usage:
+        """`minimum`, in estimated tokens, replaces the one that is published for the model."""
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = self.latest_keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
         tokens = request.prompt.running_tokens
@@ -38,20 +39,20 @@ class CacheReplay:
         automatic = (request.caches_to_end and not rules.needs_breakpoint) or (
             request.partial and not marks
         )
-        if not self._has_minimum:
-            rules = rules._replace(minimum_tokens=0)
+        if minimum is None:
+            minimum = rules.minimum_tokens if self._has_minimum else 0
         reaches = [range(len(blocks))[::-1]] if automatic else [reach_of(m, blocks) for m in marks]
         hits = [next((i for i in reach if self._has(keys[i], now)), -1) for reach in reaches]
-        last_hit = max(hits, default=-1)
+        last_hit = max(hits, default=-1) if request.prompt.tokens >= minimum else -1
         read = tokens[last_hit] if last_hit >= 0 else 0
         expiry = now + lifetime_of(request)
         if automatic:
             partly = self._read_partly(blocks, keys, last_hit, now, expiry)
-            read = max(read, partly if partly >= max(rules.minimum_tokens, _LEAST_READ) else 0)
+            read = max(read, partly if partly >= max(minimum, _LEAST_READ) else 0)
         if request.names_cache:
             read = max(read, tokens[first_message(blocks) - 1])
         stored = range(len(blocks)) if automatic else [*[last_hit] * bool(read), *marks]
-        stored = [index for index in stored if tokens[index] >= max(rules.minimum_tokens, 1)]
+        stored = [index for index in stored if tokens[index] >= max(minimum, 1)]
         for index in stored:
             self._store([keys[index]], expiry if automatic else now + lifetime_at(request, index))
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0

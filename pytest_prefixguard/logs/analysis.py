@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_prefixguard.cache.judge import COLLAPSE, is_alive, judge, judge_pair
+from pytest_prefixguard.cache.minimum import estimated_minimum
 from pytest_prefixguard.cache.miss import Miss, Sent
 from pytest_prefixguard.cache.replay import CacheReplay, lifetime_at
 from pytest_prefixguard.cost.prices import Prices
@@ -53,7 +54,7 @@ class Analyst:
     def _row(self, entry: Entry, conversation: Conversation) -> Row:
         request = entry.request
         self._now = entry.time or self._now
-        predicted = self._cache.send(request, self._now) if request else None
+        predicted = self._replay(request, entry.usage) if request else None
         usage, is_reported = _usage_of(entry, predicted)
         sent = Sent(request, usage, is_reported, entry.time) if request else None
         head = _head(request) if request else None
@@ -89,6 +90,11 @@ class Analyst:
         self._replays.add(row, entry, conversation, self._cache.latest_keys, self._now, price)
         _remember(conversation, entry, usage, sent, head)
         return row
+
+    def _replay(self, request: Request, reported: Usage | None) -> Usage:
+        """Of the reported usage it sees only the total, so that its reads are a prediction."""
+        total = reported.input_tokens if reported else None
+        return self._cache.send(request, self._now, estimated_minimum(request, total))
 
     def _find_what_it_continues(self, sent: Sent, head: str, conversation: Conversation) -> None:
         """A request does not continue a fork, nor an attempt of its own that got no answer."""

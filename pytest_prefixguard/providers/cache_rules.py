@@ -10,16 +10,26 @@ LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200, "24h": 1800, "in_
 
 # The first pattern that matches the model's name holds.
 _MINIMUM_TOKENS = (
+    (r"gpt-oss", 0),  # open weights, so each host has its own rules
     (r"gemini-2.5-flash", 1024),
     (r"mythos-preview|opus-4.7|3.5-haiku|haiku-3.5|gemini-2", 2048),
     (r"opus-4.[56]\b|haiku-4.5|gemini", 4096),
     (r"opus-5|sonnet-5.5|haiku-5|fable|mythos", 512),
     (r"claude|sonnet|opus|haiku|gpt|\bo\d|nova", 1024),
 )
+_CLAUDE = r"claude|sonnet|opus|haiku|fable|mythos"
+# The next two tables are measured on recordings, and guide only the replay of a log.
+_SMALLEST_ENTRY = ((r"glm", 512), (r"kimi", 256), (r"deepseek|gpt-oss|minimax|stral\b", 128))
+_TOOL_INSTRUCTIONS = (
+    (r"\bnova\b", 850),
+    (_CLAUDE, 500),
+    (r"deepseek|minimax", 225),
+    (r"kimi|glm", 100),
+)
 # These drop earlier thinking themselves when a new user turn begins.
 _FORGETS_THINKING = r"claude-3|opus-4(.[01])?(-\d{8}|$|@)|sonnet-4(.[05])?(-\d{8}|$|@)|haiku-4"
-_CACHES_AT_BREAKPOINTS = r"claude|sonnet|opus|haiku|fable|mythos|\bnova\b"
-_CACHES_BY_ITSELF = r"deepseek|gpt|\bo\d|gemini|gemma|grok|kimi|glm|llama|mistral"
+_CACHES_AT_BREAKPOINTS = rf"{_CLAUDE}|\bnova\b"
+_CACHES_BY_ITSELF = r"deepseek|gpt|\bo\d|gemini|gemma|grok|kimi|glm|llama|mistral|minimax"
 _THINKS_UNASKED = r"fable|mythos|(opus|sonnet|haiku)-[5-9]"
 _MEDIUM_EFFORT = r"(opus|haiku)-5.5"
 
@@ -32,6 +42,10 @@ class CacheRules(NamedTuple):
     """Seconds, where the request asks for nothing else."""
     is_known: bool
     """False where the model's name tells nothing, so that the rules are those of the API."""
+    smallest_entry: int
+    """The published minimum or, without one, the size from which recordings show reads."""
+    tool_instructions: int
+    """Tokens that the provider puts ahead of a prompt that has tools."""
 
 
 def default_thinking(model: str) -> str:
@@ -42,10 +56,14 @@ def default_effort(model: str) -> str:
     return "medium" if re.search(_MEDIUM_EFFORT, model) else "high"
 
 
+def _tokens_for(name: str, table: tuple[tuple[str, int], ...]) -> int:
+    return next((tokens for pattern, tokens in table if re.search(pattern, name)), 0)
+
+
 @lru_cache(maxsize=256)
 def rules_for(api: str, model: str) -> CacheRules:
     name = model.lower()
-    minimum = next((tokens for pattern, tokens in _MINIMUM_TOKENS if re.search(pattern, name)), 0)
+    minimum = _tokens_for(name, _MINIMUM_TOKENS)
     at_breakpoints, by_itself = (
         bool(re.search(pattern, name)) for pattern in (_CACHES_AT_BREAKPOINTS, _CACHES_BY_ITSELF)
     )
@@ -59,4 +77,6 @@ def rules_for(api: str, model: str) -> CacheRules:
         not re.search(_FORGETS_THINKING, name),
         lifetime,
         at_breakpoints or by_itself,
+        minimum or _tokens_for(name, _SMALLEST_ENTRY),
+        _tokens_for(name, _TOOL_INSTRUCTIONS),
     )

@@ -3,6 +3,7 @@
 import json
 import random
 from functools import partial
+from itertools import pairwise
 
 TURNS = 7
 WORDS = (
@@ -187,6 +188,15 @@ def randomly_edited(seed):
         messages = [dict(each) for finished in past for each in finished]
         yield request(turn, system="\n".join(lines), tools=list(tools), past=messages)
         past.append(exchange(turn))
+
+
+def with_tool_steps(turns):
+    """Each turn's request, and after it the one that hands the model its tool's result."""
+    turns = list(turns)
+    yield turns[0]
+    for sent, following in pairwise(turns):
+        yield sent | {"messages": sent["messages"] + following["messages"][-4:-2]}
+        yield following
 
 
 CAUSES = {

@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 import pytest
-from agents import FAULTS, GUIDE, TURNS, clock, prose, randomly_edited, request
+from agents import FAULTS, GUIDE, TURNS, clock, prose, randomly_edited, request, with_tool_steps
 from click.testing import CliRunner
 
 from pytest_prefixguard.cli import main
@@ -31,7 +31,7 @@ def call(server, calls, conversation, sent, slot=0):
     lost = 0
     if own:
         # A new turn is no loss, even in a request that is shorter than the one before it.
-        repeated = total - server.count_tokens(newest_turn(server, body, own[-1].body))
+        repeated = total - server.count_tokens(newest_turn(server, body))
         lost = max(min(own[-1].total, repeated) - read, 0)
     elif calls:
         known = set(lines_of(server, calls[-1].body))
@@ -41,10 +41,9 @@ def call(server, calls, conversation, sent, slot=0):
     calls.append(Call(conversation, body, total, read, lost))
 
 
-def newest_turn(server, body, earlier):
-    """The rendered text from the answer to the earlier request on."""
-    question = earlier["messages"][-1]["content"].splitlines()[-1]
-    return server.render(body).rpartition(question)[2].partition("<|im_start|>assistant\n")[2]
+def newest_turn(server, body):
+    """The rendered text from the model's last message on."""
+    return "".join(server.render(body).split("<|im_start|>assistant")[-2:])
 
 
 def lines_of(server, body):
@@ -87,7 +86,7 @@ def test_a_break_is_called_exactly_where_the_server_lost_its_prefix(server, faul
     agent, cause = FAULTS[fault]
     calls = []
     for number, conversation in enumerate(agent(broken)):
-        for sent in conversation:
+        for sent in with_tool_steps(conversation):
             call(server, calls, number, sent)
     assert any(each.lost for each in calls) == broken
     assert_agrees(calls, [cause])
@@ -106,7 +105,7 @@ def test_of_two_interleaved_conversations_only_the_broken_one_is_blamed(server):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_edits_are_called_where_the_server_lost_its_prefix(server, seed):
     calls = []
-    for sent in randomly_edited(seed):
+    for sent in with_tool_steps(randomly_edited(seed)):
         call(server, calls, 0, sent)
     assert_agrees(calls, BREAKS)
 
@@ -115,7 +114,7 @@ def test_going_back_to_a_cached_prompt_is_no_break_but_its_loss_is_priced(server
     """Each status has a slot, so that the server keeps both prompts as a provider does."""
     calls = []
     for turn, status in enumerate([0, 0, 1, 1, 0, 0]):
-        call(server, calls, 0, request(turn, system=f"Status {status}.\n{GUIDE}"), slot=status)
+        call(server, calls, 0, request(turn, system=f"Status {status}.\n{GUIDE}", tools=[]), status)
     rows = analyze(calls, with_ids=True)
     assert [index for index, each in enumerate(calls) if each.lost] == [2, 4]
     assert [row["index"] for row in rows if row["cause"] in BREAKS] == [2]
