@@ -96,7 +96,8 @@ def _why_unchanged(before: Sent, after: Sent) -> Miss | None:
         )
     if has_read_enough or (not after.is_reported and (request.continues or request.partial)):
         return None
-    minimum = rules_for(request.api, request.model).smallest_entry
+    rules = rules_for(request.api, request.model)
+    minimum = rules.minimum_tokens or rules.smallest_entry
     marks = breakpoints_of(before.request)
     covered = _share_of(before, marks[-1] + 1) if marks else before.usage.input_tokens
     if not usage.read and before.usage.input_tokens < minimum:

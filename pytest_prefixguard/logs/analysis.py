@@ -21,7 +21,7 @@ from pytest_prefixguard.prefix.cause import HEAD_CAUSES
 from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.base import field_at
-from pytest_prefixguard.providers.cache_rules import LIFETIMES, rules_for
+from pytest_prefixguard.providers.cache_rules import LIFETIMES, has_cached_preamble, rules_for
 from pytest_prefixguard.providers.contents import first_message, system_of
 
 _HEADS_KEPT = 6
@@ -77,7 +77,7 @@ class Analyst:
             model=entry.model,
             usage=usage,
             estimated=not is_reported,
-            predicted_hit=predicted.read > 0 if predicted else None,
+            predicted_hit=predicted and (predicted.read > 0 or has_cached_preamble(entry.model)),
             cause=fault.cause if fault else FIRST if is_first else None,
             collapsed=is_counted and not is_first and usage.read < COLLAPSE * usage.input_tokens,
             head=head,

@@ -18,8 +18,12 @@ _MINIMUM_TOKENS = (
     (r"claude|sonnet|opus|haiku|gpt|\bo\d|nova", 1024),
 )
 _CLAUDE = r"claude|sonnet|opus|haiku|fable|mythos"
-# The next two tables are measured on recordings, and guide only the replay of a log.
-_SMALLEST_ENTRY = ((r"glm", 512), (r"kimi", 256), (r"deepseek|gpt-oss|minimax|stral\b", 128))
+# The next two tables are measured on recordings, since providers publish no such figures.
+_SMALLEST_ENTRY = (
+    (r"gemini-2.5-flash|glm", 512),
+    (r"kimi", 256),
+    (r"deepseek|gpt-oss|minimax|stral\b", 128),
+)
 _TOOL_INSTRUCTIONS = (
     (r"\bnova\b", 850),
     (_CLAUDE, 500),
@@ -43,7 +47,7 @@ class CacheRules(NamedTuple):
     is_known: bool
     """False where the model's name tells nothing, so that the rules are those of the API."""
     smallest_entry: int
-    """The published minimum or, without one, the size from which recordings show reads."""
+    """The size from which recordings show reads. For most models it is the minimum."""
     tool_instructions: int
     """Tokens that the provider puts ahead of a prompt that has tools."""
 
@@ -54,6 +58,11 @@ def default_thinking(model: str) -> str:
 
 def default_effort(model: str) -> str:
     return "medium" if re.search(_MEDIUM_EFFORT, model) else "high"
+
+
+def has_cached_preamble(model: str) -> bool:
+    """Whether the provider opens each prompt with text of its own, which is always read."""
+    return "grok" in model.lower()
 
 
 def _tokens_for(name: str, table: tuple[tuple[str, int], ...]) -> int:
@@ -77,6 +86,6 @@ def rules_for(api: str, model: str) -> CacheRules:
         not re.search(_FORGETS_THINKING, name),
         lifetime,
         at_breakpoints or by_itself,
-        minimum or _tokens_for(name, _SMALLEST_ENTRY),
+        _tokens_for(name, _SMALLEST_ENTRY) or minimum,
         _tokens_for(name, _TOOL_INSTRUCTIONS),
     )
