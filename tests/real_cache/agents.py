@@ -219,6 +219,8 @@ UNSHARED = (
     same_or_other_documents,
 )
 FAULTS = {
-    **{agent.__name__: (partial(one_conversation, agent), cause) for agent, cause in CAUSES.items()},
+    **{
+        agent.__name__: (partial(one_conversation, agent), cause) for agent, cause in CAUSES.items()
+    },
     **{agent.__name__: (agent, "not-shared") for agent in UNSHARED},
 }

@@ -56,7 +56,9 @@ def analyze(calls, *, with_ids):
         for each in calls
     ]
     log = "\n".join(map(json.dumps, records))
-    ran = CliRunner().invoke(main, ["analyze", "-", "--output-format=json", DOLLAR_A_MISSED_TOKEN], input=log)
+    ran = CliRunner().invoke(
+        main, ["analyze", "-", "--output-format=json", DOLLAR_A_MISSED_TOKEN], input=log
+    )
     assert ran.exit_code == 0, ran.output
     rows = json.loads(ran.stdout)["requests"]
     assert all(row["estimated"] for row in rows)
@@ -97,7 +99,9 @@ def test_of_two_interleaved_conversations_only_the_broken_one_is_blamed(server):
     for turn in range(TURNS):
         for number in (0, 1):
             system = f"{clock(turn * number)}\n{prose(number, 100)}"
-            call(server, calls, number, request(turn, system=system, tools=[], topic=number), number)
+            call(
+                server, calls, number, request(turn, system=system, tools=[], topic=number), number
+            )
     assert {each.conversation for each in calls if each.lost} == {1}
     assert_agrees(calls, ["system-changed"])
 
