@@ -183,6 +183,18 @@ def _has_a_prompt(record: Json, depth: int = 3) -> bool:
     return depth > 0 and any(_has_a_prompt(value, depth - 1) for value in inner)
 
 
+def may_be_a_post(method: object) -> bool:
+    return str(method).lower() not in (
+        "get",
+        "head",
+        "options",
+        "put",
+        "patch",
+        "delete",
+        "connect",
+    )
+
+
 def seconds_or_none(time: object) -> float | None:
     with suppress(ValueError, OverflowError):
         return _seconds(time)

@@ -77,10 +77,12 @@ class _Logs:
             for done, (place, data) in enumerate(self._timeline.in_order()):
                 self._progress("Reading", done, len(self._timeline))
                 if place.file not in self._refused:
-                    for record in self._parsed(data, place) or ():
+                    records = self._parsed(data, place)
+                    # A piece whose time was found without parsing may still wrap its records.
+                    for record in records if records is data else self._records(records, place):
                         yield from self._entries(record, place)
-        except OSError as error:
-            raise ConfigError(f"{error.filename}: {error.strerror}") from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise ConfigError(f"a log changed while it was read: {error}") from None
         yield from self._reading.held.values()
         for file in sorted(self._without_requests - self._refused):
             self._give_up(file, f"{self._names[file]}: it has no model request in a known format")
@@ -107,7 +109,6 @@ class _Logs:
     def _index_file(self, file: int) -> Iterator[int]:
         """Yields how many of the file's bytes were read."""
         name, clock = self._files[file][0], QuickTime()
-        self._timeline.start_file(name)
         self._line = self._item = 0
         with ExitStack() as stack:
             raw: Any = (
@@ -115,11 +116,12 @@ class _Logs:
             )
             is_gzip = hasattr(raw, "peek") and raw.peek(2).startswith(b"\x1f\x8b")
             is_file = name != "-" and os.path.isfile(name)
+            self._timeline.start_file(name, is_gzip=is_gzip)
             stream: Any = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_gzip else raw
             for piece in pieces_of(
                 stream, lambda line, why: self._damaged(Place(file, line, -1), why)
             ):
-                self._add(file, piece, clock, piece.offset if is_file and not is_gzip else None)
+                self._add(file, piece, clock, piece.offset if is_file else None)
                 yield raw.tell() if is_file else piece.offset
 
     def _add(self, file: int, piece: Piece, clock: QuickTime, offset: int | None) -> None:

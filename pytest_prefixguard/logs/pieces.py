@@ -45,6 +45,8 @@ def pieces_of(stream: IO[bytes], on_damage: Callable[[int, str], None]) -> Itera
         yield from (Piece(data, lines.offset + offset) for offset, data in values)
     elif first.partition(b":")[0].isdigit():
         raise ConfigError("a mitmproxy flow file? Export it with --set hardump=FILE")
+    elif opening != b"---" and hasattr(stream, "peek") and stream.peek(2).startswith(b'{"'):
+        yield from _json_lines(first, lines, on_damage)  # the start of the log was cut away
     elif len(data := first + stream.read(MOST_BYTES)) > MOST_BYTES:
         raise ConfigError(TOO_LARGE)
     else:

@@ -3,21 +3,24 @@
 A record of an ordinary file is kept as its offset, and read again when its turn comes. One that
 cannot be read again, as from a pipe or a gzipped file, stays in memory. Those are compressed in
 sorted runs, as an external merge sort would write them, because no prompt may go to disk.
+Once the runs are large, the rest of a gzipped file is read again too, a batch for each pass.
 """
 
+import gzip
 import io
 import math
 import pickle
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 _RUN_BYTES = 64 << 20
+_MOST_PACKED_BYTES = 64 << 20
 _WINDOW_BITS = 22  # reading takes this much memory for each run
 _MOST_OPEN_FILES = 64
-_IN_FILE, _AS_JSON, _AS_PICKLE = range(3)
+_IN_FILE, _IN_GZIP, _AS_JSON, _AS_PICKLE = range(4)
 
 
 class Place(NamedTuple):
@@ -30,41 +33,47 @@ class Place(NamedTuple):
 
 class Timeline:
     def __init__(self) -> None:
-        self._paths: list[str] = []
+        self._paths: dict[int, str] = {}
+        self._path, self._is_gzip = "", False
         self._first_records: list[int] = []
         self._times = array("d")
         self._fields = array("q")  # six for each record; tuples would take five times the memory
         self._latest = -math.inf
         self._runs: list[_Run] = []
         self._pending: dict[int, bytes] = {}
-        self._pending_bytes = 0
-        self._open: dict[int, IO[bytes]] = {}
+        self._pending_bytes = self._packed_bytes = 0
+        self._open: dict[int, Any] = {}
 
     def __len__(self) -> int:
         return len(self._times)
 
-    def start_file(self, path: str) -> None:
-        self._paths.append(path)
+    def start_file(self, path: str, *, is_gzip: bool) -> None:
+        self._path, self._is_gzip = path, is_gzip
         self._first_records.append(len(self))
         self._latest = -math.inf
 
     def add_json(self, place: Place, time: float | None, data: bytes, offset: int | None) -> None:
         """`offset` is None if the file cannot be read again."""
-        if offset is None:
+        if offset is None or (self._is_gzip and self._packed_bytes < _MOST_PACKED_BYTES):
             self._hold(place, time, _AS_JSON, data)
         else:
-            self._add(time, (*place, _IN_FILE, offset, len(data)))
+            self._paths[place.file] = self._path
+            self._add(time, (*place, _IN_GZIP if self._is_gzip else _IN_FILE, offset, len(data)))
 
     def add_parsed(self, place: Place, time: float | None, record: object) -> None:
         self._hold(place, time, _AS_PICKLE, pickle.dumps([record]))
 
     def in_order(self) -> Iterator[tuple[Place, bytes | list[object]]]:
         """Each record, as its JSON or in a list."""
+        order, batch = self._order(), dict[int, bytes]()
         try:
-            for number in self._order():
-                file, line, item, form, where, size = self._fields[6 * number : 6 * number + 6]
+            for position, number in enumerate(order):
+                file, line, item, form, where, size = self._fields_of(number)
                 if form == _IN_FILE:
-                    data = self._read(file, where, size)
+                    data = self._read(file, form, where, size)
+                elif form == _IN_GZIP:
+                    batch = batch or self._unzipped(memoryview(order)[position:])
+                    data = batch.pop(number)
                 elif where < len(self._runs):
                     data = self._runs[where].take(number)
                 else:
@@ -73,6 +82,20 @@ class Timeline:
         finally:
             for stream in self._open.values():
                 stream.close()
+
+    def _fields_of(self, number: int) -> "array[int]":
+        return self._fields[6 * number : 6 * number + 6]
+
+    def _unzipped(self, upcoming: Iterable[int]) -> dict[int, bytes]:
+        """The next records of gzipped files, read forwards, since going back starts over."""
+        wanted, total = {}, 0
+        for number in upcoming:
+            file, _, _, form, offset, size = self._fields_of(number)
+            if form == _IN_GZIP:
+                wanted[number] = file, form, offset, size
+                if (total := total + size) > _RUN_BYTES:
+                    break
+        return {number: self._read(*wanted[number]) for number in sorted(wanted)}
 
     def _add(self, time: float | None, fields: tuple[int, ...]) -> None:
         """A record without a time follows all that stand before it in its file."""
@@ -87,6 +110,7 @@ class Timeline:
         if self._pending_bytes > _RUN_BYTES:
             order = sorted(self._pending, key=self._times.__getitem__)
             self._runs.append(_Run(order, self._pending))
+            self._packed_bytes += self._runs[-1].size
             self._pending, self._pending_bytes = {}, 0
 
     def _order(self) -> "array[int]":
@@ -99,13 +123,14 @@ class Timeline:
         numbers.sort(key=self._times.__getitem__)
         return array("q", numbers)
 
-    def _read(self, file: int, offset: int, size: int) -> bytes:
+    def _read(self, file: int, form: int, offset: int, size: int) -> bytes:
         if file not in self._open:
             if len(self._open) >= _MOST_OPEN_FILES:
                 self._open.pop(next(iter(self._open))).close()
-            self._open[file] = open(self._paths[file], "rb")  # noqa: SIM115
+            opener: Any = gzip.open if form == _IN_GZIP else open
+            self._open[file] = opener(self._paths[file], "rb")
         self._open[file].seek(offset)
-        return self._open[file].read(size)
+        return bytes(self._open[file].read(size))
 
 
 class _Run:
@@ -127,6 +152,7 @@ class _Run:
         with zstd.ZstdFile(packed, "w", options=options) as stream:
             for number in order:
                 stream.write(records[number])
+        self.size = packed.tell()
         packed.seek(0)
         self._stream: Any = zstd.ZstdFile(packed)
         self._numbers = array("q", reversed(order))

@@ -16,6 +16,7 @@ def small_buffers(monkeypatch):
     monkeypatch.setattr(json_stream, "LARGE", 3000)
     monkeypatch.setattr(pieces, "LARGE", 3000)
     monkeypatch.setattr(timeline, "_RUN_BYTES", 30_000)
+    monkeypatch.setattr(timeline, "_MOST_PACKED_BYTES", 1)
     monkeypatch.setattr(timeline, "_MOST_OPEN_FILES", 2)
 
 
@@ -127,6 +128,7 @@ CHAT = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
         ({"name": "GET /", "attributes": {"http.route": "/"}}, 0),
         ({"url": "/api/chat", "request": CHAT}, 2),
         ({"url": "/v1/chat/completions", "request": '{"model": "m", "mess'}, 2),
+        ({"timestamp": 1, "message": f"INFO {json.dumps(CHAT)}"}, 2),
         ({"event": {"payload": CHAT}}, 2),
         ('{"timestamp": 1800000001, "request": {"mod', 2),
     ],
@@ -137,6 +139,12 @@ def test_what_is_not_read_is_counted(run, report, tmp_path, rows, other, exit_co
     summary = report("analyze", "log")["summary"]
     assert (summary["requests"], summary["skipped"]) == (4, 1)
     assert run("analyze", "log", "--fail-on-break").exit_code == exit_code
+
+
+def test_a_log_whose_start_was_cut_away(report, tmp_path, rows):
+    (tmp_path / "log").write_bytes(lines(rows[:3])[-len(lines(rows[1:3])) - 40 :])
+    summary = report("analyze", "log")["summary"]
+    assert (summary["requests"], summary["skipped"]) == (2, 1)
 
 
 def test_only_a_long_run_shows_progress(run, log, rows, monkeypatch):

@@ -83,5 +83,5 @@ def entries_in(record: object, reading: Reading) -> Iterator[Entry]:
             if not all(0 <= count < MOST_TOKENS for count in entry.usage or ()):
                 raise ValueError("a token count is out of range")
             yield entry
-    elif isinstance(record, str) and record.startswith("{"):
+    elif isinstance(record, str) and (record.startswith("{") or '"model' in record):
         reading.skip(DAMAGED)

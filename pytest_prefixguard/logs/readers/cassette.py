@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading
+from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading, may_be_a_post
 from pytest_prefixguard.providers.base import Json, field_at, listed
 
 TIME = ("recorded_at",)
@@ -33,7 +33,7 @@ def accepts(record: Json) -> bool:
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
     request, response = record["interaction"]
-    if str(request.get("method", "post")).lower() == "post":
+    if may_be_a_post(request.get("method")):
         if record["sorts_keys"]:
             reading.note(SORTED_KEYS)
         status = response.get("status_code") or response.get("status")

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import Entry, Reading, may_be_a_post
 from pytest_prefixguard.providers.base import Json, field_at
 
 TIME = ("startedDateTime",)
@@ -15,7 +15,7 @@ def accepts(record: Json) -> bool:
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
-    if str(field_at(record, "request.method") or "post").lower() != "post":
+    if not may_be_a_post(field_at(record, "request.method")):
         return
     text = field_at(record, "response.content.text") or ""
     if field_at(record, "response.content.encoding") == "base64" and not text.startswith("["):
