@@ -14,6 +14,7 @@ from pytest_prefixguard.logs.wording import counted
 from pytest_prefixguard.prefix.excerpt import excerpt
 
 _MOST_FIXES = 10
+_TERMS = "A break changes or fails to cache a prompt. A collapse reads under half of its input."
 _COLOURS = {"good": "green", "warning": "yellow", "bad": "red"}
 
 
@@ -27,7 +28,10 @@ def lines_of(report: Report) -> Iterator[str]:
     if answers.first_fix is not None:
         first = term_of(report.fixes[answers.first_fix])
         yield f"Change first: {first.title} (fix {answers.first_fix + 1})."
-    yield from ("", *totals(report), *answers.caveats)
+    yield from ("", *totals(report))
+    if report.summary["breaks"] or report.summary["collapses"]:
+        yield style(f"({_TERMS})", dim=True)
+    yield from answers.caveats
     if report.fixes:
         yield style("\nWhat to change, dearest first", bold=True)
     shown = [at for at in range(len(report.fixes)) if at < _MOST_FIXES or at == answers.first_fix]

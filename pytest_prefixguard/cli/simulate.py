@@ -99,15 +99,15 @@ def ephemeral(output_format: str, html: Path | None, **options: Any) -> None:
         lines.append(f"Ephemeral context costs {abs(dropped / kept - 1):.1%} {direction}.")
     rates, win = wins.rates_used([tariff]), wins.winner(series)
     longest = work._replace(messages=_MOST_TURNS)
-    in_the_end = wins.winner(
-        {
-            "append-only": ephemeral_model.append_only(longest, tariff),
-            "ephemeral": ephemeral_model.ephemeral(longest, tariff),
-        }
-    )
+    long_run = {
+        "append-only": ephemeral_model.append_only(longest, tariff),
+        "ephemeral": ephemeral_model.ephemeral(longest, tariff),
+    }
+    in_the_end, later = wins.winner(long_run), None
     verdict = len(lines)
     lines.append(win.sentence("message") if win else "Neither is cheaper.")
     if in_the_end and in_the_end.from_turn > work.messages:
+        later = {name: usd[: 3 * in_the_end.from_turn] for name, usd in long_run.items()}
         lines.append(
             f"In a longer conversation, {in_the_end.policy} wins from message "
             f"{in_the_end.from_turn:,} (tried up to {_MOST_TURNS:,})."
@@ -117,7 +117,9 @@ def ephemeral(output_format: str, html: Path | None, **options: Any) -> None:
         from pytest_prefixguard.logs.page.simulation import write_simulation
 
         title = "Ephemeral against append-only context"
-        write_simulation(html, title, lines[verdict:], step="message", spent=series)
+        write_simulation(
+            html, title, lines[verdict:], step="message", spent=series, spent_later=later
+        )
     if output_format == "json":
         _logs.show_json(
             {

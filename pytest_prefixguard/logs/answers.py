@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from pytest_prefixguard.logs.fixes import FLIP_FLOP, UNEXPLAINED, Fix, cause_of, is_miss
-from pytest_prefixguard.logs.report import Report
+from pytest_prefixguard.logs.report import Report, has_hit_rate
 from pytest_prefixguard.logs.rows import Row, total_of
 from pytest_prefixguard.logs.wording import counted, dollars, printable
 from pytest_prefixguard.prefix.cause import BREAKS, Cause
@@ -112,7 +112,12 @@ def totals(report: Report) -> list[str]:
 def _waste(report: Report) -> str:
     if report.is_blind:
         return "unknown"
-    return waste_of(report.analysis.rows, is_partial=report.unread_requests > 0)
+    return waste_of(report.analysis.rows, is_partial=_unchecked(report) > 0)
+
+
+def _unchecked(report: Report) -> int:
+    """How many requests may hide a miss."""
+    return report.unread_requests + sum(not has_hit_rate(row) for row in report.analysis.rows)
 
 
 def _shares(rows: Sequence[Row]) -> list[Share]:
@@ -155,11 +160,11 @@ def _without_misses(report: Report) -> tuple[str, str, str]:
             "Nothing breaks the cache, but it could be used better",
             f"A replay with other cache settings reads {tokens:,} more tokens{saving}",
         )
-    if report.unread_requests:
+    if unchecked := _unchecked(report):
         return (
             "unknown",
-            "Nothing is wrong in the requests that could be read",
-            f"{counted(report.unread_requests, 'other request')} could not be checked.",
+            "Nothing is wrong in the requests that could be checked",
+            f"{counted(unchecked, 'other request')} could not be checked.",
         )
     if not report.summary["cache_read_tokens"]:
         return (
@@ -181,7 +186,7 @@ def _caveats(report: Report) -> list[str]:
     elif not total["estimated"] and total["estimated_requests"]:
         caveats.append(
             f"No counts of cached tokens: {counted(total['estimated_requests'], 'request')}. "
-            "The hit rate leaves them out, and any waste of theirs is estimated."
+            "The hit rate leaves them out, and their waste is estimated if they have a body."
         )
     if unpriced := [row.model for row in rows if row.cost_usd is None]:
         models = excerpt(", ".join(model or "no model named" for model in dict.fromkeys(unpriced)))

@@ -41,6 +41,18 @@ def test_a_partial_sum_says_at_least(run, log, body):
     assert "No price: 2 requests (claude-of-the-house)" in shown
 
 
+def test_a_log_without_bodies_or_cache_counts_is_not_called_healthy(run, log):
+    usage = {"input_tokens": 5000, "output_tokens": 3}
+    message = {"type": "message", "role": "assistant", "model": "claude-sonnet-4-6", "usage": usage}
+    path = log(
+        {"type": "assistant", "sessionId": "s", "message": message | {"id": f"m{n}", "content": []}}
+        for n in range(3)
+    )
+    shown = run("analyze", path, "--html=report.html").stdout
+    assert shown.startswith("This log cannot show whether the cache works.")
+    assert "$0" not in shown
+
+
 def test_skipped_records_are_counted_with_their_reason(run, report, log, body):
     path = log([body(0), body(1)])
     path.write_text(path.read_text() + "{damaged\n")

@@ -114,6 +114,15 @@ def test_a_fix_leads_to_the_changed_characters_and_back(show, incident, viewport
         expect(heading(page)).to_have_text(title)
 
 
+def test_a_return_to_an_earlier_prompt_shows_the_change_behind_it(show, incident):
+    page = show("analyze", incident)
+    follow(page, "The system prompt changes")
+    expect(page.get_by_text("8 requests in which it flips back")).to_be_visible()
+    follow(page, "#0")
+    follow(page, "Request 9")
+    expect(page.locator("#view mark")).to_have_text(["clean", "dirty"])
+
+
 def test_the_keyboard_reaches_a_fix_and_its_mended_code(show, incident):
     page = show("analyze", incident)
     for _ in range(4):
@@ -183,7 +192,7 @@ def test_what_is_unknown_stands_beside_the_totals(show, log, body):
     for caveat in ("Estimated", "No price: 3 requests (house-model)", "Skipped 1 record: "):
         expect(page.locator(".caveats").get_by_text(caveat)).to_be_in_viewport()
     expect(page.locator(".number").first).to_have_text("no price")
-    expect(page.locator(".blame dd").last).to_have_text("log cannot show")
+    expect(page.locator(".blame dd").last).to_have_text("the log cannot show")
     follow(page, "The system prompt changes")
     expect(page.locator("#view tbody td").last).to_have_text("no price")
 
@@ -223,7 +232,12 @@ def test_an_address_that_the_report_lacks_says_so(show, incident):
 
 @pytest.mark.parametrize(
     ("command", "curves"),
-    [("ephemeral", 2), ("ephemeral --messages=1", 2), ("editing", 8), ("editing --turns=2000", 8)],
+    [
+        ("ephemeral --messages=30", 2),
+        ("ephemeral --messages=1", 4),
+        ("editing", 8),
+        ("editing --turns=2000", 8),
+    ],
 )
 def test_a_simulation_gives_its_verdict_and_draws_its_curves(show, run, command, curves):
     page = show("simulate", *command.split(), viewport=PHONE)

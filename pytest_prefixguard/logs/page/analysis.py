@@ -76,7 +76,9 @@ def _parties(report: Report, answers: Answers) -> list[dict[str, object]]:
         Party.PAUSES: any(row.time is not None for row in requests),
         Party.PROVIDER: any(row.head and not row.estimated for row in requests),
     }
-    nothing = {party: "none" if seen else "log cannot show" for party, seen in can_be_seen.items()}
+    nothing = {
+        party: "no misses" if seen else "the log cannot show" for party, seen in can_be_seen.items()
+    }
     blameless = [party for party in nothing if party not in rows]
     return [
         {

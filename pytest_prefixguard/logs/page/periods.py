@@ -31,7 +31,7 @@ def over_time(report: Report) -> tuple[list[Chart], Table]:
     name, periods = _by_time(rows) if any(row.time for row in rows) else _by_position(rows)
     rates = [_hit_rate(period.rows, report.summary["estimated"]) for period in periods]
     cells = [
-        [label, f"{len(own):,}", "unknown" if rate is None else f"{rate:.0%}", waste_of(own)]
+        [label, f"{len(own):,}", "unknown" if rate is None else f"{rate:.0%}", _waste(own)]
         for (label, own), rate in zip(periods, rates, strict=True)
     ]
     labels = [period.label for period in periods]
@@ -75,6 +75,10 @@ def _amounts(
     if is_priced:
         return "Waste", "In US dollars.", series, charts.money
     return "Waste", "In tokens, since some requests have no price.", series, charts.quantity
+
+
+def _waste(rows: Sequence[Row]) -> str:
+    return "unknown" if rows and not any(map(has_hit_rate, rows)) else waste_of(rows)
 
 
 def _hit_rate(rows: Sequence[Row], is_estimated: bool) -> float | None:

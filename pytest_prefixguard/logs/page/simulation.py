@@ -26,12 +26,16 @@ def write_simulation(
     table: Table | None = None,
     spent: Curves | None = None,
     tokens: Curves | None = None,
+    spent_later: Curves | None = None,
 ) -> None:
     """The first line is the verdict. `step` is what the curves count along, such as `turn`."""
     drawn = []
     if spent:
         caption = f"In all, by the end of each {step}. The lowest line wins."
         drawn.append(charts.curves(f"Dollars spent, by {step}", caption, spent, charts.money))
+    if spent_later:
+        caption = "The same costs, continued past the point where the lines cross."
+        drawn.append(charts.curves("In a longer conversation", caption, spent_later, charts.money))
     if tokens:
         caption = "Of the longest conversation. Where a line drops, the history was edited."
         drawn.append(charts.curves(f"Input tokens, by {step}", caption, tokens, charts.quantity))

@@ -2,6 +2,7 @@
 // Text from the log only ever becomes a text node.
 
 const PAGE_SIZE = 25;
+const FLIP_FLOP = "flip-flop";
 const REQUEST_FIELDS = [
   "index", "source", "time", "model", "input", "read", "written", "estimated", "cause",
   "wastedTokens", "wastedUsd", "change", "savedUsd",
@@ -46,7 +47,7 @@ function hitRate(own) {
   const known = reported.length ? reported : own.filter((request) => request.read !== null);
   if (!known.length) return "unknown";
   const rate = Math.min(sum(known, "read") / Math.max(sum(known, "input"), 1), 1);
-  return `${reported.length ? "" : "about "}${Math.floor(rate * 100)}%`;
+  return `${reported.length ? "" : "about "}${(rate * 100).toFixed(1)}%`;
 }
 
 function outcome(request) {
@@ -151,6 +152,7 @@ function fixView(id, address) {
   const fix = fixes[id - 1];
   if (!fix) return null;
   const own = fix.requests.map((index) => requests.get(index)).filter(Boolean);
+  const returns = own.filter((request) => request.cause === FLIP_FLOP);
   const groups = [...Map.groupBy(own, (request) => request.conversation)];
   const usd = fix.replay ? "savedUsd" : "wastedUsd";
   groups.sort(([, a], [, b]) => sum(b, usd) - sum(a, usd) || sum(b, "wastedTokens") - sum(a, "wastedTokens"));
@@ -177,6 +179,9 @@ function fixView(id, address) {
         count && element("div.heading", element("b", `${counted(count, "request")} like this`), element("b", `Waste: ${amount}`)),
         element("p.muted", link(`request/${request}`, source || "Open the request"), change && ` · ${change.where}`),
         change && changedText(change))),
+    fix.cause !== FLIP_FLOP && returns.length > 0 && element("div.card",
+      element("div.heading", element("b", `${counted(returns.length, "request")} in which it flips back`), element("b", `Waste: ${waste(returns)}`)),
+      element("p.muted", details.causes[FLIP_FLOP].meaning)),
     fix.otherChanges && element("p.muted", `The requests below also show ${counted(fix.otherChanges, "cheaper change")}.`),
     list,
   ];
@@ -228,6 +233,8 @@ function requestView(id) {
   if (!request) return null;
   const { conversation, turn } = request;
   const change = details.changes[request.change];
+  const earlier = request.cause === FLIP_FLOP &&
+    conversation.requests.slice(0, turn).findLast((each) => details.changes[each.change]?.sides);
   const tokens = (count) => request.read !== null && `${request.estimated ? "about " : ""}${number(count)}`;
   const neighbour = (step, text) => {
     const other = conversation.requests[turn + step];
@@ -239,6 +246,10 @@ function requestView(id) {
     element("div.card",
       element("h3", outcome(request).title), element("p.muted", outcome(request).meaning),
       change && [element("p", change.sides && "First change: ", change.where), changedText(change)],
+      earlier && [
+        element("p", "The last new version came with ", link(`request/${earlier.index}`, `request ${number(earlier.turn + 1)}`), ":"),
+        changedText(details.changes[earlier.change]),
+      ],
       request.source && element("p", "In the log: ", element("code.source", request.source)),
       request.fixes.map((fix) => element("p", link(`fix/${fix.number}`, "Fix"), `: ${fix.advice}`))),
     facts([
