@@ -19,7 +19,7 @@ class Report:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return self.analysis.summary()
+        return self.analysis.summary() | ({"wasted_usd": None} if self.is_blind else {})
 
     @cached_property
     def patterns(self) -> list[Pattern]:

@@ -41,7 +41,7 @@ def test_a_partial_sum_says_at_least(run, log, body):
     assert "No price: 2 requests (claude-of-the-house)" in shown
 
 
-def test_a_log_without_bodies_or_cache_counts_is_not_called_healthy(run, log):
+def test_a_log_without_bodies_or_cache_counts_is_not_called_healthy(run, report, log):
     usage = {"input_tokens": 5000, "output_tokens": 3}
     message = {"type": "message", "role": "assistant", "model": "claude-sonnet-4-6", "usage": usage}
     path = log(
@@ -51,6 +51,7 @@ def test_a_log_without_bodies_or_cache_counts_is_not_called_healthy(run, log):
     shown = run("analyze", path, "--html=report.html").stdout
     assert shown.startswith("This log cannot show whether the cache works.")
     assert "$0" not in shown
+    assert report("analyze", path)["summary"]["wasted_usd"] is None
 
 
 def test_skipped_records_are_counted_with_their_reason(run, report, log, body):
