@@ -75,7 +75,7 @@ def curves(
         legend.append((name, colour, dashes))
     turns = max(map(len, series.values()))
     ticks = _ticks(max(turns, _MOST_LABELS - 1))
-    chart.set_x_scale(_Exact(0, ticks[-1]))
+    chart.set_x_scale(_Exact(ticks[-1]))
     chart.add_x_axis(ticks, lambda turn, *_: f"{turn:,.0f}")
     _add_value_axis(chart, max(map(max, series.values())), format_value)
     return Chart(title, caption, Markup(tostring(_drawn(chart, title), "unicode")), legend)
@@ -94,8 +94,12 @@ def quantity(number: float) -> str:
 class _Exact(leather.Linear):  # type: ignore[misc]
     """A scale that ends at our last tick. The library's own widens itself to its ticks."""
 
+    def __init__(self, top: float) -> None:
+        super().__init__(0, top)
+        self._top = top
+
     def project(self, value: float, range_min: float, range_max: float) -> float:
-        share = float(value) / float(self._data_max)
+        share = float(value) / self._top
         return round(range_min + share * (range_max - range_min), 1)
 
 
@@ -116,7 +120,7 @@ def _add(
 
 def _add_value_axis(chart: leather.Chart, top: float, format_value: Format) -> None:
     ticks = _ticks(top)
-    chart.set_y_scale(_Exact(0, max(ticks[-1], top)))
+    chart.set_y_scale(_Exact(max(ticks[-1], top)))
     chart.add_y_axis(ticks, lambda value, *_: format_value(value))
 
 
