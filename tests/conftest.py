@@ -2,9 +2,6 @@ import os
 import subprocess
 from xml.etree import ElementTree
 
-# pytester unloads what a test imports, and extension modules can crash if they are loaded twice.
-import orjson  # noqa: F401
-import pydantic_core  # noqa: F401
 import pytest
 
 

@@ -218,3 +218,18 @@ def test_marker_beats_flag_beats_file(guarded, pytester):
     run.assert_failed_only("test_flag", "test_file")
     assert run.mutations("test_flag") == ["pid"]
     assert "contains forbidden text (6 characters)" in run.failures["test_file"]
+
+
+def test_it_survives_being_unloaded_and_imported_again():
+    code = """if True:
+        import gc, sys, pytest_prefixguard
+        from unittest.mock import patch
+        for _ in range(6):
+            with patch.dict(sys.modules):
+                import pytest_prefixguard.providers.responses
+                assert sys.modules["pytest_prefixguard.providers.responses"].events_of("{") == []
+            for name in ("prefix", "providers"):
+                delattr(pytest_prefixguard, name)
+            gc.collect()
+    """
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

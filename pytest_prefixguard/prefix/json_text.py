@@ -1,8 +1,14 @@
 """The text inside JSON blocks, as its author wrote it and not as JSON escapes it."""
 
+import atexit
+import sys
 from collections.abc import Callable, Iterator
 
 import orjson
+
+# pytester and `patch.dict(sys.modules)` unload what was imported under them. orjson still points
+# into those modules when it is imported again, and would crash Python, so we hold them until exit.
+atexit.register(len, dict(sys.modules))
 
 
 def dump(value: object) -> str:

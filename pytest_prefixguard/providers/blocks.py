@@ -78,12 +78,14 @@ class BlockList:
             tools = [{"name": name, "definition": tool} for name, tool in tools.items()]
         spelled = orjson.dumps(tools)
         key, start = (field, xxhash.xxh3_128_digest(spelled)), len(self._blocks)
-        if (blocks := _recent.get(key)) is not None:
+        if blocks := _recent.get(key):
             self._blocks += blocks
             return
         last = self._blocks[-1:]
         self._add_each_tool(tools, field)
-        if not self.deferred and self._blocks[max(start - 1, 0) : start] == last:
+        if blocks is None:  # tools that never come again are not worth their memory
+            _recent.keep(key, [], 0)
+        elif not self.deferred and self._blocks[max(start - 1, 0) : start] == last:
             _recent.keep(key, self._blocks[start:], len(spelled))
 
     def _add_each_tool(self, tools: Any, field: str) -> None:
