@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 from pytest_prefixguard.lint import search, workers
@@ -12,17 +13,21 @@ from pytest_prefixguard.lint.report.merge import Route, one_for_each_prompt
 from pytest_prefixguard.lint.report.repeats import without_repeats
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
-from pytest_prefixguard.lint.sinks.shapes import Sink
+from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.source import SourceFile
 
 _BYTES_FOR_A_TASK = 60_000  # the sinks of a larger file are split, so that workers can share them
+# Prompts and tools are built by different code, so a worker that keeps to one asks less twice.
+_PROMPTS = frozenset({"prompt", "fills"})
+_OTHERS = frozenset(KINDS) - _PROMPTS
 
 
 class Task(NamedTuple):
     """One of the equal parts of a file's sinks."""
 
     file: SourceFile
+    kinds: frozenset[str]  # of sink
     part: int
     parts: int
 
@@ -53,9 +58,9 @@ def analyse(project: Project, settings: Settings) -> Analysis:
 
 
 def _tasks(project: Project) -> Iterator[Task]:
-    for file in project.files:
+    for kinds, file in product((_PROMPTS, _OTHERS), project.files):
         parts = len(file.data) // _BYTES_FOR_A_TASK + 1
-        yield from (Task(file, part, parts) for part in range(parts))
+        yield from (Task(file, kinds, part, parts) for part in range(parts))
 
 
 class Searches:
@@ -72,19 +77,19 @@ class Searches:
         routes = {number: list(self._routes(self._tasks[number], cut_short)) for number in numbers}
         return Shard(routes, cut_short, set(_unreadable(project)), set(project.resources.read))
 
-    def _find_sinks(self, file: SourceFile) -> list[Sink]:
+    def _find_sinks(self, file: SourceFile, kinds: frozenset[str]) -> list[Sink]:
         self._solver.start_search()
-        return list(self._candidates.sinks_in(file))
+        return list(self._candidates.sinks_in(file, kinds))
 
     def _routes(self, task: Task, cut_short: set[Place]) -> Iterator[Route]:
-        solver, (file, part, parts) = self._solver, task
-        sinks = self._sinks_in(file)
+        solver, (file, kinds, part, parts) = self._solver, task
+        sinks = self._sinks_in(file, kinds)
         for sink in sinks[len(sinks) * part // parts : len(sinks) * (part + 1) // parts]:
             solver.start_search()
             yield from search.routes_to(sink)
             if solver.is_cut_short:
                 cut_short.add(solver.syntax.place(sink.at.statement, sink.value, sink.label))
-        if part == 0:
+        if part == 0 and "history" in kinds:
             solver.start_search()
             yield from search.routes_of_own_searches(solver, file)
             if solver.is_cut_short:

@@ -77,7 +77,7 @@ class Replays:
             if row.cause == Cause.EXPIRED:
                 self._expired[row.index] = _OTHER_CACHE
             return
-        is_within_hour = now - (conversation.latest_time or now) <= HOUR
+        is_within_hour = conversation.latest_time is None or now - conversation.latest_time <= HOUR
         if row.cause == Cause.EXPIRED:
             self._expired[row.index] = _NO_LONGER if is_within_hour else _TOO_LONG
         if entry.in_batch or (request and not request.prompt.tokens):

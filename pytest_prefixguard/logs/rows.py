@@ -16,6 +16,10 @@ from pytest_prefixguard.providers.contents import is_opaque
 
 FIRST = "first-request"
 _LEADING_WORD = re.compile(r"\W*([^\W\d]+)\W")
+_LOOKS = {
+    "clock-in-prefix": re.compile(r"(?<!\d)\d\d?:\d\d(:\d\d(\.\d+)?)?(?!\d)"),
+    "id-in-prefix": re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
+}
 
 
 class Explanation(NamedTuple):
@@ -103,7 +107,7 @@ def total_of(amounts: list[float | None]) -> float | None:
 
 
 def explained(fault: Miss, request: Request | None) -> Explanation:
-    difference, advice = fault.difference, ADVICE[fault.advice]
+    difference, advice = fault.difference, ADVICE[_closer_advice(fault)]
     if difference is None or request is None:
         return Explanation(fault.detail, None, None, advice)
     if is_opaque(request) and difference.block != "model":
@@ -113,6 +117,16 @@ def explained(fault: Miss, request: Request | None) -> Explanation:
     )
     kind = "" if difference.kind == "changed" else f" ({difference.kind})"
     return Explanation(excerpt(place) + kind, *both_sides(difference), advice)
+
+
+def _closer_advice(fault: Miss) -> str:
+    """A log does not show the code, but a time or an id can be told by its look."""
+    if fault.advice == "state-in-system" and (difference := fault.difference):
+        for advice, pattern in _LOOKS.items():
+            found = pattern.finditer(difference.after)
+            if any(match.start() <= difference.column < match.end() for match in found):
+                return advice
+    return fault.advice
 
 
 def site_of(difference: Difference | None) -> str:

@@ -180,3 +180,16 @@ def test_a_sum_that_lacks_a_price_says_so(run, report, log):
     ]
     assert report("analyze", log(records))["summary"]["unpriced_requests"] == 2
     assert "at least" in run("analyze", log(records)).stdout.lower()
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("It is 2027-01-04T10:0{}:00", "send the time"),
+        ("Run {}1e4c3a0-52d7-4b1e-9c11-0f6d2b7a9e55", "put the id"),
+        ("At 10:00, {} jobs are open", "append each update"),
+    ],
+)
+def test_advice_follows_the_look_of_what_changed(report, log, line, advice):
+    bodies = [claude(f"{line.format(n)}\n{text(0, 2000)}", turns("a", n)) for n in (2, 3)]
+    assert report("analyze", log(bodies))["fixes"][0]["advice"].startswith(advice)

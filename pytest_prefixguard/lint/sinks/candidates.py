@@ -41,10 +41,11 @@ class Candidates:
                 self._triggers.setdefault(file, []).append(triggers)
         self._listing.update(*map(vocabulary.having, UNORDERED))
 
-    def sinks_in(self, file: SourceFile) -> Iterator[Sink]:
+    def sinks_in(self, file: SourceFile, asked: frozenset[str]) -> Iterator[Sink]:
         if file not in self._triggers:
             return
-        kinds = self.kinds - {kind for kind, files in self._only_in.items() if file not in files}
+        kinds = self.kinds & asked
+        kinds -= {kind for kind, files in self._only_in.items() if file not in files}
         if file not in self._listing:
             kinds -= {"listed"}
         found: set[Statement] = set()

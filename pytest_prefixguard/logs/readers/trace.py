@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_prefixguard.capture.trace import VERSION
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.cost.prices import Billing
 from pytest_prefixguard.logs.entry import Entry, Reading
@@ -29,6 +28,8 @@ def accepts(record: Json) -> bool:
 
 
 def read(record: Json, reading: Reading) -> Iterator[Entry]:
+    from pytest_prefixguard.capture.trace import VERSION  # the recorder is slow to import
+
     if record["version"] not in range(1, VERSION + 1):
         raise ConfigError(f"it has version {record['version']}; a later prefixguard wrote it")
     record = {"response_model": "", "tiers": [], **record}  # version 1 has neither
