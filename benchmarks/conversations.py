@@ -15,7 +15,7 @@ from pytest_prefixguard.cache.audit import Tolerance, audit
 from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.cache.run import Run
 from pytest_prefixguard.capture import Capture, Mode
-from pytest_prefixguard.capture.lineage import Turn, lineage_of
+from pytest_prefixguard.capture.predecessors import Turn, link_requests
 
 URL = "http://127.0.0.1/v1/messages"
 RUNS = 5
@@ -52,8 +52,8 @@ def fake_provider(sent):
     with Capture(Mode.FAKE) as capture:
         post_all(sent)
     turns = [Turn(f"Question {n + 1}:", range(n, n + 1)) for n in range(len(sent))]
-    lineage = lineage_of(capture.provider.exchanges, turns)
-    assert not audit(Run(capture.requests, lineage.predecessors), Tolerance()).faults
+    links = link_requests(capture.provider.exchanges, turns)
+    assert not audit(Run(capture.requests, links.predecessors), Tolerance()).faults
 
 
 def seconds(work, sent):

@@ -47,7 +47,7 @@ class Call(NamedTuple):
         return cls(method, parts.hostname or "", parts.path, body, origin_of(url), parts.query)
 
 
-class Reading(NamedTuple):
+class ParsedCall(NamedTuple):
     """What a call turned out to be. With no field set, it has nothing to do with a model."""
 
     request: Request | None = None
@@ -84,21 +84,21 @@ def is_model_path(path: str) -> bool:
     return bool(is_readable_path(path) or _BILLED.search(path) or unread_apis.is_named(path))
 
 
-def read(call: Call) -> Reading:
+def read(call: Call) -> ParsedCall:
     if call.origin.startswith(f"{RAW_SOCKET}:"):
-        return Reading(unreadable="a request that is written to a raw socket cannot be read")
+        return ParsedCall(unreadable="a request that is written to a raw socket cannot be read")
     if call.method == "GET":
-        return Reading(unreadable=unread_apis.websocket_at(call.origin, call.path))
+        return ParsedCall(unreadable=unread_apis.websocket_at(call.origin, call.path))
     if call.method != "POST":
-        return Reading()
+        return ParsedCall()
     counter = next((_COUNTERS[end] for end in _COUNTERS if call.path.endswith(end)), None)
     if counter is not None:
-        return Reading(counter=counter)
-    reading = Reading() if call.body is None else _read_body(call.path, call.body)
-    return reading._replace(is_billed=bool(_BILLED.search(call.path)))
+        return ParsedCall(counter=counter)
+    parsed = ParsedCall() if call.body is None else _read_body(call.path, call.body)
+    return parsed._replace(is_billed=bool(_BILLED.search(call.path)))
 
 
-def _read_body(path: str, data: bytes) -> Reading:
+def _read_body(path: str, data: bytes) -> ParsedCall:
     try:
         body = orjson.loads(uncompressed(data))
         request = read_request(body, path)
@@ -106,24 +106,24 @@ def _read_body(path: str, data: bytes) -> Reading:
         # Chat and mail services have a /messages too, and take forms there.
         is_ambiguous = path.endswith("/messages") and not path.endswith("/v1/messages")
         is_model_api = provider_at(path) is not None and not is_ambiguous
-        return Reading(unreadable=_why_unreadable(error) if is_model_api else "")
+        return ParsedCall(unreadable=_why_unreadable(error) if is_model_api else "")
     if request is not None or not isinstance(body, dict):
-        return Reading(request)
+        return ParsedCall(request)
     if reason := unread_apis.named_api(path, body):
-        return Reading(unreadable=reason)
+        return ParsedCall(unreadable=reason)
     if unread_apis.has_model_shape(path, body):
         return _read_at_unknown_path(body)
-    return Reading()
+    return ParsedCall()
 
 
-def _read_at_unknown_path(body: dict[str, object]) -> Reading:
+def _read_at_unknown_path(body: dict[str, object]) -> ParsedCall:
     """A gateway may have a path of its own for a body in one of the formats that we know."""
     reason = "it looks like a model request, in an API that prefixguard does not know"
     try:
         request = read_request(body) if body.get("model") and body.get("messages") else None
     except Exception as error:
-        return Reading(unreadable=f"{reason} ({_why_unreadable(error)})")
-    return Reading(request, "" if request else reason)
+        return ParsedCall(unreadable=f"{reason} ({_why_unreadable(error)})")
+    return ParsedCall(request, "" if request else reason)
 
 
 def _why_unreadable(error: Exception) -> str:

@@ -66,7 +66,7 @@ class FakeProvider:
     _at_once: bool = field(default=True, init=False)
     _allowance: float = field(default=float("inf"), init=False)
     _cache: CacheReplay = field(default_factory=CacheReplay, init=False)
-    held: dict[str, tuple[Block, ...]] = field(default_factory=dict, init=False)
+    stored: dict[str, tuple[Block, ...]] = field(default_factory=dict, init=False)
     """The histories that the server keeps, by their ids."""
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
@@ -105,10 +105,10 @@ class FakeProvider:
         return answer._replace(extra_headers=(*answer.extra_headers, *given))
 
     def carry_on_from(
-        self, exchanges: Sequence[Exchange], held: dict[str, tuple[Block, ...]]
+        self, exchanges: Sequence[Exchange], stored: dict[str, tuple[Block, ...]]
     ) -> None:
         """Take over from the provider of another process."""
-        self.exchanges, self.held = list(exchanges), dict(held)
+        self.exchanges, self.stored = list(exchanges), dict(stored)
         for exchange in exchanges:
             self._cache.send(exchange.request)
 
@@ -125,11 +125,11 @@ class FakeProvider:
         if not request.continues:
             return request
         blocks = request.prompt.blocks
-        start, held = first_message(blocks), self.held.get(request.continues, ())
+        start, stored = first_message(blocks), self.stored.get(request.continues, ())
         if not request.inherits_head:
-            held = (*blocks[:start], *held[first_message(held) :])
+            stored = (*blocks[:start], *stored[first_message(stored) :])
         return replace(
-            request, prompt=Prefix((*held, *blocks[start:])), continues=None, inherits_head=False
+            request, prompt=Prefix((*stored, *blocks[start:])), continues=None, inherits_head=False
         )
 
     def _hold(self, request: Request, whole: Request, response: Json) -> None:
@@ -137,9 +137,9 @@ class FakeProvider:
         if (body := provider.as_history(response)) is None:
             return
         history = (*whole.prompt.blocks, *messages_of(provider.read(body, request.model)))
-        self.held[response["id"]] = history
+        self.stored[response["id"]] = history
         if request.continues and not NONCE.search(request.continues):  # a conversation's own id
-            self.held[request.continues] = history
+            self.stored[request.continues] = history
 
     def _scripted(self, request: Request, number: int) -> Reply | None:
         script = self.script

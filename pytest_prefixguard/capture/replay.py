@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from zlib import crc32
 
-from pytest_prefixguard.capture.calls import Call, Reading
+from pytest_prefixguard.capture.calls import Call, ParsedCall
 from pytest_prefixguard.capture.wire import Answer
 
 MOST_BYTES = 64 * 2**20
@@ -29,14 +29,14 @@ class RecordedResponse:
     """None until the response ends, and for one that was too large to keep."""
 
 
-def _described(call: Call, reading: Reading) -> RecordedResponse:
-    streams = bool(reading.request and reading.request.stream)
+def _described(call: Call, parsed: ParsedCall) -> RecordedResponse:
+    streams = bool(parsed.request and parsed.request.stream)
     # A server of the test's own has another port in each run, and a path may hold a new id.
     endpoint = ascii((call.method, call.host, _ID.sub("0", call.path), streams))
     whole = ascii((call.path, call.query)).encode() + (call.body or b"")
     return RecordedResponse(
         call.origin,
-        reading.is_for_model,
+        parsed.is_for_model,
         sha256(endpoint.encode()).digest(),
         sha256(whole).digest(),
         frozenset(map(crc32, set(_WORD.findall(whole)))),
@@ -50,8 +50,8 @@ class ResponseLog:
         self.responses: list[RecordedResponse] = []
         self._room = MOST_BYTES
 
-    def expect(self, call: Call, reading: Reading) -> Callable[[Answer], None]:
-        entry = _described(call, reading)
+    def expect(self, call: Call, parsed: ParsedCall) -> Callable[[Answer], None]:
+        entry = _described(call, parsed)
         is_kept = self._reserve(_BYTES_PER_ENTRY + _BYTES_PER_WORD * len(entry.words))
         if is_kept:
             self.responses.append(entry)
@@ -76,28 +76,28 @@ class Replay:
         self._unused = list(responses)
         self._latest_first: list[RecordedResponse] = []
 
-    def take(self, call: Call, reading: Reading) -> Answer | None:
+    def take(self, call: Call, parsed: ParsedCall) -> Answer | None:
         """Use up the best match, even if a mock then answers: it did so in the recorded run too."""
-        best = _best_match(call, reading, self._unused)
+        best = _best_match(call, parsed, self._unused)
         if best is None:
             return None
         self._unused = [each for each in self._unused if each is not best]
         self._latest_first.insert(0, best)
         return best.answer
 
-    def repeat(self, call: Call, reading: Reading) -> Answer | None:
+    def repeat(self, call: Call, parsed: ParsedCall) -> Answer | None:
         """The response just taken for a request that one client has handed on to another."""
-        best = _best_match(call, reading, self._latest_first)
+        best = _best_match(call, parsed, self._latest_first)
         return best.answer if best else None
 
 
 def _best_match(
-    call: Call, reading: Reading, responses: list[RecordedResponse]
+    call: Call, parsed: ParsedCall, responses: list[RecordedResponse]
 ) -> RecordedResponse | None:
     """The same request, or else the one with most words in common. The first wins a tie."""
     if not responses:
         return None
-    wanted = _described(call, reading)
+    wanted = _described(call, parsed)
 
     def likeness(other: RecordedResponse) -> float:
         shared = len(wanted.words & other.words)

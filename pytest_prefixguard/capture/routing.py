@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from pytest_prefixguard.capture import calls, retry_waits, wire
-from pytest_prefixguard.capture.calls import Call, Reading, is_readable_path, is_this_machine
+from pytest_prefixguard.capture.calls import Call, ParsedCall, is_readable_path, is_this_machine
 from pytest_prefixguard.capture.fake_provider import FakeProvider
 from pytest_prefixguard.capture.replay import RecordedResponse, Replay, ResponseLog
 from pytest_prefixguard.capture.tee import Tee
@@ -130,31 +130,31 @@ def decide(call: Call, seen: bool) -> Decision:
 def decide_among(recordings: list[Recording], call: Call, seen: bool) -> Decision:
     if not recordings:
         return Route(), []
-    reading = calls.read(call)
+    parsed = calls.read(call)
     find_sender = next((each.find_sender for each in recordings if each.find_sender), None)
-    if reading.request and find_sender:
-        request = replace(reading.request, body=call.body, sender=find_sender())
-        reading = reading._replace(request=request)
+    if parsed.request and find_sender:
+        request = replace(parsed.request, body=call.body, sender=find_sender())
+        parsed = parsed._replace(request=request)
     with lock:
-        listeners = [] if seen else list(_record(recordings, call, reading))
-        return _plan(recordings, call, reading, seen), listeners
+        listeners = [] if seen else list(_record(recordings, call, parsed))
+        return _plan(recordings, call, parsed, seen), listeners
 
 
 def allows(recordings: list[Recording], host: str) -> bool:
     return any(host == name.lower() for each in recordings for name in each.allow_hosts)
 
 
-def _plan(recordings: list[Recording], call: Call, reading: Reading, seen: bool) -> Route:
+def _plan(recordings: list[Recording], call: Call, parsed: ParsedCall, seen: bool) -> Route:
     mode = max(recording.mode for recording in recordings)
     is_open = allows(recordings, call.host) or (mode is Mode.OFFLINE and is_this_machine(call.host))
-    if mode is Mode.OBSERVE or (is_open and not _is_for_provider(reading)):
+    if mode is Mode.OBSERVE or (is_open and not _is_for_provider(parsed)):
         return Route()
     replayer = next((each.replayer for each in reversed(recordings) if each.replay), None)
     if mode is Mode.OFFLINE and replayer:
-        answer = replayer.repeat(call, reading) if seen else replayer.take(call, reading)
+        answer = replayer.repeat(call, parsed) if seen else replayer.take(call, parsed)
         if answer is not None:
             return Route(lambda: retry_waits.noted(answer))
-    if (request := reading.request) is not None:
+    if (request := parsed.request) is not None:
         provider = next(
             (r for r in reversed(recordings) if not r.listener), recordings[-1]
         ).provider
@@ -164,20 +164,20 @@ def _plan(recordings: list[Recording], call: Call, reading: Reading, seen: bool)
             lambda: retry_waits.noted(provider.answer(request, path)),
             mode is Mode.FAKE and bool(path),
         )
-    if reading.counter is not None:
-        name, rest = reading.counter
+    if parsed.counter is not None:
+        name, rest = parsed.counter
         return Route(lambda: wire.plain({name: len(call.body or b"") // BYTES_PER_TOKEN, **rest}))
-    what = reading.unreadable or "the fake provider has no answer for it"
+    what = parsed.unreadable or "the fake provider has no answer for it"
     reason = f"a {call.method} to {call.host} was kept off the network, and {what}"
     return Route(lambda: wire.refusal(f"{reason}; mock it in the test"))
 
 
-def _is_for_provider(reading: Reading) -> bool:
-    return reading.is_for_model or reading.is_billed or reading.counter is not None
+def _is_for_provider(parsed: ParsedCall) -> bool:
+    return parsed.is_for_model or parsed.is_billed or parsed.counter is not None
 
 
-def _record(recordings: list[Recording], call: Call, reading: Reading) -> Iterator[Listener]:
-    request, summary = reading.request, f"{call.method} {call.host}"
+def _record(recordings: list[Recording], call: Call, parsed: ParsedCall) -> Iterator[Listener]:
+    request, summary = parsed.request, f"{call.method} {call.host}"
     for recording in reversed(recordings):
         if recording.listener:
             yield from [recording.listener(request)] if request else []
@@ -187,13 +187,13 @@ def _record(recordings: list[Recording], call: Call, reading: Reading) -> Iterat
             recording.requests.append(request)
             if recording.on_request:
                 recording.on_request()
-        elif reading.unreadable:
-            recording.unreadable.append(f"{summary}: {reading.unreadable}")
+        elif parsed.unreadable:
+            recording.unreadable.append(f"{summary}: {parsed.unreadable}")
         else:
             recording.others.append(summary)
         if recording.keeps_responses and (
-            _is_for_provider(reading) or not is_this_machine(call.host)
+            _is_for_provider(parsed) or not is_this_machine(call.host)
         ):
-            yield recording.response_log.expect(call, reading)
+            yield recording.response_log.expect(call, parsed)
         if recording.exclusive:
             break

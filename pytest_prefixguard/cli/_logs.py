@@ -11,7 +11,7 @@ from pytest_prefixguard.cli._output import output_option
 from pytest_prefixguard.outputs import PAGE
 
 if TYPE_CHECKING:
-    from pytest_prefixguard.logs.entry import Entry, Reading
+    from pytest_prefixguard.logs.entry import Entry, ReadContext
     from pytest_prefixguard.logs.wording import Table
 
 _SECONDS_BETWEEN_LINES = 20
@@ -33,13 +33,13 @@ price = click.option(
 html = output_option("--html", PAGE, "Also write a page with charts.")
 
 
-def start_reading(api: str | None) -> "Reading":
-    from pytest_prefixguard.logs.entry import Reading
+def start_reading(api: str | None) -> "ReadContext":
+    from pytest_prefixguard.logs.entry import ReadContext
 
-    return Reading(api, warn=lambda text: click.echo(f"warning: {text}", err=True))
+    return ReadContext(api, warn=lambda text: click.echo(f"warning: {text}", err=True))
 
 
-def entries(files: Sequence[str], reading: "Reading") -> Iterator["Entry"]:
+def entries(files: Sequence[str], reading: "ReadContext") -> Iterator["Entry"]:
     """In time order, with a progress bar on a terminal, and a rare line elsewhere."""
     from pytest_prefixguard.logs.files import read_logs
 

@@ -35,7 +35,7 @@ class Limits(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class PolicyResult:
     name: str
     tokens_per_turn: list[int] = field(default_factory=list)
     breaks: int = 0
@@ -88,8 +88,8 @@ POLICIES: dict[str, Policy] = {
 }
 
 
-def compare(conversations: Sequence[Conversation], limits: Limits) -> list[Outcome]:
-    outcomes = [Outcome(name) for name in POLICIES]
+def compare(conversations: Sequence[Conversation], limits: Limits) -> list[PolicyResult]:
+    outcomes = [PolicyResult(name) for name in POLICIES]
     for outcome in outcomes:
         costs = [0.0] * max(len(conversation.turns) for conversation in conversations)
         for conversation in conversations:
@@ -100,7 +100,7 @@ def compare(conversations: Sequence[Conversation], limits: Limits) -> list[Outco
 
 
 def _replay(
-    conversation: Conversation, limits: Limits, outcome: Outcome, costs: list[float]
+    conversation: Conversation, limits: Limits, outcome: PolicyResult, costs: list[float]
 ) -> None:
     head, turns, output, tariff = conversation
     sent: History = []

@@ -122,7 +122,7 @@ class PrefixGuard:
         """Hand over a prompt or request that the test does not send. It is judged at the end."""
         __tracebackhide__ = True
         try:
-            self._test.watch.observed.append(to_request(request))
+            self._test.traffic.observed.append(to_request(request))
         except PromptError as error:
             raise PrefixUnchecked(f"observe() was given no prefix to check: {error}") from None
 

@@ -22,9 +22,9 @@ from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.rendering import (
     prefixes_of,
     refuse_unreadable,
+    render_conversation,
     requests_of,
     source_of,
-    talked,
 )
 from pytest_prefixguard.mutations.reads import Place, find_sender
 from pytest_prefixguard.prefix import Prefix
@@ -33,13 +33,13 @@ from pytest_prefixguard.trials.agent import Invoke
 from pytest_prefixguard.trials.append_only import audit_conversation, audit_requests
 from pytest_prefixguard.trials.check import (
     CHILD,
-    WATCH,
+    TRAFFIC,
     Check,
+    Checker,
     ConversationCheck,
-    Examiner,
     Inputs,
     SharingCheck,
-    Watch,
+    Traffic,
 )
 from pytest_prefixguard.trials.conversation import Conversation, Plan
 from pytest_prefixguard.trials.options import Options
@@ -52,12 +52,12 @@ _OPENING_TURNS = 2  # the second shows which request of the first was the conver
 
 
 class GuardedTest:
-    def __init__(self, item: pytest.Item, options: Options, examiner: Examiner, path: str) -> None:
+    def __init__(self, item: pytest.Item, options: Options, checker: Checker, path: str) -> None:
         self.notes: list[dict[str, Any]] = []
         """For the summary: plain data on each check, which xdist can carry."""
         self.workspace: Path | None = None
         self._item = item
-        self._examiner = examiner
+        self._checker = checker
         self._search_path = path
         self._checks = 0
         self._is_off = item.config.option.prefixguard_off
@@ -66,14 +66,14 @@ class GuardedTest:
             options = settings.marker_options(options, item)
         except pytest.UsageError as error:
             self._bad_marker = error
-        self.watch = Watch(options, source_of(getattr(item, "function", None)))
-        item.stash[WATCH] = self.watch
+        self.traffic = Traffic(options, source_of(getattr(item, "function", None)))
+        item.stash[TRAFFIC] = self.traffic
         self._capture: Capture | None = None
         is_marked = bool(item.get_closest_marker("prefixguard"))
         # A test that checks for itself has chosen its own options.
         asks = "prefixguard" in getattr(item, "fixturenames", ())
         self._is_surveyed = item.config.option.prefixguard_all and not (is_marked or asks)
-        self.watch.options = replace(options, is_survey=self._is_surveyed)
+        self.traffic.options = replace(options, is_survey=self._is_surveyed)
         if is_marked or self._is_surveyed:
             mode = Mode.FAKE if options.fake else Mode.OBSERVE
             has_children = not self._is_off and CHILD not in item.config.stash
@@ -85,7 +85,7 @@ class GuardedTest:
                 find_sender=find_sender,
                 keeps_answers=True,
             ).__enter__()
-            self.watch.sent, self.watch.capture = self._capture.requests, self._capture
+            self.traffic.sent, self.traffic.capture = self._capture.requests, self._capture
 
     def close(self) -> None:
         if self._capture:
@@ -111,7 +111,7 @@ class GuardedTest:
     ) -> Prefix:
         __tracebackhide__ = True
         arguments.function(render, "assert_stable", "to call under each mutation", "build")
-        options = settings.updated(self.watch.options, given, "assert_stable")
+        options = settings.updated(self.traffic.options, given, "assert_stable")
 
         def render_with(*value: object) -> Awaitable[tuple[Prefix, ...]]:
             return prefixes_of(
@@ -133,7 +133,7 @@ class GuardedTest:
             check = replace(check, render=plain, inputs=Inputs(strategy, render_with))
         self._checks += 1
         note = self._begin(options)
-        prefixes, verdict = await self._examiner.examine(self._item, check)
+        prefixes, verdict = await self._checker.run_check(self._item, check)
         self._conclude(note, options, prefixes, verdict, check.source)
         return prefixes[0]
 
@@ -147,7 +147,7 @@ class GuardedTest:
     ) -> None:
         __tracebackhide__ = True
         arguments.function(render, "assert_shared", "to call with each value", "build")
-        options = settings.updated(self.watch.options, given, "assert_shared")
+        options = settings.updated(self.traffic.options, given, "assert_shared")
         sent: list[bool] = []
 
         def render_with(value: object) -> Awaitable[list[Request]]:
@@ -165,7 +165,7 @@ class GuardedTest:
         )
         self._checks += 1
         note = self._begin(options)
-        prefixes, verdict = await self._examiner.examine(self._item, check)
+        prefixes, verdict = await self._checker.run_check(self._item, check)
         self._conclude(note, options, prefixes, verdict, check.source)
 
     async def assert_append_only(
@@ -180,7 +180,7 @@ class GuardedTest:
     ) -> Conversation:
         __tracebackhide__ = True
         arguments.function(make_agent, "assert_append_only", "that makes a new agent", "make_agent")
-        options = settings.updated(self.watch.options, given, "assert_append_only")
+        options = settings.updated(self.traffic.options, given, "assert_append_only")
         turns = arguments.whole_number("turns", turns, _OPENING_TURNS)
         explore = arguments.whole_number("explore", explore, 0)
         user = UserTurns(arguments.turns_to_say(say))
@@ -191,52 +191,54 @@ class GuardedTest:
         __tracebackhide__ = True
         options, turns = plan.options, plan.turns
         opening = min(turns, _OPENING_TURNS)
-        talk: ConversationCheck = ConversationCheck(plan, lambda: talked(talk, opening))
+        conversation_check: ConversationCheck = ConversationCheck(
+            plan, lambda: render_conversation(conversation_check, opening)
+        )
         check = Check(
             self._checks,
             options,
             None if is_command else source_of(plan.make_agent),
-            partial(talked, talk, turns),
-            talk=talk,
+            partial(render_conversation, conversation_check, turns),
+            conversation_check=conversation_check,
             is_command=is_command,
             temporary_folders=self._temporary_folders,
         )
         self._checks += 1
         note = self._begin(options)
-        prefixes, verdict = await self._examiner.examine(self._item, check)
-        if held := talk.conversation:
-            heads = (head(request) for request in held.requests)
+        prefixes, verdict = await self._checker.run_check(self._item, check)
+        if conversation := conversation_check.conversation:
+            heads = (head(request) for request in conversation.requests)
             prefixes = tuple(dict.fromkeys((*prefixes, *heads))) if options.forbid else prefixes
-            note.update(turns=turns, hit_rate=held.hit_rate)
+            note.update(turns=turns, hit_rate=conversation.hit_rate)
             if CHILD not in self._item.config.stash:
-                note.update(notes.of_run(audit_conversation(held, options)))
+                note.update(notes.of_run(audit_conversation(conversation, options)))
                 note["remarks"] += verdict.remarks
-                note.update(notes.of_command(held) if is_command else {})
+                note.update(notes.of_command(conversation) if is_command else {})
                 note["accepted"] += notes.of_accepted(verdict.accepted)
         self._conclude(note, options, prefixes, verdict, check.source)
-        assert held
-        return held
+        assert conversation
+        return conversation
 
     def needs_children(self) -> bool:
         """Whether the verdict on what the test sent and observed has to come from them."""
         is_unreadable = self._capture and self._capture.unreadable
-        return bool(self.watch.heads()) and not is_unreadable and not self._is_too_short()
+        return bool(self.traffic.heads()) and not is_unreadable and not self._is_too_short()
 
     def _is_too_short(self) -> bool:
         """No provider caches so short a request, so a survey has nothing to report on it."""
-        sent = self.watch.sent if self._is_surveyed else ()
+        sent = self.traffic.sent if self._is_surveyed else ()
         return bool(sent) and all(map(_is_under_minimum, sent))
 
     def stop_watching(self) -> None:
         """What fixtures send as they are torn down is not judged."""
-        self.watch.sent = list(self.watch.sent)
+        self.traffic.sent = list(self.traffic.sent)
 
     def after_call(self) -> None:
         """Judge what the test sent and observed. In a survey, only a change fails."""
         __tracebackhide__ = True
         if (
             self._is_surveyed
-            and not self.watch.sent
+            and not self.traffic.sent
             and not (self._capture and self._capture.unreadable)
         ):
             return
@@ -245,35 +247,35 @@ class GuardedTest:
         except PrefixUnchecked as error:
             if not self._is_surveyed:
                 raise
-            note = self.notes[-1] if self.notes else self._begin(self.watch.options)
+            note = self.notes[-1] if self.notes else self._begin(self.traffic.options)
             note.update(surveyed=True, problem=str(error).partition("\n")[0])
 
     def _judge_whole_test(self) -> None:
         __tracebackhide__ = True
-        heads = self.watch.heads()
+        heads = self.traffic.heads()
         if self._capture:
             if self._capture.unreadable:
-                self._begin(self.watch.options)
+                self._begin(self.traffic.options)
             refuse_unreadable(self._capture)
         # A marker may be there only to give options to the fixture's checks.
-        if not heads and not self.watch.observed and (self._checks or not self._capture):
+        if not heads and not self.traffic.observed and (self._checks or not self._capture):
             return
-        note = self._begin(options := self.watch.options)
+        note = self._begin(options := self.traffic.options)
         if self._is_too_short():
             note.update(notes.of_prefix(heads[0] if heads else Prefix()), outcome="too-short")
             self._fingerprint(note, options, heads)
             return
-        if not heads and not (self._is_surveyed and len(self.watch.sent) > 1):
+        if not heads and not (self._is_surveyed and len(self.traffic.sent) > 1):
             raise PrefixUnchecked(f"no prefix to check: {self._why_nothing()}")
-        verdict = self._examiner.whole_test(self._item) if heads else Verdict()
+        verdict = self._checker.whole_test(self._item) if heads else Verdict()
         verdict = self._with_own_run(note, verdict)
-        self._conclude(note, options, heads or [Prefix()], verdict, self.watch.source)
+        self._conclude(note, options, heads or [Prefix()], verdict, self.traffic.source)
 
     def _with_own_run(self, note: dict[str, Any], verdict: Verdict) -> Verdict:
         """The children's verdict on the heads, and ours on the requests of this very run."""
         if CHILD in self._item.config.stash:
             return verdict
-        audited = audit_requests(self.watch.sent, self.watch.answers, self.watch.options)
+        audited = audit_requests(self.traffic.sent, self.traffic.answers, self.traffic.options)
         note.update(notes.of_run(audited))
         own, childs = audited.finding, verdict.in_run
         if childs and childs.mutation:
@@ -286,7 +288,7 @@ class GuardedTest:
         return replace(verdict, findings=findings, in_run=own)
 
     def _why_nothing(self) -> str:
-        if self.watch.sent or self.watch.observed or not self._capture:
+        if self.traffic.sent or self.traffic.observed or not self._capture:
             return "the test's requests have no tools and no system prompt"
         return (
             f"the test {self._capture.sent_nothing()} and observed none. Requests are seen in "

@@ -70,8 +70,14 @@ def _prefixes(audited: AuditedRun) -> Iterator[dict[str, Any]]:
     main = next(iter(in_main_line), None)
     for agent, own in sorted(by_agent.items(), key=lambda pair: pair[0] != main):
         first, usages = run.requests[agent], [run.sent[index].usage for index in own]
-        talks = any(run.predecessors[index] in own for index in own)
-        role = "after a handoff" if agent in in_main_line else "sub-agent" if talks else "side call"
+        has_own_history = any(run.predecessors[index] in own for index in own)
+        role = (
+            "after a handoff"
+            if agent in in_main_line
+            else "sub-agent"
+            if has_own_history
+            else "side call"
+        )
         place = first.sender.stack[0] if first.sender else None
         yield {
             "role": "main agent" if agent == main else role,

@@ -68,15 +68,17 @@ def refuse_unreadable(capture: Capture) -> None:
         raise PrefixUnchecked(f"a model request could not be read: {capture.unreadable[0]}")
 
 
-async def talked(talk: ConversationCheck, turns: int) -> tuple[Prefix, ...]:
+async def render_conversation(
+    conversation_check: ConversationCheck, turns: int
+) -> tuple[Prefix, ...]:
     """Hold a conversation, and give its first prefix; with none, just its model."""
     __tracebackhide__ = True
     try:
-        conversation = await converse(talk.plan, turns)
+        conversation = await converse(conversation_check.plan, turns)
     except NoConversation as error:
         raise PrefixUnchecked(f"no conversation to check: {error}") from None
-    if turns == talk.plan.turns:
-        talk.conversation = conversation
+    if turns == conversation_check.plan.turns:
+        conversation_check.conversation = conversation
     return opening_prefixes(conversation)
 
 

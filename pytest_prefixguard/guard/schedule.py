@@ -13,7 +13,7 @@ import pytest
 from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.guard.children import Children
 from pytest_prefixguard.guard.held_reports import HeldReports
-from pytest_prefixguard.guard.verdicts import VerdictBook
+from pytest_prefixguard.guard.verdicts import ParentChecker
 from pytest_prefixguard.trials.fixture_scopes import WideFixtures, uses_wide_fixture
 from pytest_prefixguard.trials.pytest_internals import key_of, tear_down_until
 
@@ -25,14 +25,14 @@ class Schedule:
         self,
         session: pytest.Session,
         children: Children,
-        book: VerdictBook,
+        checker: ParentChecker,
         conclude: Callable[[pytest.Item, list[pytest.TestReport]], None],
     ) -> None:
         self.held = HeldReports(session.config)
-        self._session, self._children, self._book, self._conclude = (
+        self._session, self._children, self._parent_checker, self._conclude = (
             session,
             children,
-            book,
+            checker,
             conclude,
         )
         self._fixtures = WideFixtures()
@@ -58,14 +58,16 @@ class Schedule:
         stored = shared / "results"
         with FileLock(shared / "lock"):
             if stored.exists():
-                self._children.snapshot, self._book.results = pickle.loads(stored.read_bytes())
+                self._children.snapshot, self._parent_checker.results = pickle.loads(
+                    stored.read_bytes()
+                )
                 self._waiting.clear()
                 return
             self._children.take_snapshot(shared)
             self._run_checks(list(self._waiting))
             with suppress(OSError):  # on a full disk, each worker finds out for itself
                 write_atomically(
-                    stored, pickle.dumps((self._children.snapshot, self._book.results))
+                    stored, pickle.dumps((self._children.snapshot, self._parent_checker.results))
                 )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -86,11 +88,11 @@ class Schedule:
 
     def _run_checks(self, functions: list[object]) -> None:
         if items := [item for function in functions for item in self._waiting.pop(function, ())]:
-            self._book.run_checks(items)
+            self._parent_checker.run_checks(items)
 
     def _release(self) -> None:
         if items := list(self.held.items.values()):
-            self._book.run_whole_tests(items)
+            self._parent_checker.run_whole_tests(items)
         for item in items:
             self._conclude(item, self.held.reports_of(item))
             self.held.release(item)

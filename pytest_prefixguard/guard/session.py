@@ -13,8 +13,8 @@ from pytest_prefixguard.guard.held_reports import amend
 from pytest_prefixguard.guard.notes import junit_properties
 from pytest_prefixguard.guard.schedule import Schedule
 from pytest_prefixguard.guard.settings import session_options
-from pytest_prefixguard.guard.verdicts import VerdictBook
-from pytest_prefixguard.trials.check import CHILD, WATCH
+from pytest_prefixguard.guard.verdicts import ParentChecker
+from pytest_prefixguard.trials.check import CHILD, TRAFFIC
 from pytest_prefixguard.trials.pytest_internals import has_own_outcome
 
 _RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan")
@@ -32,7 +32,7 @@ class GuardSession:
         self._options = session_options(config)
         self._child = config.stash.get(CHILD, None)
         self._children = Children(config, self._options, environ, path)
-        self._book = VerdictBook(
+        self._parent_checker = ParentChecker(
             self._children, self._options, is_off=config.option.prefixguard_off
         )
         self._schedule: Schedule | None = None
@@ -52,7 +52,7 @@ class GuardSession:
         if self._child or runs_no_test or option.prefixguard_off or not items:
             yield
             return
-        self._schedule = Schedule(session, self._children, self._book, self._conclude)
+        self._schedule = Schedule(session, self._children, self._parent_checker, self._conclude)
         try:
             self._schedule.begin(items, self._shared)
             yield
@@ -65,8 +65,8 @@ class GuardSession:
 
     def guard(self, item: pytest.Item) -> GuardedTest:
         if item not in self._running:
-            examiner = self._child or self._book
-            self._running[item] = GuardedTest(item, self._options, examiner, self._search_path)
+            checker = self._child or self._parent_checker
+            self._running[item] = GuardedTest(item, self._options, checker, self._search_path)
         return self._running[item]
 
     def before_call(self, item: pytest.Item) -> None:
@@ -93,7 +93,7 @@ class GuardSession:
         if call.when == "teardown":
             self._running.pop(item).close()
             if not self._child and item not in self._awaiting_verdict:
-                del item.stash[WATCH]
+                del item.stash[TRAFFIC]
         elif call.when == "call":
             self._add_notes(item, self._running[item], call, report)
 
@@ -103,7 +103,7 @@ class GuardSession:
             if report.when == "call" and not _has_failed_already(report):
                 self._add_notes(item, test, amend(item, report, test.after_call), report)
             report.user_properties = list(item.user_properties)
-        del item.stash[WATCH]
+        del item.stash[TRAFFIC]
 
     def _add_notes(
         self,

@@ -86,9 +86,9 @@ def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -
             yield f"not checked {test}: {note['problem']}"
         elif verbose and note["outcome"] == "stable":
             idle = f"; touched nothing: {', '.join(note['untouched'])}" if note["untouched"] else ""
-            talk = (
+            turns = (
                 f", {note['turns']} turns, hit rate {note['hit_rate']:.0%}"
                 if "turns" in note
                 else ""
             )
-            yield f"stable {test}: about {note['tokens']:,} tokens{talk}{idle}"
+            yield f"stable {test}: about {note['tokens']:,} tokens{turns}{idle}"

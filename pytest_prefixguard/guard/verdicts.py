@@ -1,4 +1,4 @@
-"""The examiner of the user's own process, which mutates nothing and asks children for verdicts."""
+"""The checker of the user's own process, which mutates nothing and asks children for verdicts."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.excerpt import excerpt
 from pytest_prefixguard.sandbox.folder_changes import apply_changes
 from pytest_prefixguard.trials.append_only import audit_conversation
-from pytest_prefixguard.trials.check import WATCH, Check
+from pytest_prefixguard.trials.check import TRAFFIC, Check
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.parent.coordinator import TestResult
 from pytest_prefixguard.trials.protocol import WHOLE_TEST, FirstRun, Job, TestKey
@@ -22,7 +22,7 @@ from pytest_prefixguard.trials.results import Verdict
 from pytest_prefixguard.trials.unreached import first_unreached
 
 
-class VerdictBook:
+class ParentChecker:
     def __init__(self, children: Children, options: Options, *, is_off: bool) -> None:
         self.results: dict[TestKey, TestResult] = {}
         self._children, self._options, self._is_off = children, options, is_off
@@ -42,7 +42,7 @@ class VerdictBook:
         for writable, group in self._by_writable(items).items():
             keys = {key_of(item): item for item in group}
             known = {key: self.results[key].verdicts for key in keys if key in self.results}
-            responses = {key: item.stash[WATCH].responses for key, item in keys.items()}
+            responses = {key: item.stash[TRAFFIC].responses for key, item in keys.items()}
             results = self._children.run(Job(list(keys), True, known, responses), writable)
             self._whole_tests |= {item: results[key_of(item)] for item in group}
 
@@ -58,9 +58,11 @@ class VerdictBook:
             groups[self._writable.setdefault(key_of(item), writable)].append(item)
         return groups
 
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+    async def run_check(
+        self, item: pytest.Item, check: Check
+    ) -> tuple[tuple[Prefix, ...], Verdict]:
         __tracebackhide__ = True
-        if self._is_off and not check.talk:
+        if self._is_off and not check.conversation_check:
             prefixes = await check.render()
             return prefixes, Verdict(
                 in_run=check.sharing.finding(check.options) if check.sharing else None
@@ -73,15 +75,17 @@ class VerdictBook:
         if first_run.side_effect:
             _adopt(item, check, first_run)
         prefixes = first_run.prefixes or await check.render()
-        if self._is_off and check.talk and check.talk.conversation:
+        if self._is_off and check.conversation_check and check.conversation_check.conversation:
             verdict = Verdict(
-                in_run=audit_conversation(check.talk.conversation, check.options).finding
+                in_run=audit_conversation(
+                    check.conversation_check.conversation, check.options
+                ).finding
             )
         return prefixes, verdict
 
     def _result_with(self, item: pytest.Item, check: Check) -> TestResult:
         """The children may have missed the check, for a reason that another try can mend."""
-        test, responses = key_of(item), item.stash[WATCH].responses
+        test, responses = key_of(item), item.stash[TRAFFIC].responses
         result = self.results.get(test)
         if result is None or (
             check.index not in result.verdicts
@@ -104,10 +108,10 @@ class VerdictBook:
             return Verdict()
         if item not in self._whole_tests:
             self.run_whole_tests([item])
-        result, watch = self._whole_tests.pop(item), item.stash[WATCH]
+        result, traffic = self._whole_tests.pop(item), item.stash[TRAFFIC]
         verdict = result.verdicts.get(WHOLE_TEST) or _missing(result)
-        options = watch.options
-        own = [head.without(options.allow).masked(options.mask) for head in watch.heads()]
+        options = traffic.options
+        own = [head.without(options.allow).masked(options.mask) for head in traffic.heads()]
         if verdict.failed or (unreached := first_unreached(own, result.heads)) is None:
             return verdict
         opening = excerpt(unreached.masked(options.forbid).text.partition("\n")[0])
@@ -129,8 +133,8 @@ def _missing(result: TestResult) -> Verdict:
 
 def _adopt(item: pytest.Item, check: Check, first_run: FirstRun) -> None:
     """Take over what the child's run left for the test, without running the agent here."""
-    if check.talk:
-        check.talk.conversation = first_run.conversation
+    if check.conversation_check:
+        check.conversation_check.conversation = first_run.conversation
     for name, folder in check.temporary_folders().items():
         apply_changes(first_run.files.get(name, []), folder)
     note = (

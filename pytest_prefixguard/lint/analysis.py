@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_prefixguard.lint import search, workers
 from pytest_prefixguard.lint.cache import Analysis
 from pytest_prefixguard.lint.report.findings import Finding
-from pytest_prefixguard.lint.report.merge import Route, one_for_each_prompt
+from pytest_prefixguard.lint.report.merge import TaintPath, one_for_each_prompt
 from pytest_prefixguard.lint.report.repeats import without_repeats
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
@@ -35,7 +35,7 @@ class Task(NamedTuple):
 class Shard(NamedTuple):
     """What one worker found."""
 
-    routes: dict[int, list[Route]]  # by the number of the task
+    taint_paths: dict[int, list[TaintPath]]  # by the number of the task
     cut_short: set[Place]
     unreadable: set[Finding]
     templates: set[str]
@@ -48,12 +48,14 @@ def analyse(project: Project, settings: Settings) -> Analysis:
         shards = workers.share(
             lambda own: workers.deeply(partial(work, own)), len(tasks), project.size
         )
-    by_task = {number: routes for shard in shards for number, routes in shard.routes.items()}
-    routes = [route for number in sorted(by_task) for route in by_task[number]]
+    by_task = {
+        number: taint_paths for shard in shards for number, taint_paths in shard.taint_paths.items()
+    }
+    taint_paths = [path for number in sorted(by_task) for path in by_task[number]]
     unreadable = sorted({finding for shard in shards for finding in shard.unreadable})
     templates = sorted({path for shard in shards for path in shard.templates})
     cut_short = sorted({place for shard in shards for place in shard.cut_short})
-    findings = without_repeats(one_for_each_prompt(routes), project)
+    findings = without_repeats(one_for_each_prompt(taint_paths), project)
     return Analysis([*findings, *unreadable], templates, cut_short)
 
 
@@ -74,24 +76,26 @@ class Searches:
 
     def run(self, numbers: Iterable[int]) -> Shard:
         project, cut_short = self._solver.project, set[Place]()
-        routes = {number: list(self._routes(self._tasks[number], cut_short)) for number in numbers}
-        return Shard(routes, cut_short, set(_unreadable(project)), set(project.resources.read))
+        taint_paths = {
+            number: list(self._taint_paths(self._tasks[number], cut_short)) for number in numbers
+        }
+        return Shard(taint_paths, cut_short, set(_unreadable(project)), set(project.resources.read))
 
     def _find_sinks(self, file: SourceFile, kinds: frozenset[str]) -> list[Sink]:
         self._solver.start_search()
         return list(self._candidates.sinks_in(file, kinds))
 
-    def _routes(self, task: Task, cut_short: set[Place]) -> Iterator[Route]:
+    def _taint_paths(self, task: Task, cut_short: set[Place]) -> Iterator[TaintPath]:
         solver, (file, kinds, part, parts) = self._solver, task
         sinks = self._sinks_in(file, kinds)
         for sink in sinks[len(sinks) * part // parts : len(sinks) * (part + 1) // parts]:
             solver.start_search()
-            yield from search.routes_to(sink)
+            yield from search.taint_paths_to(sink)
             if solver.is_cut_short:
                 cut_short.add(solver.syntax.place(sink.at.statement, sink.value, sink.label))
         if part == 0 and "history" in kinds:
             solver.start_search()
-            yield from search.routes_of_own_searches(solver, file)
+            yield from search.taint_paths_of_own_searches(solver, file)
             if solver.is_cut_short:
                 cut_short.add(file.place(0))
 

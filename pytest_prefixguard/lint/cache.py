@@ -33,8 +33,8 @@ def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]
     path = _folder() / f"{_digest(key)}.json"
     linter = _digest(_own_code()).encode()
     with suppress(OSError, ValueError):
-        seal, head = path.read_bytes().split(b"\n")
-        if seal == _seal(linter, head):
+        checksum, head = path.read_bytes().split(b"\n")
+        if checksum == _checksum(linter, head):
             entry = json.loads(head)
             if entry["files"] == files and entry["others"] == _others(project, entry["templates"]):
                 return Analysis(
@@ -47,7 +47,7 @@ def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]
         entry = {"files": files, "others": _others(project, analysis.templates)}
         head = json.dumps(entry | analysis._asdict()).encode()
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_atomically(path, b"\n".join([_seal(linter, head), head]))
+        write_atomically(path, b"\n".join([_checksum(linter, head), head]))
     return analysis
 
 
@@ -76,5 +76,5 @@ def _own_code() -> list[bytes]:
     return [path.read_bytes() for path in paths if path.suffix in (".py", ".toml")]
 
 
-def _seal(*parts: bytes) -> bytes:
-    return json.dumps({"version": VERSION, "seal": _digest(parts)}).encode()
+def _checksum(*parts: bytes) -> bytes:
+    return json.dumps({"version": VERSION, "checksum": _digest(parts)}).encode()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from pytest_prefixguard.lint.models import Models, Names
-from pytest_prefixguard.lint.report.merge import Route, route_of
+from pytest_prefixguard.lint.report.merge import TaintPath, taint_path_of
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.rules.rule import Rule
@@ -58,7 +58,7 @@ def candidates_for(solver: Solver) -> Candidates:
     return candidates
 
 
-def routes_to(sink: Sink) -> Iterator[Route]:
+def taint_paths_to(sink: Sink) -> Iterator[TaintPath]:
     """Every flow that ends in `sink`."""
     solver, statement = sink.at.solver, sink.at.statement
     solver.syntax.check(statement.scope)
@@ -70,16 +70,16 @@ def routes_to(sink: Sink) -> Iterator[Route]:
         is_listing = source.kind == volatility.LISTING_ORDER
         is_minor = is_listing and source._replace(kind=volatility.WORKSPACE) in reached
         if not is_minor and (sink.kind != "key" or _churns(source, trace, sink)):
-            yield route_of(by_kind[source.kind], source, trace, sink)
+            yield taint_path_of(by_kind[source.kind], source, trace, sink)
     for rule in rules:
         if rule.at_sink:
-            yield from _routes(rule, sink, rule.at_sink(sink))
+            yield from _taint_paths(rule, sink, rule.at_sink(sink))
 
 
-def routes_of_own_searches(solver: Solver, file: SourceFile) -> Iterator[Route]:
+def taint_paths_of_own_searches(solver: Solver, file: SourceFile) -> Iterator[TaintPath]:
     for rule in _searching_rules():
         for sink, hits in rule.search(solver, file) if rule.search else ():
-            yield from _routes(rule, sink, hits)
+            yield from _taint_paths(rule, sink, hits)
 
 
 @cache
@@ -93,10 +93,10 @@ def _files(solver: Solver, code: str) -> set[SourceFile]:
     return limit(solver.project) if limit else set(solver.project.files)
 
 
-def _routes(rule: Rule, sink: Sink, hits: Hits) -> Iterator[Route]:
+def _taint_paths(rule: Rule, sink: Sink, hits: Hits) -> Iterator[TaintPath]:
     for hit, trace in hits.items():
         if isinstance(hit, Source):
-            yield route_of(rule, hit, trace, sink)
+            yield taint_path_of(rule, hit, trace, sink)
 
 
 def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace]]:

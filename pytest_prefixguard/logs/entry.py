@@ -73,14 +73,14 @@ class Entry:
 
 
 @dataclass
-class Reading:
+class ReadContext:
     """What the readers of one run share."""
 
     api: str | None = None
     warn: Callable[[str], None] = print
     notes: dict[str, None] = field(default_factory=dict)
     """What can and cannot be known from the formats that were met."""
-    held: dict[str, Entry] = field(default_factory=dict)
+    awaiting_results: dict[str, Entry] = field(default_factory=dict)
     """The requests of batches, by id, until their results have been read."""
     sessions: dict[str, str] = field(default_factory=dict)
     """The conversation of each trace, where a record apart from its spans gives it."""

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from pytest_prefixguard.config import ConfigError
-from pytest_prefixguard.logs.entry import DAMAGED, NOT_A_REQUEST, Entry, Reading
+from pytest_prefixguard.logs.entry import DAMAGED, NOT_A_REQUEST, Entry, ReadContext
 from pytest_prefixguard.logs.pieces import EmptyFileError, Piece, pieces_of
 from pytest_prefixguard.logs.quick_time import QuickTime
 from pytest_prefixguard.logs.readers import entries_in, records_in, time_of
@@ -48,7 +48,7 @@ def files_under(paths: Sequence[str]) -> list[tuple[str, bool]]:
 
 
 def read_logs(
-    paths: Sequence[str], reading: Reading, progress: Progress = lambda *_: None
+    paths: Sequence[str], reading: ReadContext, progress: Progress = lambda *_: None
 ) -> Iterator[Entry]:
     for entry in joined(_Logs(paths, reading, progress).entries()):
         if not (entry.request or entry.conversation):
@@ -62,7 +62,7 @@ def read_logs(
 class _Logs:
     """Two passes: the first finds each record and its time, and the second reads them in order."""
 
-    def __init__(self, paths: Sequence[str], reading: Reading, progress: Progress) -> None:
+    def __init__(self, paths: Sequence[str], reading: ReadContext, progress: Progress) -> None:
         self._paths, self._reading, self._progress = paths, reading, progress
         self._files = files_under(paths)
         self._names = ["standard input" if name == "-" else name for name, _ in self._files]
@@ -83,7 +83,7 @@ class _Logs:
                         yield from self._entries(record, place)
         except (OSError, EOFError, zlib.error) as error:
             raise ConfigError(f"a log changed while it was read: {error}") from None
-        yield from self._reading.held.values()
+        yield from self._reading.awaiting_results.values()
         for file in sorted(self._without_requests - self._refused):
             self._give_up(file, f"{self._names[file]}: it has no model request in a known format")
         if len(self._without_requests) == len(self._files):

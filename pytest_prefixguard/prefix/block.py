@@ -55,7 +55,7 @@ class Block(NamedTuple):
     continues_message: bool = False
     """False for the first part of a message, since boundaries are rendered too."""
     breakpoint: str = ""
-    """The lifetime that a cache marker on this block asks for. Markers are not content."""
+    """The lifetime that a cache breakpoint on this block asks for. Breakpoints are not content."""
     size: int = 0
     """Set where `text` is only a digest: the bytes of the text that it stands for."""
 

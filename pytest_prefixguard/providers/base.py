@@ -32,7 +32,7 @@ class Request:
     """Every block, the newest turn included."""
     stream: bool = False
     caches_to_end: bool = False
-    """The provider puts a breakpoint of its own at the end, whatever markers there are."""
+    """The provider puts a breakpoint of its own at the end, whatever breakpoints there are."""
     continues: str | None = None
     """The id of history that the server holds; `prompt` then has only the new messages."""
     inherits_head: bool = False

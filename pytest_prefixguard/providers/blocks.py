@@ -142,17 +142,17 @@ class BlockList:
     def _add(
         self, section: Section, label: str, part: Any, role: str = "", continues: bool = False
     ) -> bool:
-        """Whether the part had content. A marker that stands alone marks the block before it."""
-        markers: list[str] = []
-        value = part if type(part) is str else text_of(canonical(part, markers))
-        marker = markers[-1] if markers else ""
+        """Whether the part had content. A lone breakpoint marks the block before it."""
+        lifetimes: list[str] = []
+        value = part if type(part) is str else text_of(canonical(part, lifetimes))
+        lifetime = lifetimes[-1] if lifetimes else ""
         if value is None or value == "" or value == {}:
-            if marker and self._blocks:
-                self._blocks[-1] = self._blocks[-1]._replace(breakpoint=marker)
+            if lifetime and self._blocks:
+                self._blocks[-1] = self._blocks[-1]._replace(breakpoint=lifetime)
             return False
         is_json = not isinstance(value, str)
         text = dump(value) if is_json else value
-        self._blocks.append(Block(section, label, text, is_json, role, continues, marker))
+        self._blocks.append(Block(section, label, text, is_json, role, continues, lifetime))
         return True
 
 

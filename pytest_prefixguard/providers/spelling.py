@@ -1,6 +1,6 @@
 """One spelling for all that a provider takes as equal.
 
-The APIs' own objects are envelopes: their key order, empty fields and cache markers never reach
+The APIs' own objects are envelopes: their key order, empty fields and cache breakpoints never reach
 the model. Anything else, such as a schema or a tool's input, is the user's and stays as it is.
 """
 
@@ -32,10 +32,10 @@ _CREDENTIALS = frozenset(
 _LOGIN_OR_QUERY = re.compile(r"(?<=//)[^/?]*@|\?.*")
 
 
-def canonical(value: Any, markers: list[str]) -> Any:
-    """The lifetimes of the cache markers that are taken out are added to `markers`."""
+def canonical(value: Any, lifetimes: list[str]) -> Any:
+    """The lifetimes of the cache breakpoints that are taken out are added to `lifetimes`."""
     if isinstance(value, list):
-        return [canonical(item, markers) for item in value]
+        return [canonical(item, lifetimes) for item in value]
     if not isinstance(value, dict):
         return value
     kind = value.get("type")
@@ -48,11 +48,11 @@ def canonical(value: Any, markers: list[str]) -> Any:
         if item is None or item == [] or (key in _DEFAULTS and item == _DEFAULTS[key]):
             continue
         if key in _DEFAULT_LIFETIME:
-            markers.append(str(field_at(item, "ttl") or _DEFAULT_LIFETIME[key]))
+            lifetimes.append(str(field_at(item, "ttl") or _DEFAULT_LIFETIME[key]))
         elif (key in _ENVELOPES or kind == "tool_definition") and not (
             key in ("content", "output") and is_data(item)
         ):
-            item = canonical(item, markers)
+            item = canonical(item, lifetimes)
             text = text_of(item[0]) if isinstance(item, list) and len(item) == 1 else None
             envelope[key] = text if isinstance(text, str) else item
         else:

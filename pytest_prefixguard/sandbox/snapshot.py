@@ -139,8 +139,8 @@ class _Walk:
         return child.path in self._ignored and _is_large(child)
 
     def _repository_at(self, folder: str) -> Repository | None:
-        marker = Path(folder, ".git")
-        if not self._git or not (marker.is_file() or (marker / "objects").is_dir()):
+        dot_git = Path(folder, ".git")
+        if not self._git or not (dot_git.is_file() or (dot_git / "objects").is_dir()):
             return None
         self._repositories += 1
         destination = self._folder / f"git-{self._repositories}"

@@ -34,7 +34,7 @@ class Check:
     render: Render
     """Does what the test asked for, once."""
     inputs: "Inputs | None" = None
-    talk: "ConversationCheck | None" = None
+    conversation_check: "ConversationCheck | None" = None
     sharing: "SharingCheck | None" = None
     is_command: bool = False
     """It starts a program for `prefixguard run`, which only a child may do."""
@@ -116,7 +116,7 @@ def _without_own_key(prefix: Prefix) -> Prefix:
 
 
 @dataclass
-class Watch:
+class Traffic:
     """What one run of a test sends and observes."""
 
     options: Options
@@ -141,14 +141,16 @@ class Watch:
         return tuple(prefix for prefix in found if not prefix.is_empty)
 
 
-class Examiner(Protocol):
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+class Checker(Protocol):
+    async def run_check(
+        self, item: pytest.Item, check: Check
+    ) -> tuple[tuple[Prefix, ...], Verdict]:
         """What the render gives here, and the verdict on it."""
 
     def whole_test(self, item: pytest.Item) -> Verdict:
         """The verdict on what the test sends and observes."""
 
 
-WATCH = pytest.StashKey[Watch]()
-CHILD = pytest.StashKey[Examiner]()
+TRAFFIC = pytest.StashKey[Traffic]()
+CHILD = pytest.StashKey[Checker]()
 """Set on the configuration of a child process only."""

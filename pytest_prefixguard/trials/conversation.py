@@ -14,7 +14,7 @@ from pytest_prefixguard.capture.fake_provider import (
     Exchange,
     FakeProvider,
 )
-from pytest_prefixguard.capture.lineage import Turn, lineage_of
+from pytest_prefixguard.capture.predecessors import Turn, link_requests
 from pytest_prefixguard.config import unknown
 from pytest_prefixguard.mutations import task_order
 from pytest_prefixguard.mutations.reads import find_sender
@@ -81,7 +81,7 @@ class Paused(NamedTuple):
     turns_taken: int
     turns: list[Turn]
     exchanges: list[Exchange]
-    held: dict[str, tuple[Block, ...]]
+    stored: dict[str, tuple[Block, ...]]
     words: list[str]
 
 
@@ -103,7 +103,7 @@ class LiveConversation:
         """Those that sent a request. One of the user's own may be a command that sends none."""
         self._resumed_at = len(resumes.exchanges) if resumes else None
         if resumes:
-            provider.carry_on_from(resumes.exchanges, resumes.held)
+            provider.carry_on_from(resumes.exchanges, resumes.stored)
             plan.user.words = resumes.words
 
     async def __aenter__(self) -> Self:
@@ -171,7 +171,12 @@ class LiveConversation:
     def paused(self) -> Paused:
         provider, words = self._capture.provider, self._plan.user.words
         return Paused(
-            self.session_id, self.turns_taken, self._turns, provider.exchanges, provider.held, words
+            self.session_id,
+            self.turns_taken,
+            self._turns,
+            provider.exchanges,
+            provider.stored,
+            words,
         )
 
     async def _drain(self, answer: object) -> None:
@@ -206,7 +211,7 @@ class LiveConversation:
         if not self._turns:
             raise NoConversation(f"each turn {self._capture.sent_nothing()}")
         exchanges = self._capture.provider.exchanges[: self._turns[-1].requests.stop]
-        predecessors, main = lineage_of(exchanges, self._turns)
+        predecessors, main = link_requests(exchanges, self._turns)
         turn_of = [0] * len(exchanges)  # what the agent sends as it is made is in no turn
         for turn in self._turns:
             turn_of[turn.requests.start :] = [turn.number] * (len(exchanges) - turn.requests.start)
@@ -229,12 +234,12 @@ def _new_session_id() -> str:
 
 async def converse(plan: Plan, turns: int) -> Conversation:
     __tracebackhide__ = True
-    async with LiveConversation(plan) as talk:
-        while talk.turns_taken < turns or (not talk.has_asked() and talk.turns_taken < plan.turns):
-            await talk.turn()
+    async with LiveConversation(plan) as live:
+        while live.turns_taken < turns or (not live.has_asked() and live.turns_taken < plan.turns):
+            await live.turn()
         if turns == plan.turns:
-            talk.refuse_unoffered_calls()
-        return talk.conversation()
+            live.refuse_unoffered_calls()
+        return live.conversation()
 
 
 async def _read_all(pieces: AsyncIterator[object]) -> Sequence[object]:

@@ -7,8 +7,10 @@ from pytest_prefixguard.providers import to_request
 def request(blocks):
     content = [{"type": "text", "text": f"Part {n}. " * 600} for n in range(blocks)]
     messages = [{"role": "user", "content": content}]
-    marker = {"type": "ephemeral"}
-    return to_request({"model": "claude-sonnet-4-6", "cache_control": marker, "messages": messages})
+    control = {"type": "ephemeral"}
+    return to_request(
+        {"model": "claude-sonnet-4-6", "cache_control": control, "messages": messages}
+    )
 
 
 @pytest.mark.parametrize(("added", "reads"), [(19, True), (20, False)])

@@ -9,7 +9,7 @@ TOOL_TEXT = '{"name":"t","input_schema":{}}'
 
 
 def part(text):
-    """A trailing `*` stands for a cache marker."""
+    """A trailing `*` stands for a cache breakpoint."""
     return {"type": "text", "text": text.rstrip("*"), **(MARK if text.endswith("*") else {})}
 
 

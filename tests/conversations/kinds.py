@@ -80,26 +80,26 @@ class WrapUpWithoutTools(Claude):
 
 
 @case("history-rewritten", "last block that the next request sends again")
-class MarkerOnAHint(Claude):
+class BreakpointOnAHint(Claude):
     def messages(self):
         return mark_last([*self.history, {"role": "user", "content": "Hint: be brief."}])
 
 
 @case("(breakpoint", "stays on messages[0]", "move the breakpoint")
-class MarkerOnTextOnly(Claude):
+class BreakpointOnTextOnly(Claude):
     def messages(self):
         last = max(i for i, m in enumerate(self.history) if isinstance(m["content"], str))
         return mark_last(self.history[: last + 1]) + self.history[last + 1 :]
 
 
 @case("(breakpoint", "turn 3", "has no breakpoint")
-class MarkerLost(Claude):
+class BreakpointLost(Claude):
     def messages(self):
         return mark_last(self.history) if self.turn < 3 else self.history
 
 
 @case("(breakpoint", "5 breakpoints", "turn 5", call=())
-class MarkersPileUp(Claude):
+class BreakpointsPileUp(Claude):
     def messages(self):
         self.history = mark_last(self.history)
         return self.history
@@ -332,13 +332,13 @@ class Reloaded(Claude):
 
 
 @case()
-class HintAfterTheMarker(Claude):
+class HintAfterTheBreakpoint(Claude):
     def messages(self):
         return [*mark_last(self.history), {"role": "user", "content": f"Now: {time.time()}"}]
 
 
 @case()
-class MarkerOnSystemOnly(Claude):
+class BreakpointOnSystemOnly(Claude):
     def system(self):
         return [{"type": "text", "text": SYSTEM, "cache_control": MARK}]
 

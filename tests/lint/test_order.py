@@ -65,14 +65,14 @@ def analysed(root, code):
 
 
 @pytest.fixture(autouse=True)
-def every_route_of_one_sink_at_a_time(monkeypatch):
+def every_path_of_one_sink_at_a_time(monkeypatch):
     monkeypatch.setattr(analysis, "_BYTES_FOR_A_TASK", 50)
     monkeypatch.setattr(analysis, "one_for_each_prompt", lambda routes: [r.finding for r in routes])
 
 
 @pytest.mark.parametrize("limit", [memo.MOST_DEPENDENCIES, 12])
 @pytest.mark.parametrize("seed", range(6))
-def test_shuffled_sinks_give_the_same_routes(tmp_path, monkeypatch, seed, limit):
+def test_shuffled_sinks_give_the_same_paths(tmp_path, monkeypatch, seed, limit):
     monkeypatch.setattr(memo, "MOST_DEPENDENCIES", limit)
     rng = random.Random(seed)
     code = tangled_program(rng)
@@ -89,7 +89,7 @@ def test_shuffled_sinks_give_the_same_routes(tmp_path, monkeypatch, seed, limit)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 @pytest.mark.parametrize("shards", [2, 3, 7])
-def test_any_number_of_shards_gives_the_same_routes(tmp_path, monkeypatch, shards):
+def test_any_number_of_shards_gives_the_same_paths(tmp_path, monkeypatch, shards):
     code = tangled_program(random.Random(shards))
     expected = analysed(tmp_path, code)
     monkeypatch.setattr(workers, "processes_for", lambda size: shards)

@@ -258,7 +258,7 @@ def test_a_parameter_loses_its_level_and_later_ones(api, fields, blocks_lost):
     assert sum(bool(block.tokens) for block in behind) == blocks_lost
 
 
-def test_markers_become_breakpoints():
+def test_cache_controls_become_breakpoints():
     hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
     claude = read("anthropic", tools=[TOOL | hour], messages=result([text("ok", **MARK)]))
     converse = read("bedrock", system=[{"text": "S"}, POINT])

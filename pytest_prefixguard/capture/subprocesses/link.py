@@ -49,11 +49,11 @@ class Link(NamedTuple):
     def as_capture(self) -> ParentCaptures:
         return ParentCaptures(self.mode, ask=self._decide)
 
-    def terms(self) -> "Terms":
+    def settings(self) -> "CaptureSettings":
         with suppress(OSError, ValueError):
             mode, origins = _Connection(self).ask("terms")
-            return Terms(max(self.mode, Mode(mode)), origins)
-        return Terms(self.mode, [])
+            return CaptureSettings(max(self.mode, Mode(mode)), origins)
+        return CaptureSettings(self.mode, [])
 
     def consult(self, question: object) -> Any:
         """What the parent's `hooks.answer_question` says, or None if the parent is gone."""
@@ -81,7 +81,7 @@ class Link(NamedTuple):
         return Route(lambda: _PARENT_IS_GONE) if plan.instead_of_socket else plan
 
 
-class Terms(NamedTuple):
+class CaptureSettings(NamedTuple):
     """What a process needs to know in order to prepare a launch."""
 
     mode: Mode
@@ -129,10 +129,14 @@ def serve(incoming: BufferedIOBase) -> Iterator[bytes]:
     plan = Route()
     listeners: list[routing.Listener] = []
     for line in incoming:
-        terms = Terms.of_active_captures() if is_supervising() else Terms(Mode.OBSERVE, [])
+        settings = (
+            CaptureSettings.of_active_captures()
+            if is_supervising()
+            else CaptureSettings(Mode.OBSERVE, [])
+        )
         match _parsed(line):
             case ["terms"]:
-                yield _line(terms)
+                yield _line(settings)
             case ["consult", question]:
                 yield _line(hooks.answer_question(question))
             case ["route", call, seen, sender]:
@@ -140,7 +144,7 @@ def serve(incoming: BufferedIOBase) -> Iterator[bytes]:
                 if is_supervising():
                     plan, listeners = routing.decide(Call(*call), seen)
                 is_blocked = plan.instead_of_socket is not None
-                yield _line([terms.mode, is_blocked, plan.skip_mocks, bool(listeners)])
+                yield _line([settings.mode, is_blocked, plan.skip_mocks, bool(listeners)])
             case ["answer"] if plan.instead_of_socket:
                 answer = plan.instead_of_socket()
                 hooks.after_answer()

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 from pytest_prefixguard.capture import routing, wire
 from pytest_prefixguard.capture.calls import Call, is_this_machine
 from pytest_prefixguard.capture.routing import Mode
-from pytest_prefixguard.capture.subprocesses.link import Terms, is_supervising
+from pytest_prefixguard.capture.subprocesses.link import CaptureSettings, is_supervising
 from pytest_prefixguard.capture.subprocesses.redirection import without_detours
 from pytest_prefixguard.capture.wire import Answer
 
@@ -32,7 +32,8 @@ class ProxyHandler(BaseHTTPRequestHandler):
         host = url.hostname or ""
         # A tunnel hides its requests, so none is opened to a server that is known to have a model.
         has_model = _address(url) in (
-            _address(urlsplit(origin)) for origin in Terms.of_active_captures().model_origins
+            _address(urlsplit(origin))
+            for origin in CaptureSettings.of_active_captures().model_origins
         )
         is_open = is_this_machine(host) or routing.allows(list(routing.active), host)
         if _is_guarding() and is_open and not has_model:
@@ -122,7 +123,7 @@ class ProxyHandler(BaseHTTPRequestHandler):
 
 def _is_guarding() -> bool:
     """Only a program that was kept off the network comes here, and it may have outlived that."""
-    return is_supervising() and Terms.of_active_captures().mode is not Mode.OBSERVE
+    return is_supervising() and CaptureSettings.of_active_captures().mode is not Mode.OBSERVE
 
 
 def _address(url: SplitResult) -> tuple[str, int]:

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 from pytest_prefixguard.capture.launches import Launch
 from pytest_prefixguard.capture.routing import Mode, active, lock
 from pytest_prefixguard.capture.subprocesses.bootstrap import add_bootstrap
-from pytest_prefixguard.capture.subprocesses.link import VARIABLE, Link, Terms, is_supervising
+from pytest_prefixguard.capture.subprocesses.link import (
+    VARIABLE,
+    CaptureSettings,
+    Link,
+    is_supervising,
+)
 from pytest_prefixguard.capture.subprocesses.redirection import redirect
 
 if TYPE_CHECKING:
@@ -26,18 +31,18 @@ def report_to(parent: Link) -> None:
 
 def prepare(launch: Launch) -> None:
     if is_supervising():
-        terms, link = Terms.of_active_captures(), _own_link()
+        settings, link = CaptureSettings.of_active_captures(), _own_link()
         _start_server()
     elif _parent:
-        terms = _parent.terms()
-        link = _parent._replace(mode=terms.mode)
+        settings = _parent.settings()
+        link = _parent._replace(mode=settings.mode)
     else:
         return
     if link:
         add_bootstrap(launch)
         launch.environment[VARIABLE] = link.text
         if link.mode is not Mode.OBSERVE:
-            redirect(launch, link.port, terms.model_origins)
+            redirect(launch, link.port, settings.model_origins)
 
 
 def _own_link() -> Link | None:
@@ -45,7 +50,7 @@ def _own_link() -> Link | None:
     from pytest_prefixguard.capture.subprocesses.server import Server  # slow, and seldom needed
 
     global _server
-    mode = Terms.of_active_captures().mode
+    mode = CaptureSettings.of_active_captures().mode
     with lock:
         if _server is None:
             try:
@@ -74,7 +79,7 @@ def _in_forked_process() -> None:
     global _server
     if _server:
         if is_supervising():
-            report_to(Link(_server.port, _server.token, Terms.of_active_captures().mode))
+            report_to(Link(_server.port, _server.token, CaptureSettings.of_active_captures().mode))
         _server.socket.close()
         _server = None
 

@@ -14,7 +14,7 @@ from pytest_prefixguard.guard.command import wording
 from pytest_prefixguard.guard.command.order import Order
 from pytest_prefixguard.guard.command.ticker import ticking
 from pytest_prefixguard.guard.errors import PrefixChanged
-from pytest_prefixguard.trials.check import WATCH
+from pytest_prefixguard.trials.check import TRAFFIC
 from pytest_prefixguard.trials.options import Options
 
 _FOLDER = Path(__file__).parent
@@ -32,8 +32,8 @@ class _Result:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         self.error = self.error or (call.excinfo.value if call.excinfo else None)
-        if WATCH in item.stash:
-            self.options = item.stash[WATCH].options
+        if TRAFFIC in item.stash:
+            self.options = item.stash[TRAFFIC].options
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for note in getattr(report, "prefixguard", ()):

@@ -19,7 +19,7 @@ from pytest_prefixguard.lint.taint import formatting, volatility
 from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 
 
-class Route(NamedTuple):
+class TaintPath(NamedTuple):
     """One way from a source to a sink."""
 
     finding: Finding
@@ -32,7 +32,7 @@ class Route(NamedTuple):
     is_read: bool  # the source is a call, rather than a name that stands in for one
 
 
-def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
+def taint_path_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> TaintPath:
     solver, statement = sink.at.solver, sink.at.statement
     place = solver.syntax.place
     origin = place(source.statement, source.node, rule.changes)
@@ -70,7 +70,7 @@ def route_of(rule: Rule, source: Source, trace: Trace, sink: Sink) -> Route:
     )
     topic, is_read = _topic(source, solver.models), isinstance(source.node, cst.Call)
     where = frozenset(prompts), start_of(statement), passes
-    return Route(finding, *where, sink.by_name, is_aside, topic, is_read)
+    return TaintPath(finding, *where, sink.by_name, is_aside, topic, is_read)
 
 
 def _topic(source: Source, models: Models) -> str:
@@ -102,68 +102,68 @@ def _is_fresh(trace: Trace) -> bool:
     return kept is None
 
 
-def one_for_each_prompt(routes: Sequence[Route]) -> Iterator[Finding]:
+def one_for_each_prompt(taint_paths: Sequence[TaintPath]) -> Iterator[Finding]:
     """Report a source once for each prompt that must be mended, at that prompt's main request.
 
     A prompt passes several sinks on its way out. Where a source reaches a main request, its ways
     to lesser sinks join that finding: mending it usually mends them too.
     """
-    for same_source in _connected(_without_echoes(routes), lambda route: {_origin(route)}):
+    for same_source in _connected(_without_echoes(taint_paths), lambda path: {_origin(path)}):
         first, *rest = sorted(_by_prompt(same_source), key=lambda g: min(map(_preference, g)))
         groups, main = [first], min(first, key=_preference)
         for group in rest:
-            if all(_is_lesser(route, main) for route in group):
+            if all(_is_lesser(path, main) for path in group):
                 first |= group
             else:
                 groups.append(group)
         for group in groups:
             best = min(group, key=_preference).finding
-            others = {route.finding.sink for route in group} - {best.sink}
+            others = {path.finding.sink for path in group} - {best.sink}
             yield best._replace(other_sinks=tuple(sorted(others)))
 
 
-def _is_lesser(route: Route, main: Route) -> bool:
-    if route.finding.doubt:
+def _is_lesser(path: TaintPath, main: TaintPath) -> bool:
+    if path.finding.doubt:
         return True
-    is_surer = route.is_aside > main.is_aside or route.by_name > main.by_name
-    return is_surer and route.finding.message == main.finding.message
+    is_surer = path.is_aside > main.is_aside or path.by_name > main.by_name
+    return is_surer and path.finding.message == main.finding.message
 
 
-def _origin(route: Route) -> Hashable:
-    return route.finding.code, *route.finding.source[:2]
+def _origin(path: TaintPath) -> Hashable:
+    return path.finding.code, *path.finding.source[:2]
 
 
-def _without_echoes(routes: Sequence[Route]) -> list[Route]:
+def _without_echoes(taint_paths: Sequence[TaintPath]) -> list[TaintPath]:
     """A name such as `memories` recurs on the way to a prompt. It stands in for one source only."""
-    by_topic: dict[tuple[str, Place], list[Route]] = {}
-    for route in routes:
-        if route.topic and not route.finding.doubt:
-            by_topic.setdefault((route.topic, route.sink), []).append(route)
-    echoes: set[Route] = set()
+    by_topic: dict[tuple[str, Place], list[TaintPath]] = {}
+    for path in taint_paths:
+        if path.topic and not path.finding.doubt:
+            by_topic.setdefault((path.topic, path.sink), []).append(path)
+    echoes: set[TaintPath] = set()
     for same in by_topic.values():
-        first = min(same, key=lambda route: (not route.is_read, route.finding.source))
+        first = min(same, key=lambda path: (not path.is_read, path.finding.source))
         echoes |= {r for r in same if not r.is_read and _origin(r) != _origin(first)}
     echoing = set(map(_origin, echoes))
-    return [r for r in routes if r not in echoes and not (r.by_name and _origin(r) in echoing)]
+    return [r for r in taint_paths if r not in echoes and not (r.by_name and _origin(r) in echoing)]
 
 
-def _by_prompt(routes: set[Route]) -> Iterator[set[Route]]:
+def _by_prompt(taint_paths: set[TaintPath]) -> Iterator[set[TaintPath]]:
     """Routes belong together that share a prompt or a sink, or where one passes another's sink."""
-    sinks = {route.sink for route in routes}
-    return _connected(routes, lambda route: {route.sink, *route.prompts, *(route.passes & sinks)})
+    sinks = {path.sink for path in taint_paths}
+    return _connected(taint_paths, lambda path: {path.sink, *path.prompts, *(path.passes & sinks)})
 
 
 def _connected(
-    routes: Iterable[Route], links_of: Callable[[Route], set[Hashable]]
-) -> Iterator[set[Route]]:
-    links = {route: links_of(route) for route in routes}
-    sharing: dict[Hashable, list[Route]] = {}
-    for route, places in links.items():
+    taint_paths: Iterable[TaintPath], links_of: Callable[[TaintPath], set[Hashable]]
+) -> Iterator[set[TaintPath]]:
+    links = {path: links_of(path) for path in taint_paths}
+    sharing: dict[Hashable, list[TaintPath]] = {}
+    for path, places in links.items():
         for place in places:
-            sharing.setdefault(place, []).append(route)
+            sharing.setdefault(place, []).append(path)
     while links:
-        route, places = links.popitem()
-        group, pending = {route}, list(places)
+        path, places = links.popitem()
+        group, pending = {path}, list(places)
         while pending:
             for other in sharing.pop(pending.pop(), ()):
                 group.add(other)
@@ -171,13 +171,13 @@ def _connected(
         yield group
 
 
-def _preference(route: Route) -> tuple[object, ...]:
-    finding = route.finding
+def _preference(path: TaintPath) -> tuple[object, ...]:
+    finding = path.finding
     return (
         bool(finding.doubt),
-        route.is_aside,
+        path.is_aside,
         finding.severity != "error",
-        route.by_name,
+        path.by_name,
         len(finding.trace),
         finding,
     )

@@ -4,7 +4,7 @@ from time import struct_time
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.date_formats import shows_time_of_day
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 _DAY_PARTS = frozenset(
     "date year month day days weekday isoweekday isocalendar toordinal tzinfo tzname "
@@ -16,20 +16,20 @@ _TIME_PARTS = frozenset({"hour", "minute", "second", "time", "tm_hour", "tm_min"
 _CONVERTERS = frozenset({"ctime", "asctime", "localtime", "gmtime", "formatdate"})
 
 
-def _fires(reading: Reading) -> bool:
-    if "[test]" in reading.path:  # a deadline or a cache's age chooses no words by the hour
-        return reading.part in _TIME_PARTS
-    is_standard = reading.name.startswith(("datetime.", "time."))
-    if is_standard and reading.asks_for_what_none_has(datetime, timedelta, struct_time, float, str):
+def _fires(use: SourceUse) -> bool:
+    if "[test]" in use.path:  # a deadline or a cache's age chooses no words by the hour
+        return use.part in _TIME_PARTS
+    is_standard = use.name.startswith(("datetime.", "time."))
+    if is_standard and use.asks_for_what_none_has(datetime, timedelta, struct_time, float, str):
         return False
-    if reading.function in _CONVERTERS and reading.arguments:
+    if use.function in _CONVERTERS and use.arguments:
         return False
-    if reading.name.endswith("time.strftime"):
-        forms = reading.strings()
-        return reading.arguments == 1 and (not forms or any(map(shows_time_of_day, forms)))
-    if reading.clipped and not reading.name.startswith("time."):
+    if use.name.endswith("time.strftime"):
+        forms = use.strings()
+        return use.arguments == 1 and (not forms or any(map(shows_time_of_day, forms)))
+    if use.clipped and not use.name.startswith("time."):
         return False
-    return reading.part not in (*_DAY_PARTS, "[order]", "[size]")
+    return use.part not in (*_DAY_PARTS, "[order]", "[size]")
 
 
 RULE = Rule(

@@ -5,7 +5,7 @@ from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.taint import formatting, volatility
 from pytest_prefixguard.lint.taint.answers import Source, Trace
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 _GENERATORS = frozenset({"Random", "default_rng", "RandomState", "ObjectId", "ULID"})
 _FIXED_SEED = r"\brandom\.seed\s*\(\s*(\d+|[A-Z_]+)\s*\)"
@@ -13,13 +13,13 @@ _SETS_A_RECORD = re.compile(r"(?:(?!self\b)\w+\.\w+|_?[A-Z_]+)\s*=(?!=)")
 _NEARBY = 3  # functions
 
 
-def _fires(reading: Reading) -> bool:
-    if reading.name.startswith("uuid.") and reading.asks_for_what_none_has(UUID, str):
+def _fires(use: SourceUse) -> bool:
+    if use.name.startswith("uuid.") and use.asks_for_what_none_has(UUID, str):
         return False
-    if reading.function in _GENERATORS:
-        return not reading.arguments and not reading.keywords
-    is_seeded = "random." in reading.name and reading.has_run("seed", _FIXED_SEED)
-    return not is_seeded and reading.part != "[size]" and reading.function != "seed"
+    if use.function in _GENERATORS:
+        return not use.arguments and not use.keywords
+    is_seeded = "random." in use.name and use.has_run("seed", _FIXED_SEED)
+    return not is_seeded and use.part != "[size]" and use.function != "seed"
 
 
 def doubt(source: Source, trace: Trace, sink: Sink) -> str:

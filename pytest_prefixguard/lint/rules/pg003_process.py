@@ -1,15 +1,15 @@
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 # These serve as keys and scratch files, and are seldom what a far prompt prints.
 _MOSTLY_PRIVATE = frozenset({"id", "mkstemp", "NamedTemporaryFile"})
 
 
-def _fires(reading: Reading) -> bool:
-    if reading.function in _MOSTLY_PRIVATE and not reading.near:
+def _fires(use: SourceUse) -> bool:
+    if use.function in _MOSTLY_PRIVATE and not use.near:
         return False
-    return reading.part not in ("[size]", "[order]", "[test]", "[each]", "read")
+    return use.part not in ("[size]", "[order]", "[test]", "[each]", "read")
 
 
 RULE = Rule(

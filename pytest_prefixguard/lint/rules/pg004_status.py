@@ -2,7 +2,7 @@ import re
 
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 _STEADY_COMMAND = re.compile(
     r"--version\b|version_info|--help\b|--show-toplevel|--git-dir|--git-common-dir|--is-inside-work-tree"
@@ -14,25 +14,23 @@ _STEADY_PARTS = frozenset({"total", "args", "workdir", "path", "remotes"})
 _EXIT_CODES = frozenset({"returncode", "wait", "poll"})
 
 
-def _fires(reading: Reading) -> bool:
-    if reading.part in _STEADY_PARTS:
+def _fires(use: SourceUse) -> bool:
+    if use.part in _STEADY_PARTS:
         return False
-    if not re.search("subprocess|popen|run_process", reading.name):
+    if not re.search("subprocess|popen|run_process", use.name):
         return True
-    command = " ".join(reading.strings())
-    if not reading.near and not re.search(r"\bgit\b", command):  # a transport, more likely
+    command = " ".join(use.strings())
+    if not use.near and not re.search(r"\bgit\b", command):  # a transport, more likely
         return False
-    if reading.part in _EXIT_CODES or reading.function == "call":
+    if use.part in _EXIT_CODES or use.function == "call":
         return bool(_EXIT_CODE_IS_STATE.search(command) and _REPORTS_STATE.search(command))
-    if "[test]" in reading.path:
+    if "[test]" in use.path:
         return bool(_REPORTS_STATE.search(command))
     return not _STEADY_COMMAND.search(command) or bool(_REPORTS_STATE.search(command))
 
 
-def _doubt(reading: Reading) -> str:
-    is_version = "version" in reading.place and not _REPORTS_STATE.search(
-        " ".join(reading.strings())
-    )
+def _doubt(use: SourceUse) -> str:
+    is_version = "version" in use.place and not _REPORTS_STATE.search(" ".join(use.strings()))
     return "it seems to look up a version, which seldom changes" if is_version else ""
 
 

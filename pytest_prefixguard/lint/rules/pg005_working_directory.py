@@ -1,10 +1,10 @@
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 
-def _fires(reading: Reading) -> bool:
-    return "[test]" not in reading.path and reading.in_working_directory()
+def _fires(use: SourceUse) -> bool:
+    return "[test]" not in use.path and use.in_working_directory()
 
 
 RULE = Rule(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pytest_prefixguard.lint.taint.variables import Variable
 
 
-class Reading(NamedTuple):
+class SourceUse(NamedTuple):
     """A call that the models list as a source, and what a prompt takes from its result."""
 
     name: str
@@ -43,10 +43,10 @@ class Reading(NamedTuple):
 
 
 class Hooks(NamedTuple):
-    fires: Callable[[Reading], bool] = lambda reading: True
+    fires: Callable[[SourceUse], bool] = lambda use: True
     """Whether a call that the models list is a source, given what is taken from its result."""
 
-    doubt: Callable[[Reading], str] = lambda reading: ""
+    doubt: Callable[[SourceUse], str] = lambda use: ""
     """Why such a source gives findings of low confidence, if it does."""
 
     expressions: Mapping[type, Handler] = {}

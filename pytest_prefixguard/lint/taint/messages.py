@@ -18,7 +18,7 @@ _IS_SYSTEM = re.compile(
     r"""(\w+)(?:\[-?\w+\])?(?:\.role|\[["']role["']\]|\.get\(["']role["']\))(?:\.value)?"""
     r"""\s*(?:==|is|in)\s*[(\[{]?[\w."']*(?i:system)|isinstance\((\w+)[^,]*,\s*[\w.]*System"""
 )
-_MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+_BREAKPOINT_KEYS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 
 
 def role_of(node: cst.CSTNode | None) -> str:
@@ -50,14 +50,14 @@ def known_as_system(solver: Solver, statement: Statement) -> frozenset[str]:
 
 
 def has_breakpoint(node: cst.CSTNode, at: At) -> bool:
-    """Whether a block, or any block of a list, may carry a cache marker."""
+    """Whether a block, or any block of a list, may carry a cache breakpoint."""
     for part in walk(node):
         keyword = part.keyword if isinstance(part, cst.Arg) else None
-        if (keyword.value if keyword else literal(part)) in _MARKERS:
+        if (keyword.value if keyword else literal(part)) in _BREAKPOINT_KEYS:
             return True
     if isinstance(node, cst.Dict | cst.BaseString):
         return False
-    paths = [path for marker in _MARKERS[:2] for path in ((marker,), (q.EACH, marker))]
+    paths = [path for key in _BREAKPOINT_KEYS[:2] for path in ((key,), (q.EACH, key))]
     return any(
         Named("builtin", "dict") in at.trace(node, Query(q.NAMES, path=path)) for path in paths
     )
@@ -66,7 +66,7 @@ def has_breakpoint(node: cst.CSTNode, at: At) -> bool:
 def counts_breakpoints(at: At, query: Query) -> bool:
     if query.role != q.TEXT or query.path or query.flags & (q.COVERED | q.PRINTED):
         return False
-    return any(map(at.statement.file.has, (*_MARKERS, "CACHE", "cached")))
+    return any(map(at.statement.file.has, (*_BREAKPOINT_KEYS, "CACHE", "cached")))
 
 
 def follows_last_breakpoint(

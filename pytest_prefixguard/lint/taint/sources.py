@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.syntax.trees import dotted, literal
 from pytest_prefixguard.lint.taint import branches, parameters, volatility
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Source, Step, doubted, union
-from pytest_prefixguard.lint.taint.hooks import Reading
+from pytest_prefixguard.lint.taint.hooks import SourceUse
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call
 
@@ -43,7 +43,7 @@ def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
     if not kinds:
         return NOTHING
     positional = [arg.value for arg in call.args if not arg.keyword or arg.keyword.value == "args"]
-    reading = Reading(
+    use = SourceUse(
         name=name,
         path=query.path,
         clipped=bool(query.flags & q.CLIPPED),
@@ -57,8 +57,8 @@ def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
     )
     hits = []
     for kind in sorted(kinds):
-        if (hooks := at.solver.hooks[kind]).fires(reading):
-            hits.append(doubted(found(kind, call.node, at, query), hooks.doubt(reading)))
+        if (hooks := at.solver.hooks[kind]).fires(use):
+            hits.append(doubted(found(kind, call.node, at, query), hooks.doubt(use)))
     return branches.if_called(union(*hits), at)
 
 

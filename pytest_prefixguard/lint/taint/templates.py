@@ -12,7 +12,7 @@ from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.taint import containers, formatting, parameters, sources, volatility
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, Step, then, union
-from pytest_prefixguard.lint.taint.hooks import Reading
+from pytest_prefixguard.lint.taint.hooks import SourceUse
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Call, Solver, fact
 
@@ -156,7 +156,7 @@ def printed_by(known: list[Text], context: Context, at: At, query: Query) -> Hit
                 found.append(then(hits, step))
                 continue
             kind = _BUILT_IN.get(name) if use.path[1:2] == (q.CALL,) else None
-            if kind and solver.hooks[kind].fires(Reading(name, use.path[2:])):
+            if kind and solver.hooks[kind].fires(SourceUse(name, use.path[2:])):
                 found.append(sources.found(kind, text.place(solver, use.line, name), at, part))
     return union(*found)
 

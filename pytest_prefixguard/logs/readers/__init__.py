@@ -6,7 +6,7 @@
 from collections.abc import Iterator
 from types import ModuleType
 
-from pytest_prefixguard.logs.entry import DAMAGED, Entry, Reading, seconds_or_none
+from pytest_prefixguard.logs.entry import DAMAGED, Entry, ReadContext, seconds_or_none
 from pytest_prefixguard.logs.readers import (
     agents_sdk,
     batch,
@@ -77,7 +77,7 @@ def time_of(record: object) -> float | None:
     return seconds_or_none(next((time for time in times if time is not None), None))
 
 
-def entries_in(record: object, reading: Reading) -> Iterator[Entry]:
+def entries_in(record: object, reading: ReadContext) -> Iterator[Entry]:
     if isinstance(record, dict):
         for entry in _reader_of(record).read(record, reading):
             if not all(0 <= count < MOST_TOKENS for count in entry.usage or ()):

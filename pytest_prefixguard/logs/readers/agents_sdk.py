@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import Entry, ReadContext
 from pytest_prefixguard.logs.readers.traced import Span, body_of, entry_of
 from pytest_prefixguard.providers.base import Json, field_at, text_at
 from pytest_prefixguard.providers.responses import usage_of
@@ -14,7 +14,7 @@ def accepts(record: Json) -> bool:
     return record.get("object") in ("trace", "trace.span")
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if record.get("group_id"):
         reading.sessions[record["id"]] = str(record["group_id"])
     data = record.get("span_data") or {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_prefixguard.cost.prices import Billing
 from pytest_prefixguard.logs.billing import billing_of
-from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, ReadContext
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -17,14 +17,14 @@ def accepts(record: Json) -> bool:
     return "custom_id" in record or "custom_id" in next(iter(dicts_in(record.get("requests"))), ())
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     reading.note(
         "a batch runs in no fixed order, so its requests are compared only for a common prefix"
     )
     for each in dicts_in(record.get("requests") or record):
         if NO_PROMPT_CACHE.search(f"{each.get('url')} {field_at(each, 'response.body.model')}"):
             continue
-        entry = reading.held.setdefault(
+        entry = reading.awaiting_results.setdefault(
             str(each["custom_id"]),
             Entry(None, in_batch=True, billing=Billing(context=_AT_BATCH_RATES)),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, ReadContext
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -13,7 +13,7 @@ def accepts(record: Json) -> bool:
     return "modelId" in record and "operation" in record and "input" in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     given, model = record["input"], str(record["modelId"])
     if NO_PROMPT_CACHE.search(f"{model} {record['operation']}"):
         return

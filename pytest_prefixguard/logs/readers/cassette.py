@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading, may_be_a_post
+from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, ReadContext, may_be_a_post
 from pytest_prefixguard.providers.base import Json, field_at, listed
 
 TIME = ("recorded_at",)
@@ -31,7 +31,7 @@ def accepts(record: Json) -> bool:
     return isinstance(record.get("interaction"), tuple)
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     request, response = record["interaction"]
     if may_be_a_post(request.get("method")):
         if record["sorts_keys"]:

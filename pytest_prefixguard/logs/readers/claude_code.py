@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, SpanIds
+from pytest_prefixguard.logs.entry import Entry, ReadContext, SpanIds
 from pytest_prefixguard.providers.base import Json
 
 TIME = ("timestamp",)
@@ -13,7 +13,7 @@ def accepts(record: Json) -> bool:
     return "sessionId" in record and "type" in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     message = record.get("message")
     if record["type"] != "assistant" or not isinstance(message, dict):
         return

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, may_be_a_post
+from pytest_prefixguard.logs.entry import Entry, ReadContext, may_be_a_post
 from pytest_prefixguard.providers.base import Json, field_at
 
 TIME = ("startedDateTime",)
@@ -14,7 +14,7 @@ def accepts(record: Json) -> bool:
     return "startedDateTime" in record or field_at(record, "request.postData") is not None
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if not may_be_a_post(field_at(record, "request.method")):
         return
     text = field_at(record, "response.content.text") or ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers.traced import Span, body_of, entry_of, first
 from pytest_prefixguard.providers import Usage
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at, listed
@@ -22,7 +22,7 @@ def accepts(record: Json) -> bool:
     return (is_observation or is_trace) and "request" not in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if record.get("type") == "GENERATION" and "embed" not in str(first(record, *_MODEL)):
         span = Span(
             first(record, *TIME),
@@ -40,7 +40,7 @@ def is_model_call(attributes: Json) -> bool:
     return attributes.get(f"{_PREFIX}type") == "generation" and not is_embedding
 
 
-def from_span(span: Span, attributes: Json, reading: Reading) -> Entry:
+def from_span(span: Span, attributes: Json, reading: ReadContext) -> Entry:
     fields = {key.removeprefix(_PREFIX): value for key, value in attributes.items()}
     fields |= {
         "model": fields.get("model.name"),
@@ -52,7 +52,7 @@ def from_span(span: Span, attributes: Json, reading: Reading) -> Entry:
     )
 
 
-def _entry(span: Span, fields: Json, reading: Reading) -> Entry:
+def _entry(span: Span, fields: Json, reading: ReadContext) -> Entry:
     given = decoded(fields.get("input"))
     if isinstance(given, str) and given and not given.startswith(("[", "{", "<truncated")):
         given = [{"role": "user", "content": given}]

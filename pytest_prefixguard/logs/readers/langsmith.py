@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers.traced import Span, body_of, entry_of, first
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at, listed, text_at
 from pytest_prefixguard.providers.responses import usage_of
@@ -14,7 +14,7 @@ def accepts(record: Json) -> bool:
     return "run_type" in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if record["run_type"] != "llm":
         return
     extra, inputs, outputs = (decoded(record.get(key)) for key in ("extra", "inputs", "outputs"))

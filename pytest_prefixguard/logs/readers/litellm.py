@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, ReadContext, decoded
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
 
@@ -19,7 +19,7 @@ def accepts(record: Json) -> bool:
     return "call_type" in record and "startTime" in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if not was_sent_to_a_model(record):
         return
     field = "input" if "responses" in str(record["call_type"]) else "messages"
@@ -37,7 +37,7 @@ def was_sent_to_a_model(record: Json) -> bool:
     return not (is_from_own_cache or NO_PROMPT_CACHE.search(kind) or _OTHER_CALLS.search(kind))
 
 
-def entry_of(record: Json, body: Json, path: str | None, reading: Reading) -> Entry:
+def entry_of(record: Json, body: Json, path: str | None, reading: ReadContext) -> Entry:
     reading.note("LiteLLM logs a call before it translates it, so the bytes sent may differ")
     model = str(record.get("model") or body.get("model") or "")
     request = reading.request({**body, "model": model}, path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import SORTED_KEYS, Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers import litellm
 from pytest_prefixguard.providers.base import Json, field_at
 from pytest_prefixguard.providers.responses import usage_of
@@ -15,7 +15,7 @@ def accepts(record: Json) -> bool:
     return is_a_row and litellm.accepts(record) and "model_parameters" not in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     if not litellm.was_sent_to_a_model(record):
         return
     body = decoded(record.get("proxy_server_request"))

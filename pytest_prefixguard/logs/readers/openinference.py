@@ -1,6 +1,6 @@
 """The attributes of OpenInference, which Arize Phoenix collects."""
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers.traced import (
     Span,
     body_of,
@@ -19,7 +19,7 @@ def is_model_call(attributes: Json) -> bool:
     return str(attributes.get("openinference.span.kind")).upper() == "LLM"
 
 
-def from_span(span: Span, attributes: Json, reading: Reading) -> Entry:
+def from_span(span: Span, attributes: Json, reading: ReadContext) -> Entry:
     given = decoded(attributes.get("input.value"))
     parameters = decoded(attributes.get("llm.invocation_parameters"))
     is_verbatim = isinstance(given, dict) and bool(text_at(given, "model", "modelId"))

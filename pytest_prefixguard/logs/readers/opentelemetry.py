@@ -4,7 +4,7 @@ import ast
 from contextlib import suppress
 from typing import Any
 
-from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import NO_PROMPT_CACHE, Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers.traced import Span, counted, entry_of, first, listed_under
 from pytest_prefixguard.providers.base import Json, field_at, listed
 
@@ -27,7 +27,7 @@ def is_model_call(attributes: Json) -> bool:
     return bool(model) and attributes.get("gen_ai.operation.name") in _MODEL_CALLS and not is_other
 
 
-def from_span(span: Span, attributes: Json, reading: Reading) -> Entry:
+def from_span(span: Span, attributes: Json, reading: ReadContext) -> Entry:
     fields = {key.removeprefix("gen_ai."): value for key, value in attributes.items()}
     response = {
         "id": fields.get("response.id"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import Entry, ReadContext, decoded
 from pytest_prefixguard.providers.base import Json, field_at
 
 TIME = ("timestamp",)
@@ -16,7 +16,7 @@ def has_a_call(record: Json) -> bool:
     return not record.keys().isdisjoint(("request", "body", "messages", "contents", "model"))
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     body, url = decoded(record.get("request") or record.get("body") or record), record.get("url")
     if request := reading.request(body, url):
         entry = reading.answered(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_prefixguard.logs.entry import Entry, Reading, decoded
+from pytest_prefixguard.logs.entry import Entry, ReadContext, decoded
 from pytest_prefixguard.logs.readers import langfuse, openinference, opentelemetry
 from pytest_prefixguard.logs.readers.traced import Span, first
 from pytest_prefixguard.providers.base import Json, field_at
@@ -17,7 +17,7 @@ def accepts(record: Json) -> bool:
     return is_span and "request" not in record and "body" not in record
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     attributes, context = _attributes(record), record.get("context") or {}
     status = field_at(record, "status.code") or field_at(record, "status.status_code")
     status = status or first(record, "status_code", "statusCode")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.cost.prices import Billing
-from pytest_prefixguard.logs.entry import Entry, Reading
+from pytest_prefixguard.logs.entry import Entry, ReadContext
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.base import Json
@@ -27,7 +27,7 @@ def accepts(record: Json) -> bool:
     return record.get("recorder") == "prefixguard"
 
 
-def read(record: Json, reading: Reading) -> Iterator[Entry]:
+def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
     from pytest_prefixguard.capture.trace import VERSION  # the recorder is slow to import
 
     if record["version"] not in range(1, VERSION + 1):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pytest_prefixguard.logs.billing import billing_of
-from pytest_prefixguard.logs.entry import Entry, Reading, SpanIds, decoded, seconds_or_none
+from pytest_prefixguard.logs.entry import Entry, ReadContext, SpanIds, decoded, seconds_or_none
 from pytest_prefixguard.providers import Request, Usage
 from pytest_prefixguard.providers.base import Json, dicts_in, field_at, listed, text_at
 from pytest_prefixguard.providers.responses import as_count, events_of, id_of, usage_of
@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 def entry_of(
     span: Span,
-    reading: Reading,
+    reading: ReadContext,
     *,
     model: str,
     body: Json | None,
@@ -63,7 +63,7 @@ def entry_of(
     )
 
 
-def _request(body: Json, model: str, reading: Reading) -> Request | None:
+def _request(body: Json, model: str, reading: ReadContext) -> Request | None:
     """The API is not guessed from the messages, since the guess could change between turns."""
     path = None
     if "messages" in body and "modelId" not in body and "toolConfig" not in body:

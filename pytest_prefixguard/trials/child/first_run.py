@@ -28,7 +28,9 @@ class CheckFiles:
         self._temporary_before = {
             name: states_in(folder) for name, folder in check.temporary_folders().items()
         }
-        self._system_before = states_in(isolation.layout.temporary) if check.talk else {}
+        self._system_before = (
+            states_in(isolation.layout.temporary) if check.conversation_check else {}
+        )
         self._is_first = True
         self._has_unseen_writes = False
         isolation.side_effects.clear()
@@ -57,7 +59,11 @@ class CheckFiles:
             originals = {isolation.layout.copy: ""}
             self.first_run.side_effect = effects[0]
             self.first_run.prefixes = tuple(prefix.masked((), originals) for prefix in prefixes)
-            self.first_run.conversation = talk.conversation if (talk := self._check.talk) else None
+            self.first_run.conversation = (
+                conversation_check.conversation
+                if (conversation_check := self._check.conversation_check)
+                else None
+            )
             self.first_run.files = self._temporary_changes()
 
     def written(self) -> tuple[dict[str, list[Change]], dict[str, Entry | None]]:

@@ -18,7 +18,7 @@ from pytest_prefixguard.mutations.git import stalling
 from pytest_prefixguard.mutations.git.commands import GitUse
 from pytest_prefixguard.sandbox import confinement
 from pytest_prefixguard.sandbox.paths import Layout
-from pytest_prefixguard.trials.child.bulletin import Bulletin
+from pytest_prefixguard.trials.child.shared_value import SharedValue
 from pytest_prefixguard.trials.child.subprocess_tracer import OrderedTrace, TraceOrder
 
 VARIABLE = "PREFIXGUARD_WORLD"
@@ -42,17 +42,17 @@ def log_of(layout: Layout) -> Path:
     return Path(layout.scratch, "subprocess-reads")
 
 
-def bulletin_of(layout: Layout) -> Bulletin[State]:
-    return Bulletin(Path(layout.scratch, "subprocess-world"))
+def shared_state_of(layout: Layout) -> SharedValue[State]:
+    return SharedValue(Path(layout.scratch, "subprocess-world"))
 
 
 class _Follower:
     def __init__(self, layout: Layout, sets_backwards: bool) -> None:
         self._log = os.open(log_of(layout), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        self._bulletin, self._trace = bulletin_of(layout), OrderedTrace(self._write)
+        self._shared_state, self._trace = shared_state_of(layout), OrderedTrace(self._write)
         self._link = Link.from_environment()
         self._git_times_out = False
-        state = self._bulletin.news()
+        state = self._shared_state.get_if_changed()
         assert state
         self._state = state
         world.install(world.World(state.clock.moment, state.clock.still_for, sets_backwards))
@@ -63,7 +63,7 @@ class _Follower:
         self._adopt(state)
 
     def catch_up(self) -> None:
-        if state := self._bulletin.news():
+        if state := self._shared_state.get_if_changed():
             self._adopt(state)
 
     def before_launch(self, launch: Launch) -> None:

@@ -37,10 +37,10 @@ class LongHistory:
     _origins: tuple[Origin, ...] = ()
 
     async def judge(self) -> Verdict:
-        talk, remark = await self._grow()
-        if not talk.has_asked():
+        live, remark = await self._grow()
+        if not live.has_asked():
             return Verdict(remarks=(remark,))
-        audited = audit_conversation(talk.conversation(), self.plan.options, self.normalise)
+        audited = audit_conversation(live.conversation(), self.plan.options, self.normalise)
         if finding := audited.finding:
             await self._grow(traces=finding)
             return Verdict(
@@ -62,20 +62,20 @@ class LongHistory:
         latest: Request | None = None
         evictions: list[int] = []
         last_turn = traces.position.turn if traces and traces.position else _MOST_TURNS
-        async with LiveConversation(self.plan, reply_share=_SHARE) as talk:
-            trace = TurnTrace(traces, talk) if traces else None
-            while (number := talk.turns_taken + 1) <= last_turn:
+        async with LiveConversation(self.plan, reply_share=_SHARE) as live:
+            trace = TurnTrace(traces, live) if traces else None
+            while (number := live.turns_taken + 1) <= last_turn:
                 self.heartbeat()
                 size = latest.prompt.tokens if latest else 0
                 padding = filler(max(round(_SHARE * size), _LEAST_PADDING), seed=1000 + number)
                 try:
                     with trace.during(number) if trace else nullcontext():
-                        await talk.turn(padding=padding if latest else "")
+                        await live.turn(padding=padding if latest else "")
                 except Exception as error:  # as when the agent refuses so long a message
-                    return talk, f"long-history ended at about {size:,} tokens: {describe(error)}"
-                if not talk.has_asked():
+                    return live, f"long-history ended at about {size:,} tokens: {describe(error)}"
+                if not live.has_asked():
                     continue
-                request = talk.largest_request()
+                request = live.largest_request()
                 if (
                     latest
                     and request.prompt.tokens < size * (1 + _SHARE / 2)
@@ -87,7 +87,7 @@ class LongHistory:
                     is_recent = evictions and number - evictions[-1] < _TURNS_AFTER_EVICTION
                     last_turn = min(last_turn, number + _TURNS_AFTER_EVICTION * bool(is_recent))
         self._origins = trace.origins() if trace else ()
-        return talk, ""
+        return live, ""
 
 
 def _without_text(requests: tuple[Request, ...]) -> tuple[Request, ...]:

@@ -17,7 +17,7 @@ from pytest_prefixguard.trials import comparing
 from pytest_prefixguard.trials.agent import NoConversation
 from pytest_prefixguard.trials.append_only import AuditedRun, audit_requests
 from pytest_prefixguard.trials.check import (
-    WATCH,
+    TRAFFIC,
     Check,
     ConversationCheck,
     Inputs,
@@ -50,7 +50,9 @@ class _MayBeLeftOver(Exception):
 class MutationRunner(Runner):
     """Changes the world around each render, and around each run of a marked test."""
 
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+    async def run_check(
+        self, item: pytest.Item, check: Check
+    ) -> tuple[tuple[Prefix, ...], Verdict]:
         if check.index in self._known or self._job.whole_tests:
             return await check.render(), self._known.get(check.index, Verdict())
         files = CheckFiles(self.isolation, check)
@@ -61,8 +63,10 @@ class MutationRunner(Runner):
                 files.after_run(prefixes)
             elif check.sharing:
                 prefixes, record = await self._judge_sharing(check, check.sharing, files)
-            elif check.talk:
-                prefixes, record = await self._judge_talk(item, check, check.talk, files)
+            elif check.conversation_check:
+                prefixes, record = await self._judge_conversation(
+                    item, check, check.conversation_check, files
+                )
             else:
                 prefixes, record = await self._judge_render(item, check, check.render, files)
         except BrokenMutation as error:
@@ -101,7 +105,9 @@ class MutationRunner(Runner):
         first = await sampler.sample(sampler.next_morning())
         files.after_run(rendered[0])
         self._record.moments[check.index] = sampler.start
-        record = await _judge(sampler, first, check.options, check.source, bool(check.talk))
+        record = await _judge(
+            sampler, first, check.options, check.source, bool(check.conversation_check)
+        )
         return rendered[0], record
 
     async def _judge_sharing(
@@ -114,15 +120,19 @@ class MutationRunner(Runner):
             finding = replace(finding, origins=await blame.by_tracing(finding.miss, again))
         return prefixes, CheckRecord(check.source, Verdict(in_run=finding))
 
-    async def _judge_talk(
-        self, item: pytest.Item, check: Check, talk: ConversationCheck, files: CheckFiles
+    async def _judge_conversation(
+        self,
+        item: pytest.Item,
+        check: Check,
+        conversation_check: ConversationCheck,
+        files: CheckFiles,
     ) -> tuple[tuple[Prefix, ...], CheckRecord]:
         normaliser = self._normaliser(item)
         normalise = partial(normaliser.one, options=check.options)
-        trial = TurnsTrial(talk, normalise, self._heartbeat, files)
+        trial = TurnsTrial(conversation_check, normalise, self._heartbeat, files)
         verdict = await trial.judge()
         in_run, across_turns = verdict.in_run, check.options.stable_across == "turns"
-        prefixes, record = await self._judge_render(item, check, talk.opening, files)
+        prefixes, record = await self._judge_render(item, check, conversation_check.opening, files)
         if first := files.first_prefixes:  # of an agent that no earlier one has left files to
             record.sample = Sample(normaliser(first, check.options))
             self._record.moments[check.index] = trial.first_moment
@@ -133,14 +143,22 @@ class MutationRunner(Runner):
         record.verdict = replace(
             record.verdict, findings=findings, in_run=in_run, example=verdict.example
         )
-        if not record.verdict.failed and long_history.applies(talk.plan):
+        if not record.verdict.failed and long_history.applies(conversation_check.plan):
             long = await long_history.LongHistory(
-                talk.plan, normalise, self._heartbeat, files.undo
+                conversation_check.plan, normalise, self._heartbeat, files.undo
             ).judge()
             record.verdict = replace(long, untouched=record.verdict.untouched)
-        if not record.verdict.failed and talk.conversation and resume.applies(talk.plan):
+        if (
+            not record.verdict.failed
+            and conversation_check.conversation
+            and resume.applies(conversation_check.plan)
+        ):
             record.handover = await resume.first_half(
-                talk.plan, talk.conversation, files, normaliser, self._heartbeat
+                conversation_check.plan,
+                conversation_check.conversation,
+                files,
+                normaliser,
+                self._heartbeat,
             )
         clock.move_to(clock.moment)
         return prefixes, record
@@ -219,22 +237,22 @@ class MutationRunner(Runner):
         if not first.prefixes:
             self._record.error = self._record.error or first.error
             return
-        watch = item.stash[WATCH]
+        traffic = item.stash[TRAFFIC]
         audited = self._audited(item)
         in_run = audited.finding
-        record = finish(_judge(sampler, first, watch.options, watch.source, bool(watch.sent)))
+        record = finish(_judge(sampler, first, traffic.options, traffic.source, bool(traffic.sent)))
         if in_run:
             in_run = finish(self._traced(item, sampler, in_run, audited.run.turns))
-        elif watch.options.stable_across == "turns" and watch.sent:
+        elif traffic.options.stable_across == "turns" and traffic.sent:
             in_run = self._finding_between_requests(item)
         record.verdict = replace(record.verdict, in_run=in_run)
         self._record.checks[WHOLE_TEST] = record
         self.isolation.restore(files_after)
 
     def _audited(self, item: pytest.Item) -> AuditedRun:
-        watch = item.stash[WATCH]
-        normalise = partial(self._normaliser(item).one, options=watch.options)
-        return audit_requests(watch.sent, watch.answers, watch.options, normalise)
+        traffic = item.stash[TRAFFIC]
+        normalise = partial(self._normaliser(item).one, options=traffic.options)
+        return audit_requests(traffic.sent, traffic.answers, traffic.options, normalise)
 
     async def _traced(
         self, item: pytest.Item, sampler: Sampler, finding: Finding, turns: Sequence[int]
@@ -245,7 +263,7 @@ class MutationRunner(Runner):
         clues, (request, earlier) = clues_for(finding.miss), finding.position[:2]
         sightings: list[Sighting] = []
         tracer = TracerWithSubprocesses(
-            clues, lambda: len(item.stash[WATCH].sent), sightings.append
+            clues, lambda: len(item.stash[TRAFFIC].sent), sightings.append
         )
         # An agent may set a breakpoint once, as it starts.
         wanted = {*range(turns[earlier], request + 1), *([0] if BREAKPOINTS in clues else [])}
@@ -257,7 +275,7 @@ class MutationRunner(Runner):
 
     def _finding_between_requests(self, item: pytest.Item) -> Finding | None:
         """A snapshot for each conversation is accepted, so change the world inside the test."""
-        options = item.stash[WATCH].options
+        options = item.stash[TRAFFIC].options
         for mutation in (m for m in options.for_renders if m not in (REPEAT, RESTART)):
             findings = (self._finding_under(item, mutation, window) for window in (0, 1))
             if (finding := next(findings)) and next(findings):

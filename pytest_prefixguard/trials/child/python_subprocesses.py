@@ -20,7 +20,7 @@ from pytest_prefixguard.mutations.clock import clock
 from pytest_prefixguard.mutations.git.state import git_state
 from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.trials.child import inside_subprocess, subprocess_tracer
-from pytest_prefixguard.trials.child.inside_subprocess import State, bulletin_of, log_of
+from pytest_prefixguard.trials.child.inside_subprocess import State, log_of, shared_state_of
 from pytest_prefixguard.trials.protocol import Setup
 
 
@@ -39,7 +39,7 @@ class Subprocesses:
         self._log, self._read_so_far = log_of(layout), 0
         self._unwatched = unwatched
         with unwatched():
-            self._bulletin = bulletin_of(layout)
+            self._shared_state = shared_state_of(layout)
         self._has_launched = False
         self._running: list[subprocess.Popen[Any]] = []
         self._known_reads: dict[reads.Read, None] = {}
@@ -65,7 +65,7 @@ class Subprocesses:
             self._recordings,
         )
         with self._unwatched():
-            self._bulletin.post(state)
+            self._shared_state.set(state)
 
     def _begin_recording(self) -> None:
         """The world has just been set up for a run or a turn."""

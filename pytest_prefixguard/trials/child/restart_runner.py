@@ -10,7 +10,7 @@ import pytest
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.check import WATCH, Check
+from pytest_prefixguard.trials.check import TRAFFIC, Check
 from pytest_prefixguard.trials.child import resume
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.isolation import Isolation
@@ -45,7 +45,9 @@ class RestartRunner(Runner):
         self._is_for_blame = not (setup.restart and setup.restart.is_probe)
         self._names_used: set[str] = set()
 
-    async def examine(self, item: pytest.Item, check: Check) -> tuple[tuple[Prefix, ...], Verdict]:
+    async def run_check(
+        self, item: pytest.Item, check: Check
+    ) -> tuple[tuple[Prefix, ...], Verdict]:
         known = self._known.get(check.index, Verdict())
         if self._job.whole_tests or check.sharing:
             return await check.render(), known
@@ -53,7 +55,11 @@ class RestartRunner(Runner):
             return await self._resume(item, check), known
         # The rest of the test matters only if a later check does.
         is_last = all(index <= check.index for index in self._known)
-        render = check.talk.opening if check.talk and is_last else check.render
+        render = (
+            check.conversation_check.opening
+            if check.conversation_check and is_last
+            else check.render
+        )
         try:
             with self._at_moment_of(check.index):
                 prefixes, sample = await self._render(item, check, render)
@@ -66,10 +72,10 @@ class RestartRunner(Runner):
         return prefixes, known
 
     async def _resume(self, item: pytest.Item, check: Check) -> tuple[Prefix, ...]:
-        if check.talk and (handover := self._handovers.get(check.index)):
+        if check.conversation_check and (handover := self._handovers.get(check.index)):
             files = CheckFiles(self.isolation, check)
             verdict = await resume.second_half(
-                check.talk.plan, handover, files, self._normaliser(item)
+                check.conversation_check.plan, handover, files, self._normaliser(item)
             )
             self._record.checks[check.index] = CheckRecord(check.source, verdict)
             files.undo()
@@ -107,8 +113,8 @@ class RestartRunner(Runner):
             names_used(is_wanted=self._is_for_blame) as self._names_used,
         ):
             sample = self._run_once(item)
-        if self._job.whole_tests and WATCH in item.stash:
-            self._keep(WHOLE_TEST, item.stash[WATCH].source, sample)
+        if self._job.whole_tests and TRAFFIC in item.stash:
+            self._keep(WHOLE_TEST, item.stash[TRAFFIC].source, sample)
 
     def _keep(self, index: int, source: reads.Place | None, sample: Sample) -> None:
         reads.collect_others()

@@ -41,11 +41,11 @@ async def first_half(
     files.undo()
     moment = _morning_without_midnight()
     clock.move_to(moment, still_for=0 if plan.options.uses("clock") else DAY)
-    async with LiveConversation(plan) as talk:
+    async with LiveConversation(plan) as live:
         for _ in range(half):
             heartbeat()
-            await talk.turn()
-        paused = talk.paused()
+            await live.turn()
+        paused = live.paused()
         paused = paused._replace(exchanges=list(paused.exchanges))
     return Handover(paused, moment, varied_from_birth(plan.options), normaliser, *files.written())
 
@@ -90,12 +90,12 @@ async def _go_on(
     files.take_over(handover)
     moves_clock = "clock" in handover.varied
     clock.move_to(handover.moment + STEP * moves_clock, still_for=0 if moves_clock else DAY)
-    async with LiveConversation(plan, resumes=handover.paused) as talk:
-        trace = TurnTrace(traces, talk) if traces else None
+    async with LiveConversation(plan, resumes=handover.paused) as live:
+        trace = TurnTrace(traces, live) if traces else None
         for _ in range(_TURNS_AFTER):
-            with trace.during(talk.turns_taken + 1) if trace else nullcontext():
-                await talk.turn()
-        return talk.conversation(), trace.origins() if trace else ()
+            with trace.during(live.turns_taken + 1) if trace else nullcontext():
+                await live.turn()
+        return live.conversation(), trace.origins() if trace else ()
 
 
 def _has_history(plan: Plan, conversation: Conversation, handover: Handover) -> bool:

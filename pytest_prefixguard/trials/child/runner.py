@@ -10,7 +10,7 @@ from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.replay import RecordedResponse
 from pytest_prefixguard.mutations.git.state import git_state
 from pytest_prefixguard.prefix import Prefix
-from pytest_prefixguard.trials.check import WATCH, Check, Render
+from pytest_prefixguard.trials.check import TRAFFIC, Check, Render
 from pytest_prefixguard.trials.child.isolation import Isolation
 from pytest_prefixguard.trials.fixture_scopes import WideFixtures
 from pytest_prefixguard.trials.protocol import CLEANING_UP, WORKING, Job, TestKey, TestRecord
@@ -22,7 +22,7 @@ OUTCOMES = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
 
 
 class Runner:
-    """A pytest plugin, and the examiner of the tests that it runs."""
+    """A pytest plugin, and the checker of the tests that it runs."""
 
     def __init__(self, isolation: Isolation, tell_parent: Callable[[str], None]) -> None:
         self.isolation = isolation
@@ -104,8 +104,8 @@ class Runner:
             item.config.option.randomly_seed += 1  # else every run would draw the same numbers
         with Capture(Mode.OFFLINE, replay=self._responses):
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
-        watch = item.stash.get(WATCH, None)
-        heads = self._normaliser(item)(watch.heads(), watch.options) if watch else ()
+        traffic = item.stash.get(TRAFFIC, None)
+        heads = self._normaliser(item)(traffic.heads(), traffic.options) if traffic else ()
         return self._sample_of_run(heads)
 
     def _sample_of_run(self, heads: tuple[Prefix, ...]) -> Sample:

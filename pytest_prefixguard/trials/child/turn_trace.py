@@ -10,14 +10,14 @@ from pytest_prefixguard.trials.results import Finding, Origin
 
 
 class TurnTrace:
-    def __init__(self, finding: Finding, talk: LiveConversation) -> None:
+    def __init__(self, finding: Finding, live: LiveConversation) -> None:
         assert finding.miss
         assert finding.position
         self._position, self._clues = finding.position, clues_for(finding.miss)
         self._sightings: list[Sighting] = []
         first = 0 if BREAKPOINTS in self._clues else self._position.earlier
         self._tracer = TracerWithSubprocesses(
-            self._clues, talk.requests_sent, self._sightings.append, first
+            self._clues, live.requests_sent, self._sightings.append, first
         )
 
     def during(self, turn: int) -> AbstractContextManager[None]:

@@ -27,7 +27,7 @@ _MOST_CALLS = 3
 _TURNS_AFTER = 4
 
 
-class Move(NamedTuple):
+class TurnPlan(NamedTuple):
     """One turn: how the world stands, and what the model does."""
 
     mutations: tuple[Mutation, ...]
@@ -59,13 +59,13 @@ class JudgedConversation(NamedTuple):
 class TurnsTrial:
     def __init__(
         self,
-        talk: ConversationCheck,
+        check: ConversationCheck,
         normalise: Normalise,
         heartbeat: Callable[[], None],
         files: CheckFiles,
     ) -> None:
-        plan = talk.plan
-        self._talk, self._plan, self._files = talk, plan, files
+        plan = check.plan
+        self._check, self._plan, self._files = check, plan, files
         self._normalise, self._heartbeat = normalise, heartbeat
         self.first_moment = 0
         self._moves_clock = plan.options.uses("clock")
@@ -76,24 +76,26 @@ class TurnsTrial:
         ]
 
     async def judge(self) -> Verdict:
-        verdict = await self._judged(self._usual_moves())
+        verdict = await self._judged(self._usual_steps())
         return await self._explored() if self._plan.explore and not verdict.failed else verdict
 
-    def _usual_moves(self) -> list[Move]:
+    def _usual_steps(self) -> list[TurnPlan]:
         together = tuple(mutation for mutation in self._mutations if not mutation.alone)
         worlds = [(), together, *((m,) for m in self._mutations if m.alone)]
-        return [Move(worlds[n % len(worlds)], self._plan.calls) for n in range(self._plan.turns)]
+        return [
+            TurnPlan(worlds[n % len(worlds)], self._plan.calls) for n in range(self._plan.turns)
+        ]
 
-    async def _judged(self, moves: Sequence[Move]) -> Verdict:
-        held = await self._hold(moves, self._moves_clock)
+    async def _judged(self, steps: Sequence[TurnPlan]) -> Verdict:
+        judged = await self._converse(steps, self._moves_clock)
         if not self.first_moment:
-            self.first_moment, self._talk.conversation = held.moment, held.conversation
-            self._files.after_run(self._talk.first_prefix())
-        return await self._explained(held, moves) if held.failed else Verdict()
+            self.first_moment, self._check.conversation = judged.moment, judged.conversation
+            self._files.after_run(self._check.first_prefix())
+        return await self._explained(judged, steps) if judged.failed else Verdict()
 
-    async def _hold(
+    async def _converse(
         self,
-        moves: Sequence[Move],
+        steps: Sequence[TurnPlan],
         moves_clock: bool,
         *,
         other_window: bool = False,
@@ -102,15 +104,15 @@ class TurnsTrial:
         """With `traces`, the conversation is held to find the line that is to blame for that."""
         samples: list[Sample] = []
         self._files.undo()
-        async with LiveConversation(self._plan) as talk:
-            trace = TurnTrace(traces, talk) if traces else None
+        async with LiveConversation(self._plan) as live:
+            trace = TurnTrace(traces, live) if traces else None
 
             async def take() -> Sample:
                 self._heartbeat()
-                move = moves[len(samples)]
+                step = steps[len(samples)]
                 try:
                     with trace.during(len(samples) + 1) if trace else nullcontext():
-                        await talk.turn(move.calls, at_once=move.at_once)
+                        await live.turn(step.calls, at_once=step.at_once)
                 except Exception as error:
                     if not samples:
                         raise
@@ -119,38 +121,38 @@ class TurnsTrial:
 
             sampler = Sampler(take, still_for=0 if moves_clock else DAY)
             morning = sampler.next_morning(other_window=other_window)
-            for number, move in enumerate(moves):
+            for number, step in enumerate(steps):
                 later = (STEP - _FIRST_PAUSE) * (number - 1) // max(self._plan.turns - 2, 1)
                 passed = _FIRST_PAUSE + later if number and moves_clock else 0
-                samples.append(await sampler.sample(morning + passed, move.mutations))
+                samples.append(await sampler.sample(morning + passed, step.mutations))
                 if samples[-1].error:
                     return JudgedConversation(None, samples, None, morning)
-            conversation = talk.conversation()
+            conversation = live.conversation()
         finding = audit_conversation(conversation, self._plan.options, self._normalise).finding
         if finding and trace:
             finding = replace(finding, origins=trace.origins())
         return JudgedConversation(conversation, samples, finding, morning)
 
-    async def _explained(self, held: JudgedConversation, moves: Sequence[Move]) -> Verdict:
+    async def _explained(self, judged: JudgedConversation, steps: Sequence[TurnPlan]) -> Verdict:
         """Hold the conversation again, as far as its fault, under one mutation at a time."""
-        finding = held.finding
-        turn = finding.position.turn if finding and finding.position else len(held.samples)
+        finding = judged.finding
+        turn = finding.position.turn if finding and finding.position else len(judged.samples)
         # Some faults are told from their harmless look-alikes only by the turns that follow.
-        moves = moves[: turn + _TURNS_AFTER] if finding else moves[:turn]
+        steps = steps[: turn + _TURNS_AFTER] if finding else steps[:turn]
         culprit = None
         for suspect in (None, *([CLOCK] if self._moves_clock else []), *self._mutations):
-            alone = [m._replace(mutations=tuple(set(m.mutations) & {suspect})) for m in moves]
+            alone = [m._replace(mutations=tuple(set(m.mutations) & {suspect})) for m in steps]
             moves_clock = self._moves_clock and suspect is not None
-            again = await self._hold(alone, moves_clock, traces=None if suspect else finding)
-            if again.has_fault_of(held):
+            again = await self._converse(alone, moves_clock, traces=None if suspect else finding)
+            if again.has_fault_of(judged):
                 culprit = suspect
                 break
             if suspect is None and finding and finding.difference and self._moves_clock:
                 # One window holds a midnight in some zone, so a difference must show in both.
-                other = await self._hold(moves, moves_clock=True, other_window=True)
-                if not other.has_fault_of(held):
-                    return await self._without_midnight(held)
-        sample = held.samples[turn - 1]
+                other = await self._converse(steps, moves_clock=True, other_window=True)
+                if not other.has_fault_of(judged):
+                    return await self._without_midnight(judged)
+        sample = judged.samples[turn - 1]
         if finding is None:
             name = culprit.name if culprit else "no mutation"
             error = f"in turn {turn}, {sample.error}"
@@ -159,33 +161,33 @@ class TurnsTrial:
             origins = again.finding.origins if again.finding else ()
             return Verdict(in_run=replace(finding, origins=origins))
         if not (origins := guess_origin(sample, culprit.reads)):
-            traced = (await self._hold(alone, moves_clock, traces=finding)).finding
+            traced = (await self._converse(alone, moves_clock, traces=finding)).finding
             origins = traced.origins if traced else ()
         return Verdict(in_run=with_mutation(finding, culprit, origins))
 
-    async def _without_midnight(self, held: JudgedConversation) -> Verdict:
+    async def _without_midnight(self, judged: JudgedConversation) -> Verdict:
         """The fault was a date. Whatever the other window shows is no date, as it has no twin."""
-        moves = self._usual_moves()
-        other = await self._hold(moves, moves_clock=True, other_window=True)
-        self._talk.conversation = other.conversation or held.conversation
-        if other.finding and not (await self._hold(moves, moves_clock=False)).failed:
+        steps = self._usual_steps()
+        other = await self._converse(steps, moves_clock=True, other_window=True)
+        self._check.conversation = other.conversation or judged.conversation
+        if other.finding and not (await self._converse(steps, moves_clock=False)).failed:
             return Verdict()
         return Verdict(in_run=other.finding)
 
     async def _explored(self) -> Verdict:
-        async def fails(moves: list[Move]) -> JudgedConversation | None:
-            held = await self._hold(moves, self._moves_clock)
-            if held.finding and held.finding.difference and self._moves_clock:
-                other = await self._hold(moves, moves_clock=True, other_window=True)
-                return held if other.has_fault_of(held) else None
-            return held if held.failed else None
+        async def fails(steps: list[TurnPlan]) -> JudgedConversation | None:
+            judged = await self._converse(steps, self._moves_clock)
+            if judged.finding and judged.finding.difference and self._moves_clock:
+                other = await self._converse(steps, moves_clock=True, other_window=True)
+                return judged if other.has_fault_of(judged) else None
+            return judged if judged.failed else None
 
         found = await smallest_failure(self._conversations(), self._plan.explore, fails)
         if found is None:
             return Verdict()
-        moves, held = found
-        verdict = await self._explained(held, moves)
-        example = tuple(f"turn {number}: {move}" for number, move in enumerate(moves, 1))
+        steps, judged = found
+        verdict = await self._explained(judged, steps)
+        example = tuple(f"turn {number}: {step}" for number, step in enumerate(steps, 1))
         return replace(verdict, example=example)
 
     def _conversations(self) -> Any:
@@ -195,29 +197,29 @@ class TurnsTrial:
             return st.lists(st.sampled_from(items), **options).map(tuple) if items else st.just(())
 
         mutations = some(self._mutations, max_size=1)
-        move = st.builds(
-            Move,
+        step = st.builds(
+            TurnPlan,
             mutations,
             some(self._plan.calls, max_size=_MOST_CALLS),
             st.booleans().map(lambda apart: not apart),
         )
-        return st.lists(move, min_size=2, max_size=self._plan.turns)
+        return st.lists(step, min_size=2, max_size=self._plan.turns)
 
     async def judge_later_heads(self) -> Verdict:
         """Treat each further turn of one agent as a render, and so find what moves its head."""
         self._files.undo()
-        async with LiveConversation(self._plan) as talk:
-            await talk.turn()
+        async with LiveConversation(self._plan) as live:
+            await live.turn()
 
             async def take() -> Sample:
                 self._heartbeat()
                 try:
-                    await talk.turn()
+                    await live.turn()
                 except NoConversation:
                     raise
                 except Exception as error:
                     return failed_sample(error)
-                return Sample((self._normalise(head(talk.conversation().requests[-1])),))
+                return Sample((self._normalise(head(live.conversation().requests[-1])),))
 
             sampler = Sampler(take)
             first = await sampler.sample(sampler.next_morning())

@@ -69,7 +69,7 @@ def test_last_system_block_with_a_breakpoint_in_the_messages(prefixguard):
 
 
 @breaks("clock")
-def test_last_system_block_with_a_top_level_marker(prefixguard):
+def test_last_system_block_with_a_top_level_breakpoint(prefixguard):
     prefixguard.assert_stable(lambda: claude(system=[text(RULES, **MARK), text(now())], **MARK))
 
 
@@ -197,7 +197,7 @@ def test_time_after_the_last_breakpoint(prefixguard):
 
 
 @holds
-def test_throwaway_message_after_the_last_marker(prefixguard):
+def test_throwaway_message_after_the_last_breakpoint(prefixguard):
     prefixguard.assert_stable(lambda: claude(messages=[user([text("Hi", **MARK)]), user(now())]))
 
 
@@ -250,7 +250,7 @@ def test_order_and_spacing_of_the_envelope(prefixguard):
 
 
 @holds
-def test_marker_that_moves_forward(prefixguard):
+def test_breakpoint_that_moves_forward(prefixguard):
     marks = itertools.cycle([({}, MARK), (MARK, MARK)])
 
     def render():

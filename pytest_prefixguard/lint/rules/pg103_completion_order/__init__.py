@@ -1,11 +1,11 @@
 from pytest_prefixguard.lint.rules.pg103_completion_order import tasks
 from pytest_prefixguard.lint.rules.rule import PREFIX, Rule
 from pytest_prefixguard.lint.taint import volatility
-from pytest_prefixguard.lint.taint.hooks import Hooks, Reading
+from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
 
 
-def _fires(reading: Reading) -> bool:
-    path = reading.path[1:] if reading.function == "wait" else reading.path  # (done, pending)
+def _fires(use: SourceUse) -> bool:
+    path = use.path[1:] if use.function == "wait" else use.path  # (done, pending)
     return path in ((), ("[order]",))
 
 

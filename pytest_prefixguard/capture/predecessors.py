@@ -17,13 +17,13 @@ class Turn(NamedTuple):
     number: int = 0
 
 
-class Lineage(NamedTuple):
+class RequestLinks(NamedTuple):
     predecessors: list[int | None]
     main: list[int]
     """The requests of the conversation itself, without those of sub-agents and side calls."""
 
 
-def lineage_of(exchanges: Sequence[Exchange], turns: Sequence[Turn]) -> Lineage:
+def link_requests(exchanges: Sequence[Exchange], turns: Sequence[Turn]) -> RequestLinks:
     scripted = defaultdict(list)  # replies without a number are known by their text
     for index, exchange in enumerate(exchanges):
         if exchange.reply.text and not NONCE.search(exchange.reply.text):
@@ -40,7 +40,7 @@ def lineage_of(exchanges: Sequence[Exchange], turns: Sequence[Turn]) -> Lineage:
             # Nothing here continues the conversation: its history or its prompt was replaced.
             earlier = _own_request(exchanges, found, before, first=False)
             found[_own_request(exchanges, found, turn, first=True)] = earlier
-    return Lineage(found, _main_line(exchanges, found, turns))
+    return RequestLinks(found, _main_line(exchanges, found, turns))
 
 
 def _carried(

@@ -11,7 +11,7 @@ T = TypeVar("T")
 _COUNTER_BYTES = 8
 
 
-class Bulletin(Generic[T]):
+class SharedValue(Generic[T]):
     """A counter in shared memory tells of news, so looking for it takes no system call."""
 
     def __init__(self, path: Path) -> None:
@@ -22,14 +22,14 @@ class Bulletin(Generic[T]):
         with counter.open("r+b") as file:
             self._counter = mmap.mmap(file.fileno(), _COUNTER_BYTES)
 
-    def post(self, value: T) -> None:
+    def set(self, value: T) -> None:
         with self._lock:
             draft = self._path.with_suffix(".draft")
             draft.write_bytes(pickle.dumps(value))
             draft.replace(self._path)
             self._counter[:] = (int.from_bytes(self._counter[:]) + 1).to_bytes(_COUNTER_BYTES)
 
-    def news(self) -> T | None:
+    def get_if_changed(self) -> T | None:
         if (count := self._counter[:]) == self._seen:
             return None
         self._seen = count
