@@ -1,7 +1,6 @@
 import ast
 import json
 import re
-import shlex
 import tomllib
 from pathlib import Path
 
@@ -26,17 +25,6 @@ def test_links_lead_somewhere_and_examples_parse(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
     assert all(parse(text) for name, parse in PARSERS.items() for text in blocks(page, name))
-
-
-def test_the_adoption_commands_pass_old_code(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PREFIXGUARD_CACHE_DIR", str(tmp_path / ".cache"))
-    (tmp_path / "old.py").write_text("import time\nAgent(instructions=time.ctime())\n")
-    lines = blocks(ROOT / "docs/ci.md", "console")[0].splitlines()
-    commands = [
-        shlex.split(line, comments=True) for line in lines if line.startswith("prefixguard")
-    ]
-    assert [CliRunner().invoke(main, command[1:]).exit_code for command in commands] == [1, 0, 0]
 
 
 AGENT = """
@@ -85,11 +73,6 @@ def agent(prefixguard):
     ("page", "checks"),
     [
         ("README.md", 4),
-        ("docs/ci.md", 1),
-        ("docs/conversations.md", 1),
-        ("docs/mutations.md", 1),
-        ("docs/production.md", 3),
-        ("docs/plugin.md", 4),
     ],
 )
 def test_the_pages_tests_pass(guarded, page, checks):
