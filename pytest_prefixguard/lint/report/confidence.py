@@ -16,7 +16,8 @@ from pytest_prefixguard.lint.taint.solver import Solver, fact
 _IMPORTS_A_TOOLKIT = re.compile(r"(?:from|import) (?:textual|tkinter|PyQt\d|PySide\d)\b")
 _NEARBY = 4  # functions
 _TEST = re.compile(
-    r"(?:^|/)(?:(?:\w+[_-])?tests|test)/|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.\w+$"
+    r"(?:^|/)(?:(?:\w+[_-])?tests|test|benchmarks?)/"
+    r"|(?:^|/)(?:test_[^/]*|[^/]*_(?:test|benchmark)|tests|conftest)\.\w+$"
 )
 
 

@@ -1,13 +1,15 @@
 """Findings at one sink that a maintainer would take for one fault, or would not read yet."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator
 
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.resolve.project import Project
-from pytest_prefixguard.lint.syntax.outline import Scope
+from pytest_prefixguard.lint.syntax.outline import Scope, Statement
 from pytest_prefixguard.lint.syntax.place import Place
 
 _ONE_EDIT_FOR_A_FUNCTION = frozenset({"PG006", "PG007", "PG201", "PG202", "PG203"})
+_ASSIGNS = re.compile(r"(\w+)\s*=(?!=)")
 _FAR_STEPS = 12
 _FAR_BEHIND = "the flow is long, and a much nearer value changes the same prompt anyway"
 
@@ -40,17 +42,30 @@ def _joined(findings: list[Finding], project: Project) -> Iterator[Finding]:
 
 
 def _fault(finding: Finding, project: Project) -> Hashable:
+    statement = _statement_at(finding.source, project)
+    function = _function_of(statement)
     if finding.code not in _ONE_EDIT_FOR_A_FUNCTION:
-        return finding
-    function = _function_at(finding.source, project)
+        # `now = ...` in `try` and again in `except` is one value.
+        variable = (
+            statement
+            and statement.parent.keyword in ("try", "except")
+            and _ASSIGNS.match(statement.code)
+        )
+        is_clock = finding.code == "PG001" and function
+        return (finding.confidence, function, variable[1]) if variable and is_clock else finding
     # Values that the sink's own function puts in are separate edits, and easily told apart.
-    is_direct = finding.code.startswith("PG0") and function is _function_at(finding.sink, project)
+    is_direct = finding.code.startswith("PG0") and function is _function_of(
+        _statement_at(finding.sink, project)
+    )
     return (
         finding if is_direct or function is None else (finding.code, finding.confidence, function)
     )
 
 
-def _function_at(place: Place, project: Project) -> Scope | None:
+def _statement_at(place: Place, project: Project) -> Statement | None:
     file = project.by_name.get(place.path)
-    scope = file.module.at(file.offset_of(place)).scope if file else None
-    return scope if scope and scope.keyword == "def" else None
+    return file.module.at(file.offset_of(place)) if file else None
+
+
+def _function_of(statement: Statement | None) -> Scope | None:
+    return statement.scope if statement and statement.scope.keyword == "def" else None
