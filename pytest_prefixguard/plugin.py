@@ -134,7 +134,7 @@ def pytest_runtest_makereport(
 @pytest.fixture
 def prefixguard(request: pytest.FixtureRequest) -> PrefixGuard:
     """Check that a prompt prefix stays the same while the world changes around it."""
-    return _session(request.config).guard(request.node).fixture(request)
+    return _session(request.config).fixture(request)
 
 
 class _Summary:

@@ -19,7 +19,7 @@ _RECENT = 8  # earlier requests of the same agent with which one is compared
 
 
 def misses(run: Run) -> Iterator[tuple[int, int, Miss]]:
-    """Each with the index of its request and of the earlier one."""
+    """Yield each miss, with the index of its request and of the earlier one."""
     by_agent = defaultdict(list)
     for index, agent in enumerate(run.agents):
         by_agent[agent].append(index)
@@ -50,7 +50,10 @@ def _by_conversation_served(run: Run, own: list[int]) -> list[dict[int, int]]:
 
 
 def _changing_heads(run: Run, turns: dict[int, int]) -> Iterator[tuple[int, int, Miss]]:
-    """Helpers may share most of a prompt, but each of them has the same one whenever it runs."""
+    """Find sub-agents and side calls whose tools or system prompt change between turns.
+
+    Helpers may share most of a prompt, but each of them has the same one whenever it runs.
+    """
     openings = [index for index in turns if run.predecessors[index] is None and index]
     turns_of: dict[Prefix, set[int]] = defaultdict(set)
     for index in turns if len(openings) > 1 else ():

@@ -1,4 +1,4 @@
-"""Which misses of a run fail a test. The judge finds each miss; this weighs it in its run."""
+"""Decide which misses fail a test. `judge` finds each miss, and this looks at its whole run."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Audit:
     accepted: list[Judged] = field(default_factory=list)
     """Misses that are the price of something that the agent means to do."""
     doubts: list[Judged] = field(default_factory=list)
-    """What may miss, depending on the provider or the gateway."""
+    """Warnings: what may miss, depending on the provider or the gateway."""
 
 
 def audit(run: Run, tolerance: Tolerance) -> Audit:
@@ -55,7 +55,7 @@ class _Auditor:
         run, tolerance = self._run, self._tolerance
         for index, earlier in enumerate(run.predecessors):
             if earlier is None:
-                self._weigh_opening(index)
+                self._judge_opening(index)
             elif miss := run.misses.get(index):
                 self._weigh(Judged(index, earlier, miss))
             elif doubt := breakpoints.lookback_overrun(
@@ -73,8 +73,8 @@ class _Auditor:
         self._result.faults.sort(key=lambda fault: fault.request)
         return self._result
 
-    def _weigh_opening(self, index: int) -> None:
-        """It continues no request, but it may send the history of one again."""
+    def _judge_opening(self, index: int) -> None:
+        """Judge a request that continues no other, but may send another's history again."""
         run = self._run
         if refused := breakpoints.refused(run.requests[index]):
             self._fail(Judged(index, index, priced(refused, run.sent[index], run.sent[index])))
@@ -87,7 +87,7 @@ class _Auditor:
             if self._has_dropped_prompt(index, source):
                 self._fail(Judged(index, source, miss))
             elif run.agents[source] != run.agents[index] or a.model != b.model:
-                self._weigh_handoff(Judged(index, source, miss))
+                self._judge_handoff(Judged(index, source, miss))
             elif is_fork and self._is_stated_compaction(index, source):
                 self._accept(Judged(index, source, miss), "compaction")
             elif is_fork and miss.cause != Cause.HISTORY_REWRITTEN:
@@ -116,7 +116,7 @@ class _Auditor:
             (self._fail if is_fault else self._result.doubts.append)(judged)
         # A prompt that is dropped, as `instructions` can be, is no handoff.
         elif run.agents[index] != run.agents[judged.earlier] and system_of(run.requests[index]):
-            self._weigh_handoff(judged)
+            self._judge_handoff(judged)
         elif miss.advice == "first-image" and not self._had_image(judged):
             self._accept(judged, "first image")
         elif miss.cause == Cause.HISTORY_REWRITTEN and miss.difference:
@@ -130,8 +130,11 @@ class _Auditor:
             for each in self._result.accepted
         )
 
-    def _weigh_handoff(self, judged: Judged) -> None:
-        """A prompt that is new on every turn, such as one made of retrieved text, is no handoff."""
+    def _judge_handoff(self, judged: Judged) -> None:
+        """Accept or fail a history that is sent under another prompt.
+
+        A prompt that is new on every turn, such as one made of retrieved text, is no handoff.
+        """
         run, index = self._run, judged.request
         same_turn = [
             n for n in range(judged.earlier + 1) if run.turns[n] == run.turns[judged.earlier]

@@ -25,7 +25,10 @@ def is_fault(run: Run, index: int, miss: Miss, tolerance: Tolerance) -> bool:
 
 
 def can_be_told(miss: Miss, tolerance: Tolerance) -> bool:
-    """Allowed blocks are left out of a request, so a breakpoint may seem to cover little."""
+    """Whether the miss can be trusted.
+
+    Allowed blocks are left out of a request, so a breakpoint may seem to cover little.
+    """
     return miss.cause != Cause.BREAKPOINT or miss.advice == "no-marker" or not tolerance.allow
 
 
@@ -39,7 +42,10 @@ def is_reported_as_read(run: Run, index: int, miss: Miss, tolerance: Tolerance) 
 
 
 def _has_stopped_moving(run: Run, index: int, miss: Miss, own: list[int]) -> bool:
-    """A breakpoint on a fixed opening was never meant to move, and another may move in steps."""
+    """Whether a breakpoint that used to follow the history has stopped.
+
+    A breakpoint on a fixed opening was never meant to move, and another may move in steps.
+    """
     if len(set(breakpoints.history_positions([run.requests[n] for n in own]))) < 2:
         return False
     if "tool results" in miss.detail:

@@ -23,13 +23,13 @@ def needs_breakpoints(request: Request) -> bool:
 
 
 def have_none(requests: Sequence[Request]) -> bool:
-    """The provider caches only up to a breakpoint, and no request sets one."""
+    """Whether the provider caches only up to a breakpoint, and no request sets one."""
     needing = list(filter(needs_breakpoints, requests))
     return bool(needing) and not any(map(breakpoints_of, needing))
 
 
 def refused(request: Request) -> Miss | None:
-    """The provider would answer with an error."""
+    """Return a miss if the provider would reject the request's breakpoints."""
     if not needs_breakpoints(request):
         return None
     marked = [block for block in request.prompt.blocks if block.breakpoint]
@@ -81,7 +81,7 @@ def _shorter_lifetime(before: Request, after: Request, last: int, new: list[int]
 
 
 def _left_behind(before: Request, after: Request, old: list[int], new: list[int]) -> Miss | None:
-    """A breakpoint at the end of a user's turn is meant to move on with the history."""
+    """Return a miss if a breakpoint stays at the end of an old turn as the history grows."""
     blocks, last = after.prompt.blocks, new[-1]
     ends_turn = blocks[last].role != "assistant" and all(
         block.role == "assistant" for block in blocks[last + 1 : last + 2]

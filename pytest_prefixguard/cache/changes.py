@@ -28,7 +28,7 @@ _SPACING = re.compile(r"\s|\\[nt]")
 
 
 def find_change(before: Request, after: Request) -> Miss | None:
-    """`after` must begin with all that `before` had cached."""
+    """Return a miss unless `after` begins with all that `before` had cached."""
     if before.inherits_head or after.inherits_head:
         return None
     old, new = _comparable(before, after)
@@ -50,7 +50,7 @@ def find_change(before: Request, after: Request) -> Miss | None:
 
 
 def altered_reasoning(before: Sent, after: Request) -> Miss | None:
-    """The provider knows its reasoning only as it sent it, and leaves any other version out."""
+    """Return a miss if a reasoning item is replayed with changes, since the provider ignores it."""
     if not before.reasoning or after.continues:
         return None
     reply = after.prompt.blocks[repeated_length(before.request, after) : newest_turn(after)]
@@ -65,7 +65,10 @@ def altered_reasoning(before: Sent, after: Request) -> Miss | None:
 
 
 def shape_flip(before: Request, after: Request) -> Miss | None:
-    """Only some gateways tell a string from a list with one part."""
+    """Return a miss if a message changed between a string and a list.
+
+    Only some gateways tell a string from a list with one part.
+    """
     sent = before.prompt.blocks[-1].label.partition("[")[2].partition("]")[0]
     flipped = [i for i in before.in_parts ^ after.in_parts if sent.isdecimal() and i <= int(sent)]
     if not flipped:
@@ -82,7 +85,7 @@ def have_same_words(old: str, new: str) -> bool:
 
 @lru_cache(maxsize=2)
 def _sum_of_letters(text: str) -> int:
-    """No change of order alters it, and it is far quicker than splitting a text into words."""
+    """Return a checksum that ignores order. It is far quicker than splitting a text into words."""
     return adler32(encode(text).translate(None, _NO_LETTERS)) & 0xFFFF
 
 
@@ -198,7 +201,7 @@ def _is_clipped(old: str, new: str) -> bool:
 
 
 def _is_thinned(blocks: Sequence[Block], start: int, end: int) -> bool:
-    """Whether to drop those blocks takes only attachments, or only a part of one message."""
+    """Whether dropping those blocks removes only attachments, or only a part of one message."""
     dropped = blocks[start:end]
     leaves_a_part = dropped[0].continues_message or blocks[end].continues_message
     is_one_message = all(block.continues_message for block in dropped[1:])

@@ -19,7 +19,7 @@ Texts = tuple[str, ...]
 
 
 class _Seen(NamedTuple):
-    """A request, with what grouping asks of it again and again."""
+    """A request, with the values that grouping needs from it more than once."""
 
     request: Request
     system: str
@@ -61,7 +61,7 @@ class _Seen(NamedTuple):
 
 
 class Conversations:
-    """Conversations are numbered from 0. Only the latest request of each is kept."""
+    """Assigns requests to conversations, numbered from 0. It keeps the latest request of each."""
 
     def __init__(self) -> None:
         self._latest: dict[int, _Seen] = {}  # the most recently used last
@@ -69,7 +69,10 @@ class Conversations:
         self._count = 0
 
     def place(self, request: Request, known: int | None = None, *, has_id: bool = False) -> int:
-        """With `has_id`, all requests came under one id, so only a sub-agent starts another."""
+        """Return the number of the request's conversation.
+
+        With `has_id`, all requests came under one id, so only a sub-agent starts another.
+        """
         seen = _Seen.of(request)
         number = self._choose(seen) if known is None else known
         if number is None and has_id:
@@ -154,7 +157,7 @@ def predecessors(requests: Sequence[Request]) -> list[int | None]:
 
 
 def _detach_forks(requests: Sequence[Request], found: list[int | None]) -> None:
-    """A request with another head, which nothing continues, may be a fork."""
+    """Unlink forks: requests with other tools, prompt or model, which nothing continues."""
     heads = [head(request) for request in requests]
     fork_heads = set()
     for index, parent in enumerate(found):

@@ -1,4 +1,4 @@
-"""What was sent before, and sent again, and not read from the cache, and why.
+"""Find the tokens that were sent twice and not read from the cache, and the cause.
 
 The plugin, `diff` and `analyze` all ask `judge`, so they agree on each cause and token count.
 """
@@ -19,7 +19,7 @@ NEARLY_ALL = 0.98
 
 
 def judge(before: Sent, after: Sent) -> Miss | None:
-    """None if `after` reads all that it can of `before`, the request that it continues."""
+    """Return what `after` fails to read of `before`, which it continues; None if nothing."""
     if after.is_reported and after.usage.read >= NEARLY_ALL * before.usage.input_tokens:
         return None  # whatever changed cost nothing
     miss = (
@@ -33,7 +33,10 @@ def judge(before: Sent, after: Sent) -> Miss | None:
 
 
 def judge_pair(before: Request, after: Request) -> Miss | None:
-    """For two requests of which nothing else is known. The first one's history was sent in turn."""
+    """Judge two requests alone.
+
+    The first one's history is assumed to have been sent turn by turn.
+    """
     cache = CacheReplay()
     first = Sent(before, cache.send(before))
     cache.assume_earlier_turns(before)
@@ -56,7 +59,10 @@ def priced(miss: Miss, before: Sent, after: Sent) -> Miss:
 
 
 def _tokens_repeated(miss: Miss, before: Sent, after: Sent) -> int:
-    """A new turn is no loss, and neither is a tail that the earlier request did not cache."""
+    """Count the tokens that `after` could have read.
+
+    A new turn is no loss, and neither is a tail that the earlier request did not cache.
+    """
     earlier = before.usage.input_tokens
     if miss.difference and miss.cause != Cause.NOT_SHARED:
         earlier = _share_of(before, cached_length(before.request))
@@ -80,7 +86,7 @@ def is_alive(earlier: Sent, time: float | None) -> bool:
 
 
 def _lifetime(request: Request) -> int:
-    """That of its last entry, which is the shortest."""
+    """Return the lifetime of the request's last cache entry, which is its shortest."""
     return lifetime_at(request, max(breakpoints_of(request), default=0))
 
 

@@ -19,7 +19,7 @@ _CONTENT = attrgetter("section", "role", "continues_message", "text")
 
 
 class CacheReplay:
-    """Token counts are estimates."""
+    """A simulated cache. Its token counts are estimates."""
 
     def __init__(self, *, has_minimum: bool = True) -> None:
         self._has_minimum = has_minimum
@@ -30,7 +30,10 @@ class CacheReplay:
         """For each block of the latest request, the key of the entry that would end with it."""
 
     def send(self, request: Request, now: float = 0, minimum: int | None = None) -> Usage:
-        """`minimum`, in estimated tokens, replaces the one that is published for the model."""
+        """Simulate one request, and return its usage.
+
+        `minimum`, in estimated tokens, replaces the one that is published for the model.
+        """
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = self.latest_keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))[1:]
         tokens = request.prompt.running_tokens
@@ -61,7 +64,7 @@ class CacheReplay:
         return Usage(tokens[-1] if blocks else 0, read, written, written_1h=written_1h)
 
     def assume_earlier_turns(self, request: Request) -> None:
-        """Store what the requests that led up to this one would have, were they marked like it."""
+        """Store the entries of this request's earlier turns, given the same breakpoints."""
         blocks, rules = request.prompt.blocks, rules_for(request.api, request.model)
         keys = list(accumulate(map(_CONTENT, blocks), _chain, initial=0))
         tokens, expiry = request.prompt.running_tokens, lifetime_of(request)
@@ -79,7 +82,10 @@ class CacheReplay:
     def _read_partly(
         self, blocks: tuple[Block, ...], keys: list[int], last_hit: int, now: float, expiry: float
     ) -> int:
-        """An automatic cache also reads the start of a changed block, near either end."""
+        """Count what an automatic cache reads, including the unchanged start of a changed block.
+
+        That is tracked only for blocks near either end of the request.
+        """
         opening, tokens = first_message(blocks) + 1, 0
         is_shared, end_start = True, max(opening, len(blocks) - _BLOCKS_AT_THE_END)
         for index, block in enumerate(blocks):
@@ -119,7 +125,10 @@ def lifetime_of(request: Request) -> int:
 
 
 def lifetime_at(request: Request, index: int) -> int:
-    """That of the entry which ends with a block. The first breakpoint from there on sets it."""
+    """Return an entry's lifetime.
+
+    That of the entry which ends with a block. The first breakpoint from there on sets it.
+    """
     marked = (block.breakpoint for block in request.prompt.blocks[index:] if block.breakpoint)
     asked = next(marked, request.lifetime)
     return LIFETIMES.get(asked, rules_for(request.api, request.model).lifetime)

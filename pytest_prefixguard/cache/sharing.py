@@ -20,7 +20,7 @@ _FEW_TOKENS = 16  # that may stand behind the part that is read, such as a quest
 def first_unshared(
     renders: Sequence[Sequence[Request]], at_least: float
 ) -> tuple[int, Miss] | None:
-    """Each render is the requests for one value. Gives the first render that reads too little."""
+    """Return the first render that reads too little. A render is the requests for one value."""
     real, without_minimum = CacheReplay(), CacheReplay(has_minimum=False)
     for number, requests in enumerate(renders):
         for position, request in enumerate(requests):

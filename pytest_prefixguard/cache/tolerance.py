@@ -10,7 +10,7 @@ class Tolerance:
     clear_at_least: int | None = None
     max_lost_tokens: int | None = None
     ignores_short_prompts: bool = False
-    """A prompt under the model's minimum is never cached, so a survey lets it pass."""
+    """Let a prompt under the model's minimum pass, as `--prefixguard-all` does."""
     reported_hits: Collection[int] = ()
     """The requests whose responses report a cache read, which beats our rules on breakpoints."""
     resumed_at: int | None = None

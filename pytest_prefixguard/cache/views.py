@@ -23,10 +23,10 @@ def stable_prefix(request: Request) -> Prefix:
     if request.partial:
         # Loose user messages with nothing before them are themselves what was handed over.
         return _cut(request, len(blocks))
-    held = "; its history is on the server" if request.continues else ""
+    hint = "; its history is on the server" if request.continues else ""
     raise PromptError(
         "the request has no prefix: there are no tools, system prompt or earlier messages "
-        f"before its newest user turn{held}"
+        f"before its newest user turn{hint}"
     )
 
 
@@ -86,7 +86,7 @@ def repeated_length(before: Request, after: Request) -> int:
 
 
 def newest_turn(request: Request) -> int:
-    """Where the blocks begin that no earlier request held: after the model last spoke."""
+    """Return the index at which the new blocks begin: after the model's last reply."""
     blocks = request.prompt.blocks
     first, start = first_message(blocks), len(blocks)
     if not request.partial:

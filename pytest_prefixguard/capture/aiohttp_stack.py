@@ -1,4 +1,4 @@
-"""aiohttp.
+"""Capture for aiohttp.
 
 Requests are seen in `_request`, and also in the methods that call it, since a cassette or a mock
 may replace it. A blocked one is given a connection that lives in memory, so that aiohttp builds the
@@ -131,7 +131,7 @@ def _wrap_connect(base: Any, connect: Any) -> Any:
 
 
 class _Transport(asyncio.Transport):
-    """Gives its one answer to the first thing that is written."""
+    """An in-memory transport that answers the first write with a prepared response."""
 
     def __init__(self, protocol: asyncio.Protocol, answer: Answer) -> None:
         super().__init__()
@@ -158,6 +158,6 @@ class _Transport(asyncio.Transport):
         self.close()
 
     def pause_reading(self) -> None:
-        """All of the answer is delivered at once."""
+        """Do nothing, since the whole answer is delivered at once."""
 
     resume_reading = pause_reading

@@ -51,7 +51,10 @@ def _brotli(body: bytes) -> bytes:
 
 
 def _zstd(body: bytes) -> bytes:
-    """A client only asks for zstd if it has loaded one of these modules."""
+    """Decompress zstd with a module that is already loaded.
+
+    A client asks for zstd only if it has one.
+    """
     modules = map(sys.modules.get, ("compression.zstd", "backports.zstd", "zstandard"))
     file, data = next(filter(None, modules)).open(BytesIO(body), "rb"), bytearray()
     with file, suppress(EOFError):

@@ -80,7 +80,7 @@ def is_readable_path(path: str) -> bool:
 
 
 def is_model_path(path: str) -> bool:
-    """Judged without a body, so an application's own endpoint may pass for one."""
+    """Whether the path looks like a model API's. An application's own endpoint may match too."""
     return bool(is_readable_path(path) or _BILLED.search(path) or unread_apis.is_named(path))
 
 
@@ -117,7 +117,10 @@ def _read_body(path: str, data: bytes) -> ParsedCall:
 
 
 def _read_at_unknown_path(body: dict[str, object]) -> ParsedCall:
-    """A gateway may have a path of its own for a body in one of the formats that we know."""
+    """Read a request by the shape of its body.
+
+    A gateway may have a path of its own for a body in one of the formats that we know.
+    """
     reason = "it looks like a model request, in an API that prefixguard does not know"
     try:
         request = read_request(body) if body.get("model") and body.get("messages") else None

@@ -1,4 +1,4 @@
-"""A provider in this process. It calls no tool that the user did not name."""
+"""The fake provider, which answers in this process. It calls no tool that the user did not name."""
 
 import re
 import threading
@@ -47,7 +47,7 @@ _TEXT_ENDINGS = {
 @dataclass(frozen=True)
 class Exchange:
     request: Request
-    """With the history that a server would hold for it."""
+    """The request, with the history that a server would have stored for it."""
     reply: Reply
     usage: Usage
     reasoning: Reasoning = ()
@@ -57,9 +57,9 @@ class Exchange:
 class FakeProvider:
     script: Script = ()
     reply_share: float = 0
-    """Each text that it improvises is about this share of the request that it answers."""
+    """The length of each generated reply, as a share of the request that it answers."""
     on_parallel_calls: Callable[[bool], None] = lambda are_running: None
-    """Is told after each request whether the reply calls several tools at once."""
+    """Called after each request, with whether the reply calls several tools at once."""
     exchanges: list[Exchange] = field(default_factory=list, init=False)
     script_error: Exception | None = field(default=None, init=False)
     _pending: list[tuple[str, Json | None]] = field(default_factory=list, init=False)

@@ -1,7 +1,7 @@
-"""`http.client`, and so `urllib.request`.
+"""Capture for `http.client`, and so for `urllib.request`.
 
-A connection is given a request in steps, and only `getresponse` shows that the request is whole.
-So the bytes are collected on the way, and are held back if the request may have to be blocked.
+A connection is given a request in steps, and only `getresponse` shows that the request is whole. So
+the bytes are collected on the way, and are held back if the request may have to be blocked.
 Requests that a client further up has already taken, such as urllib3, pass straight through.
 """
 
@@ -80,7 +80,10 @@ PATCHERS: dict[str, Patcher] = {"http.client": _patch}
 
 
 def _real(connection_class: Any) -> Any:
-    """While a cassette is in use, the module holds vcrpy's classes."""
+    """Return the real class of that name.
+
+    While a cassette is in use, the module holds vcrpy's classes.
+    """
     return getattr(connection_class, "_baseclass", connection_class)
 
 

@@ -1,4 +1,4 @@
-"""httpx and httpx2, which have the same insides.
+"""Capture for httpx and httpx2, which have the same internals.
 
 Requests are seen in the client, above every transport and mock. They are stopped where httpcore
 queues them for a connection, below every mock and before any socket, new or kept alive. Responses
@@ -97,7 +97,7 @@ def _body_of(httpx: ModuleType, request: Any) -> bytes | Upload | None:
 
 
 class _Resendable:
-    """Gives the copy first. A transport that tries again reads the application's own stream."""
+    """A request body that yields our copy first, and the application's own stream on a retry."""
 
     def __init__(self, copy: Any, original: Any) -> None:
         self._streams = chain([copy], repeat(original))
@@ -147,7 +147,10 @@ def _copies_async_pieces(method: Any) -> Any:
 
 
 class _AsyncCopy(AsyncGenerator[bytes, None]):
-    """A class, since the event loop would close a second generator in a task of its own."""
+    """Copies an async stream as it is read.
+
+    It is a class, because the event loop would close a second generator in a task of its own.
+    """
 
     def __init__(self, pieces: AsyncGenerator[bytes, None], tee: Tee) -> None:
         self._pieces, self._tee = pieces, tee

@@ -49,7 +49,11 @@ _is_prepared: ContextVar[bool] = ContextVar("is_prepared", default=False)
 
 @contextmanager
 def before_each_launch(prepare: Callable[[Launch], None]) -> Iterator[None]:
-    """Preparers run in the order entered. What a preparer itself starts is left as it is."""
+    """Call a function on each `Launch` before its process starts.
+
+    Such preparers run in the order in which they were entered. A process that a preparer itself
+    starts is not prepared.
+    """
     with _lock:
         if not _preparers:
             _patches.apply()
@@ -196,7 +200,10 @@ def _exec(with_environment: str, original: Any, *args: Any, **kwargs: Any) -> An
 
 
 def _patch_os(module: ModuleType, patches: Patches) -> None:
-    """The other `os.exec*` functions, and on POSIX `os.spawn*`, call these."""
+    """Patch the functions of `os` that start a process.
+
+    The other `os.exec*` functions, and on POSIX `os.spawn*`, call these.
+    """
     starts: dict[str, Callable[..., Any]] = {
         "system": _system,
         "posix_spawn": _posix_spawn,

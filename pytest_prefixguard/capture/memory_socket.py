@@ -16,7 +16,7 @@ def head_of(answer: Answer) -> bytes:
 
 
 class AnsweringSocket:
-    """Has one answer to be read."""
+    """A socket from which one prepared response can be read."""
 
     def __init__(self, answer: Answer) -> None:
         self._answer = answer

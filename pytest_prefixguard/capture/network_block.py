@@ -21,7 +21,10 @@ _in_flight: ContextVar[str | None] = ContextVar("in_flight", default=None)
 
 
 class _ReachedSocket(BaseException):
-    """Not an Exception, so that a retrying transport or a cassette lets it through."""
+    """Raised when a blocked request reaches a connection.
+
+    It is not an Exception, so that a retrying transport or a cassette lets it through.
+    """
 
 
 def plan_for(method: str, url: object, body: object) -> Route:
@@ -42,7 +45,7 @@ def refuse_if_blocked(call: Call) -> None:
 
 
 def bytes_of(body: Any) -> bytes:
-    """Empty for a form, and for a stream that could not be read a second time."""
+    """Return the body's bytes, or none for a form or a stream that can be read only once."""
     if hasattr(body, "read"):
         with suppress(AttributeError, OSError, TypeError, ValueError):
             file, start = body, body.tell()
@@ -56,7 +59,7 @@ def bytes_of(body: Any) -> bytes:
 
 @contextmanager
 def sending(plan: Route, url: object) -> Iterator[None]:
-    """Ends quietly, with no response, if a blocked request reaches a connection."""
+    """Send a request under its route. If it is blocked and reaches a connection, exit quietly."""
     block = blocked.set(plan if plan.instead_of_socket else None)
     in_flight = _in_flight.set(urlsplit(str(url)).path)
     try:

@@ -32,13 +32,16 @@ class Outgoing:
 
     @property
     def plan_so_far(self) -> Route:
-        """Until an upload is complete, there is nothing to record and no reason to block it."""
+        """Return the route, or an empty one while the body is still being uploaded.
+
+        Until an upload is complete, there is nothing to record and no reason to block it.
+        """
         is_uploading = isinstance(self._body, Upload) and not self._body.is_complete
         return Route() if is_uploading and self._plan is None else self.plan
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        """Ends quietly, with no response, if the request is blocked and reaches a connection."""
+        """Wrap the real send. If the request is blocked and reaches a connection, exit quietly."""
         plan = self.plan_so_far
         token = _being_sent.set(_host_and_path(self.url))
         try:
@@ -85,7 +88,10 @@ def is_body_needed(method: str, url: object) -> bool:
 
 
 def url_of(host: str, port: int | None, target: str) -> str:
-    """`target` is from the request line: a path, or a whole URL if a proxy is to pass it on."""
+    """Return the request's whole URL.
+
+    `target` is from the request line: a path, or a whole URL if a proxy is to pass it on.
+    """
     if target and not target.startswith("/"):
         return target if "://" in target else f"http://{target}"
     host = f"[{host.strip('[]')}]" if ":" in host else host

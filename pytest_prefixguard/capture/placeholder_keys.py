@@ -1,4 +1,4 @@
-"""SDKs refuse to start without a key, though the fake provider needs none."""
+"""Placeholder API keys. SDKs refuse to start without a key, though the fake provider needs none."""
 
 import os
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ _AWS_LOGINS = (
 
 @contextmanager
 def placeholder_keys() -> Iterator[None]:
-    """Only where the user has none, since a client may keep what it was given."""
+    """Set the keys that the user has not set. Real ones stay, since a client may keep its key."""
     wanted = {
         key: PLACEHOLDER for key, rivals in _KEYS.items() if os.environ.keys().isdisjoint(rivals)
     }

@@ -1,4 +1,4 @@
-"""Which request each one continues, told by the numbers in the fake provider's replies."""
+"""Find which request each one continues, from the numbers in the fake provider's replies."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -67,7 +67,10 @@ def _latest_step(
     index: int,
     turn: Turn,
 ) -> int | None:
-    """An agent may strip the ids from tool calls, and so hide the step that it continues."""
+    """Return the request whose tool call this one answers, or else `parent`.
+
+    An agent may strip the ids from tool calls, and so hide the step that it continues.
+    """
     blocks = exchanges[index].request.prompt.blocks
     if blocks and is_result(blocks[-1]):
         for step in range(index - 1, turn.requests.start - 1, -1):
@@ -99,7 +102,10 @@ def _own_request(
 def _drop_side_calls(
     exchanges: Sequence[Exchange], found: list[int | None], turns: Sequence[Turn]
 ) -> None:
-    """A title or a summary may replay the history under the same prompt. Its reply is not kept."""
+    """Unlink side calls from the conversation.
+
+    A title or a summary may replay the history under the same prompt, but its reply is not kept.
+    """
     continued = set(found)
     for turn in turns:
         for index in turn.requests if len(turn.requests) > 1 else ():

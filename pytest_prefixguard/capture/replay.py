@@ -17,12 +17,15 @@ _ID = re.compile(r"[0-9a-f-]*\d[0-9a-f-]*")
 
 @dataclass
 class RecordedResponse:
-    """Of the request it has only the origin and hashes, since a URL or a body may hold a key."""
+    """A response, with the origin and hashes of its request.
+
+    The URL and the body are left out, since they may hold a key.
+    """
 
     origin: str
     is_for_model: bool
     endpoint: bytes = field(repr=False)
-    """Is the same for two requests if the response to one could make sense for the other."""
+    """Equal for two requests if the response to one could make sense for the other."""
     digest: bytes = field(repr=False)
     words: frozenset[int] = field(repr=False)
     answer: Answer | None = field(default=None, repr=False)

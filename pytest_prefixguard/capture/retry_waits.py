@@ -17,7 +17,10 @@ _is_backing_off = False
 
 
 def noted(answer: Answer) -> Answer:
-    """Sleeps are cut short from an error until the next answer."""
+    """Note whether the answer is an error, and return it.
+
+    Sleeps are skipped from an error until the next answer.
+    """
     global _is_backing_off
     _is_backing_off = answer.status >= 400
     return answer
@@ -33,7 +36,10 @@ def _shortened(sleep: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _patch_sleep(module: ModuleType, patches: Patches) -> None:
-    """Modules that ran `from time import sleep` have their own reference, as anyio does."""
+    """Replace a module's `sleep`.
+
+    Modules that ran `from time import sleep` have their own reference, as anyio does.
+    """
     original = module.sleep
     for holder in list(sys.modules.values()):
         names = vars(holder) if type(holder) is ModuleType else {}
@@ -42,7 +48,7 @@ def _patch_sleep(module: ModuleType, patches: Patches) -> None:
 
 
 def _patch_sdk(module: ModuleType, patches: Patches) -> None:
-    """These need not wait even when another thread's request has succeeded meanwhile."""
+    """Set an SDK's retry delay to zero, even if another thread's request succeeds meanwhile."""
     if hasattr(getattr(module, "BaseClient", None), "_calculate_retry_timeout"):
         patches.wrap(module.BaseClient, "_calculate_retry_timeout", lambda _: lambda *_, **__: 0.0)
 
@@ -57,7 +63,10 @@ _PATCHERS: dict[str, Patcher] = {
 
 @contextmanager
 def skipping_waits() -> Iterator[None]:
-    """A module that is imported meanwhile keeps our `sleep`, which afterwards sleeps in full."""
+    """Skip the sleeps that follow an error.
+
+    A module that is imported meanwhile keeps our `sleep`, which afterwards sleeps in full.
+    """
     global _is_backing_off, _is_applied
     _is_backing_off, _is_applied = False, True
     try:

@@ -93,14 +93,18 @@ class ParentCaptures(Recording):
 
 active: list[Recording] = []
 lock = threading.RLock()
-if hasattr(os, "register_at_fork"):  # a child must not be born with another thread's hold on it
+# A forked child must not inherit the lock while another thread holds it.
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
 
 def needs_body(method: str, path: str) -> bool:
-    """A model request may go to any path. A listener wants only those that can be read."""
+    """Whether the request's body has to be read.
+
+    A model request may go to any path. A listener wants only those that can be read.
+    """
     if method != "POST":
         return False
     return is_readable_path(path) or any(not each.listener for each in active)

@@ -21,7 +21,10 @@ _tee_by_source: dict[int, "Tee"] = {}
 
 
 class Tee:
-    """Tells its listeners once: when the body ends, or when the response is closed or dropped."""
+    """A copy of one response's body.
+
+    Its listeners are called once: when the body ends, or when the response is closed or dropped.
+    """
 
     def __init__(self, listeners: list[Callable[[Answer], None]]) -> None:
         self._listeners = listeners
@@ -33,7 +36,10 @@ class Tee:
         """Set during a read, so that the reads which it makes itself are not copied too."""
 
     def begin(self, status: int, headers: Any, *, is_decoded: bool = False) -> None:
-        """`is_decoded` says that the pieces to come have their `Content-Encoding` undone."""
+        """Start copying a body.
+
+        `is_decoded` says that the pieces to come have their `Content-Encoding` undone.
+        """
         self._status, self._content_type = status, headers.get("content-type", "")
         self._content_encoding = "" if is_decoded else headers.get("content-encoding", "")
 

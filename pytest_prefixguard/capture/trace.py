@@ -92,7 +92,10 @@ class _Trace:
 
 
 def _starts_a_trace(head: bytes) -> bool:
-    """An empty file does too, and so does a first line that a crash has cut short."""
+    """Whether the file starts as a trace does.
+
+    An empty file counts, and so does a first line that a crash has cut short.
+    """
     first_line = re.sub(rb"\d+", b"%d" % VERSION, head.partition(b"\n")[0], count=1)
     is_cut_short = bool(first_line[1:]) and _LINE_START.startswith(first_line)
     return not head or is_cut_short or bool(_ANY_LINE_START.match(head))

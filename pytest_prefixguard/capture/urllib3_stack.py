@@ -1,4 +1,4 @@
-"""urllib3, and requests and botocore, which send through it.
+"""Capture for urllib3, and for requests and botocore, which send through it.
 
 A request is seen in the highest of these that it passes, which is above that library's mocks.
 """
@@ -142,7 +142,7 @@ def _wrap_send(respond: Any, send: Any) -> Any:
 
 
 def _outgoing(method: str, url: str, body: Any) -> tuple[Outgoing, Any]:
-    """Also return the body to send, since one that can be read only once is sent as a copy."""
+    """Return the `Outgoing` and the body to send, which is a copy if it can be read only once."""
     if not is_body_needed(method, url):
         return Outgoing(method, url, body), body
     if isinstance(body, list | tuple):
@@ -163,7 +163,7 @@ def _can_rewind(body: Any) -> bool:
 
 
 def _attach(tee: Tee, response: Any) -> None:
-    """For a response of requests or botocore."""
+    """Attach the tee to a response of requests or botocore."""
     if isinstance(response._content, bytes):
         tee.begin(response.status_code, response.headers, is_decoded=True)
         tee.close(response._content)
@@ -190,7 +190,7 @@ def _is_finished(raw: Any) -> bool:
 
 
 def _wrap_api_call(call: Any) -> Any:
-    """botocore's Stubber answers before there is an HTTP request to see."""
+    """Capture botocore's calls early, since its Stubber answers before there is an HTTP request."""
 
     call = _as_method(call)
 

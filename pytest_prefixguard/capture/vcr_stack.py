@@ -1,4 +1,4 @@
-"""vcrpy's stand-ins for the connections of `http.client`, which a played request never leaves."""
+"""Capture for vcrpy, whose connections play a cassette without reaching `http.client`."""
 
 from collections.abc import Iterator
 from functools import partial, wraps

@@ -35,7 +35,10 @@ def listing_of(asked: str, answered: str, provider: str | None) -> Listing | Non
 
 
 def _listings(asked: str, answered: str, provider: str | None) -> Iterator[Listing]:
-    """The provider's own price comes first, and the list price of the model's maker last."""
+    """Find the model's prices.
+
+    The provider's own price comes first, and the list price of the model's maker last.
+    """
     # Only the request's name tells a regional profile, which costs more, from a global one.
     if _ON_BEDROCK.match(profile := asked.rpartition("/")[2]):
         yield Listing(profile, "aws")

@@ -46,7 +46,7 @@ def winner(costs: Costs) -> Win | None:
 
 
 def over_append_only(costs: Costs, cheapest: str) -> Win | None:
-    """Editing is measured against leaving the history alone, unless that is the cheapest."""
+    """Compare the cheapest policy with append-only, or with the runner-up if it is append-only."""
     pair = {name: costs[name] for name in (cheapest, "append-only")}
     return winner(pair if len(pair) > 1 else costs)
 

@@ -39,7 +39,7 @@ class Children:
         self._pool: Pool | None = None
 
     def take_snapshot(self, shared: Path | None = None) -> None:
-        """Under xdist it goes to the folder that the workers share."""
+        """Take the project's snapshot. Under xdist it goes to the folder that the workers share."""
         config, environ = self._config, self._environ
         git = shutil.which("git", path=environ.get("PATH", os.defpath))
         home = Path(environ.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())

@@ -64,7 +64,7 @@ def _priced(prefix: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _annotations(checks: Sequence[Check], root: Path) -> Iterator[str]:
-    """One for each blamed line, however many tests met it."""
+    """Make one annotation for each blamed line, however many tests failed on it."""
     failed: dict[tuple[str, int], list[Check]] = {}
     for check in checks:
         if check["outcome"] == "changed" and check["origin"]:

@@ -70,7 +70,10 @@ class FailureText:
         return error
 
     def _context(self, verdict: Verdict, shown: list[Finding], tried: int) -> list[_Row]:
-        """These come early, since reports such as JUnit's keep only a message's first lines."""
+        """Return the rows for the mutation, the origin and the turn.
+
+        These come early, since reports such as JUnit's keep only a message's first lines.
+        """
         first, own = shown[0], verdict.in_run
         names = (
             [each.mutation for each in verdict.findings] if not first.position else [first.mutation]
@@ -96,7 +99,7 @@ class FailureText:
         return f"about {share}{usd}, {when}" + ", and all the history behind them" * is_head
 
     def forbidden(self, number: int, found: Found) -> PrefixChanged:
-        """The text may be a key, so only its place and its length are told."""
+        """Report forbidden text. It may be a key, so only its place and its length are shown."""
         column = found.line_text.find(found.matched.partition("\n")[0]) + 1
         where = f"{found.block}, line {found.line}, column {column}"
         which = f"pattern {number} of {len(self._forbidden)}"  # a pattern may be the key itself
@@ -182,7 +185,10 @@ def _blocks(findings: list[Finding]) -> list[_Row]:
 
 
 def _carets(found: Difference) -> str:
-    """The end of the change is taken from the whole lines, since an excerpt may cut them off."""
+    """Underline the changed characters.
+
+    The end of the change is taken from the whole lines, since an excerpt may cut them off.
+    """
     start, _ = shared_ends(*both_sides(found))
     end = len(found.after) - shared_ends(found.before, found.after)[1]
     _, up_to_end = both_sides(replace(found, after=found.after[:end]))
@@ -190,7 +196,10 @@ def _carets(found: Difference) -> str:
 
 
 def _tools_that_come_or_go(miss: Miss) -> str:
-    """Where a tool is missing, the block row shows only the one that has taken its place."""
+    """List the tools that were added or removed.
+
+    Where a tool is missing, the block row shows only the one that has taken its place.
+    """
     if miss.cause != Cause.TOOLS_CHANGED or len(miss.requests) < 2:
         return ""
     old, new = (set(tools_of(request)) for request in miss.requests)

@@ -18,7 +18,10 @@ _DIGITS = 16
 
 
 def fingerprints(prefixes: Sequence[Prefix], options: Options, root: Path) -> list[dict[str, Any]]:
-    """Masked text is left out, and so are the folders that differ between two checkouts."""
+    """Return the digest and size of each prefix and of its blocks.
+
+    Masked text is left out, and so are the folders that differ between two checkouts.
+    """
     folders = {str(root): "<root>"} if len(root.parts) > 2 else {}
     patterns = [_TEMPORARY_FOLDER, *map(re.compile, options.mask)]
     found = {}
@@ -30,7 +33,7 @@ def fingerprints(prefixes: Sequence[Prefix], options: Options, root: Path) -> li
 
 
 def _without_the_question(prefix: Prefix) -> Prefix:
-    """`assert_shared` checks whole requests."""
+    """Cut a whole request, as `assert_shared` checks it, down to its stable prefix."""
     if prefix.request and prefix.blocks == prefix.request.prompt.blocks:
         with suppress(PromptError):
             return stable_prefix(prefix.request)

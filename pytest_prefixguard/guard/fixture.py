@@ -4,11 +4,12 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from pytest_prefixguard.guard.errors import PrefixUnchecked
+from pytest_prefixguard.guard.guarded_test import GuardedTest
 from pytest_prefixguard.guard.invoking import inside_a_loop, outside_a_loop
 from pytest_prefixguard.mutations.git.state import git_state
 from pytest_prefixguard.prefix import Prefix
@@ -17,14 +18,11 @@ from pytest_prefixguard.sandbox.git import REPOSITORY_VARIABLES, Repository
 from pytest_prefixguard.trials.conversation import Conversation
 from pytest_prefixguard.trials.samples import finish
 
-if TYPE_CHECKING:
-    from pytest_prefixguard.guard.guarded_test import GuardedTest
-
 
 class PrefixGuard:
     """Checks that a prompt's prefix stays the same while the world changes around it."""
 
-    def __init__(self, test: "GuardedTest", request: pytest.FixtureRequest) -> None:
+    def __init__(self, test: GuardedTest, request: pytest.FixtureRequest) -> None:
         self._test = test
         self._request = request
 
@@ -86,12 +84,12 @@ class PrefixGuard:
         explore: int = 0,
         **options: Any,
     ) -> Conversation:
-        """Talk to an agent through the fake provider; each request must extend the one before.
+        """Send turns to an agent; each of its requests must extend the one before.
 
         `make_agent()` returns or yields `send(text)`, which runs one user turn. Either may be
         async. If `make_agent` takes a `session_id`, the conversation is also resumed in a new
-        process. The fake provider calls only the tools that `call` names, on each turn. `say`
-        gives the user's turns. `explore=N` has Hypothesis try N further conversations.
+        process. The fake provider calls only the tools that `call` names, on each turn. `say` gives
+        the user's turns. `explore=N` has Hypothesis try N further conversations.
         """
         __tracebackhide__ = True
         with outside_a_loop("assert_append_only_async(make_agent)") as invoke:

@@ -18,7 +18,6 @@ from pytest_prefixguard.guard import arguments, notes, settings
 from pytest_prefixguard.guard.errors import PrefixUnchecked
 from pytest_prefixguard.guard.failure_text import FailureText
 from pytest_prefixguard.guard.fingerprints import fingerprints
-from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.rendering import (
     prefixes_of,
     refuse_unreadable,
@@ -48,7 +47,8 @@ from pytest_prefixguard.trials.results import Finding, Verdict
 from pytest_prefixguard.trials.shrink import simplest
 from pytest_prefixguard.trials.user_turns import UserTurns
 
-_OPENING_TURNS = 2  # the second shows which request of the first was the conversation's own
+# The second turn shows which request of the first one belongs to the conversation.
+_OPENING_TURNS = 2
 
 
 class GuardedTest:
@@ -92,9 +92,6 @@ class GuardedTest:
             self._capture.__exit__()
             if self._capture.keeps_responses:
                 close_open_tees()
-
-    def fixture(self, request: pytest.FixtureRequest) -> PrefixGuard:
-        return PrefixGuard(self, request)
 
     def _temporary_folders(self) -> dict[str, Path]:
         fixtures = getattr(self._item, "funcargs", None) or {}
@@ -225,16 +222,16 @@ class GuardedTest:
         return bool(self.traffic.heads()) and not is_unreadable and not self._is_too_short()
 
     def _is_too_short(self) -> bool:
-        """No provider caches so short a request, so a survey has nothing to report on it."""
+        """Whether the request is too short to be cached, so `--prefixguard-all` lets it pass."""
         sent = self.traffic.sent if self._is_surveyed else ()
         return bool(sent) and all(map(_is_under_minimum, sent))
 
     def stop_watching(self) -> None:
-        """What fixtures send as they are torn down is not judged."""
+        """Stop capturing, so that what fixtures send as they are torn down is not judged."""
         self.traffic.sent = list(self.traffic.sent)
 
     def after_call(self) -> None:
-        """Judge what the test sent and observed. In a survey, only a change fails."""
+        """Judge what the test sent and observed. Under `--prefixguard-all`, only a change fails."""
         __tracebackhide__ = True
         if (
             self._is_surveyed
@@ -272,7 +269,7 @@ class GuardedTest:
         self._conclude(note, options, heads or [Prefix()], verdict, self.traffic.source)
 
     def _with_own_run(self, note: dict[str, Any], verdict: Verdict) -> Verdict:
-        """The children's verdict on the heads, and ours on the requests of this very run."""
+        """Combine the children's verdict on the tools and system prompt with ours on this run."""
         if CHILD in self._item.config.stash:
             return verdict
         audited = audit_requests(self.traffic.sent, self.traffic.answers, self.traffic.options)

@@ -23,7 +23,7 @@ class HeldReports:
         self._manager._inner_hookexec = self._call_or_hold
 
     def hold(self, item: pytest.Item) -> None:
-        """From its next report on."""
+        """Hold back the test's reports, from the next one on."""
         self.items[item.nodeid], self._calls[item.nodeid] = item, []
 
     def reports_of(self, item: pytest.Item) -> list[pytest.TestReport]:
@@ -45,7 +45,10 @@ class HeldReports:
 
     @contextmanager
     def _as_current_item(self, item: pytest.Item) -> Iterator[None]:
-        """An xdist worker expects each report to be of the test that it is running."""
+        """Make the item look like the running test.
+
+        An xdist worker expects each report to be of the test that it is running.
+        """
         plugins = self._manager.get_plugins() if hasattr(item.config, "workerinput") else ()
         worker = next((each for each in plugins if type(each).__name__ == "WorkerInteractor"), None)
         if worker is None or item.session.items[worker.item_index] is item:

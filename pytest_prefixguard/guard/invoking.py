@@ -15,7 +15,11 @@ from pytest_prefixguard.trials.agent import Invoke
 
 @contextmanager
 def outside_a_loop(twin: str) -> Iterator[Invoke]:
-    """One loop for all calls, made only if one is needed; the thread's own is left alone."""
+    """Call the user's functions from a sync test.
+
+    Async ones share one event loop, which is made only if it is needed. The thread's own loop is
+    left alone.
+    """
     with closing(asyncio.Runner(loop_factory=asyncio.new_event_loop)) as runner:
         task = _OneTask()
 
@@ -32,7 +36,10 @@ def outside_a_loop(twin: str) -> Iterator[Invoke]:
 
 @contextmanager
 def inside_a_loop() -> Iterator[Invoke]:
-    """A sync `send` may run a loop of its own, so it gets a thread, the same for every turn."""
+    """Call the user's functions from an async test.
+
+    A sync `send` may run a loop of its own, so it gets a thread, the same for every turn.
+    """
     with ThreadPoolExecutor(1) as thread:
 
         async def invoke(function: Callable[..., Any], *args: object) -> Any:

@@ -39,7 +39,7 @@ def of_accepted(misses: Sequence[tuple[str, Miss]]) -> list[dict[str, Any]]:
 
 
 def of_run(audited: AuditedRun) -> dict[str, Any]:
-    """Each prefix of a run, the misses that pass, and what may cost all the same."""
+    """Return the notes on a run: its prefixes, its accepted misses and its warnings."""
     return {
         "prefixes": list(_prefixes(audited)),
         "accepted": of_accepted([(each.kind, each.miss) for each in audited.audit.accepted]),
@@ -48,7 +48,7 @@ def of_run(audited: AuditedRun) -> dict[str, Any]:
 
 
 def of_command(conversation: Conversation) -> dict[str, Any]:
-    """Only a Python that we are inside of says where its requests come from."""
+    """Return the notes for `prefixguard run`. Only an instrumented Python reports a sender."""
     sent = conversation.sent
     return {
         "is_python": any(request.sender is not None for request in sent),

@@ -23,7 +23,7 @@ from pytest_prefixguard.trials.options import Options
 async def requests_of(
     render: Callable[[], object], invoke: Invoke, options: Options, on_request: Callable[[], None]
 ) -> list[Request]:
-    """Sent requests go before the returned value, which is then likely the SDK's reply."""
+    """Call the render, and return the requests that it sent, or else the value that it returned."""
     __tracebackhide__ = True
     provider = FakeProvider(options.replies)
     with Capture(
@@ -48,7 +48,7 @@ async def prefixes_of(requests: Awaitable[list[Request]]) -> tuple[Prefix, ...]:
 
 
 def _prefixes(requests: list[Request]) -> tuple[Prefix, ...]:
-    """A side call, as for a title, may have no prefix, so long as some request has one."""
+    """Return the requests' prefixes. A side call may have none, so long as some request has one."""
     found, errors = [], []
     for request in requests:
         try:
@@ -71,7 +71,7 @@ def refuse_unreadable(capture: Capture) -> None:
 async def render_conversation(
     conversation_check: ConversationCheck, turns: int
 ) -> tuple[Prefix, ...]:
-    """Hold a conversation, and give its first prefix; with none, just its model."""
+    """Run a conversation for that many turns, and return its opening prefixes."""
     __tracebackhide__ = True
     try:
         conversation = await converse(conversation_check.plan, turns)

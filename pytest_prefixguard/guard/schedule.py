@@ -52,7 +52,10 @@ class Schedule:
             self._children.take_snapshot()
 
     def _begin_as_worker(self, shared: Path) -> None:
-        """A worker cannot know which tests it will get, so the first runs the checks for all."""
+        """Run the checks under xdist.
+
+        A worker cannot know which tests it will get, so the first worker runs the checks for all.
+        """
         from filelock import FileLock
 
         stored = shared / "results"
@@ -81,7 +84,7 @@ class Schedule:
         return result
 
     def finish(self) -> None:
-        """The session has stopped early, with fixtures still set up."""
+        """Conclude the waiting tests, if the session stops early with fixtures still set up."""
         if self.held.items:
             tear_down_until(self._session, None)
             self._release()

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_prefixguard.guard.children import Children
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
+from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.guarded_test import GuardedTest
 from pytest_prefixguard.guard.held_reports import amend
 from pytest_prefixguard.guard.notes import junit_properties
@@ -62,6 +63,9 @@ class GuardSession:
             raise
         finally:
             self._children.close()
+
+    def fixture(self, request: pytest.FixtureRequest) -> PrefixGuard:
+        return PrefixGuard(self.guard(request.node), request)
 
     def guard(self, item: pytest.Item) -> GuardedTest:
         if item not in self._running:
@@ -130,5 +134,5 @@ class GuardSession:
 
 
 def _has_failed_already(report: pytest.TestReport) -> bool:
-    """Another plugin may have failed the test. A strict xfail waits for our verdict."""
+    """Whether another plugin has failed the test. A strict xfail still waits for our verdict."""
     return report.failed and not str(report.longrepr).startswith("[XPASS(strict)]")

@@ -49,7 +49,7 @@ def _from_flag(key: str, values: list[str]) -> Any:
 
 
 def marker_options(options: Options, item: pytest.Item) -> Options:
-    """A module's marker, then a class's, then the test's own."""
+    """Apply the markers' options: the module's, then the class's, then the test's own."""
     where = "@pytest.mark.prefixguard"
     for marker in reversed(list(item.iter_markers("prefixguard"))):
         if marker.args:

@@ -30,7 +30,7 @@ class ParentChecker:
         self._writable: dict[TestKey, tuple[str, ...]] = {}
 
     def run_checks(self, items: Sequence[pytest.Item]) -> None:
-        """Ahead of the tests' own runs, since a check gives its verdict inside the test."""
+        """Run the fixture's checks in children, before the tests that need their verdicts."""
         # The order of the source, whatever order the parent will take.
         ordered = sorted(items, key=lambda item: (item.path, item.location[1] or 0))
         for writable, group in self._by_writable(ordered).items():
@@ -38,7 +38,7 @@ class ParentChecker:
             self.results |= self._children.run(Job(tests, whole_tests=False), writable)
 
     def run_whole_tests(self, items: Sequence[pytest.Item]) -> None:
-        """After the tests' own runs, whose responses the children replay."""
+        """Run marked tests in children, after the tests' own runs, whose responses they replay."""
         for writable, group in self._by_writable(items).items():
             keys = {key_of(item): item for item in group}
             known = {key: self.results[key].verdicts for key in keys if key in self.results}
@@ -84,7 +84,7 @@ class ParentChecker:
         return prefixes, verdict
 
     def _result_with(self, item: pytest.Item, check: Check) -> TestResult:
-        """The children may have missed the check, for a reason that another try can mend."""
+        """Return the children's result. Run them again if they missed the check."""
         test, responses = key_of(item), item.stash[TRAFFIC].responses
         result = self.results.get(test)
         if result is None or (

@@ -37,7 +37,7 @@ class Analyst:
         self.analysis = Analysis()
 
     def read(self, entries: Iterable[Entry]) -> Analysis:
-        """The entries come in the order of their times."""
+        """Analyse the entries, which must come in the order of their times."""
         for entry in entries:
             if entry.failed:
                 self._note("failed calls are left out")
@@ -92,12 +92,18 @@ class Analyst:
         return row
 
     def _replay(self, request: Request, reported: Usage | None) -> Usage:
-        """Of the reported usage it sees only the total, so that its reads are a prediction."""
+        """Simulate the request.
+
+        Of the reported usage it sees only the total, so that its reads are a prediction.
+        """
         total = reported.input_tokens if reported else None
         return self._cache.send(request, self._now, estimated_minimum(request, total))
 
     def _find_what_it_continues(self, sent: Sent, head: str, conversation: Conversation) -> None:
-        """A request does not continue a fork, nor an attempt of its own that got no answer."""
+        """Set the request that this one continues.
+
+        A request does not continue a fork, nor an attempt of its own that got no answer.
+        """
         if fork := self._forks.shown_by(sent.request, head, conversation):
             self._detach(fork)
             conversation.name, conversation.number = (
@@ -165,7 +171,7 @@ class Analyst:
         return replace(fault, tokens_lost=min(fault.tokens_lost, unread))
 
     def _detach(self, fork: Fork) -> None:
-        """On another model a fork has nothing to read, so it loses nothing."""
+        """Take a fork out of its conversation. On another model it had nothing to read or lose."""
         row, parent = self.analysis.rows[fork.row], fork.parent.request
         if fork.request.model != parent.model:
             row = row._replace(
@@ -239,6 +245,6 @@ def _as_server_edit(fault: Miss) -> Miss:
 
 
 def _head(request: Request) -> str:
-    """Stands for all that is ahead of the messages, within this process."""
+    """Hash everything ahead of the messages. The hash holds only within this process."""
     blocks = request.prompt.blocks
     return f"{hash(tuple([block.identity for block in blocks[: first_message(blocks)]])):x}"

@@ -85,7 +85,10 @@ def waste_of(rows: Sequence[Row], *, is_partial: bool = False) -> str:
 
 
 def amount_of(fix: Fix) -> str:
-    """A replay's dollars are a net saving, which is less than the waste of its requests."""
+    """Format a fix's dollars.
+
+    A replay's dollars are a net saving, which is less than the waste of its requests.
+    """
     if not fix.replay:
         return waste_of(fix.rows)
     return dollars(None) if fix.wasted_usd is None else f"saves about {dollars(fix.wasted_usd)}"

@@ -15,7 +15,7 @@ _PATHS = {"/openai/deployments/": "azure", "/publishers/": "google"}
 def billing_of(
     model: str, events: list[Json], body: object = None, url: object = None, provider: object = None
 ) -> Billing:
-    """`provider` is the log's own name for it. The URL is the better witness."""
+    """Work out who bills a request. The URL is trusted over `provider`, the log's name for it."""
     answered_by = model_of(events)
     return Billing(
         answered_by if answered_by != model else "",

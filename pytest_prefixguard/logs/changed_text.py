@@ -38,7 +38,10 @@ def _where_they_agree_again(old: str, new: str) -> tuple[int, int]:
 
 
 def equal_changes(rows: Iterable[Row]) -> list[list[Row]]:
-    """Dearest first. Changes that differ only in their numbers, as times do, count as equal."""
+    """Group equal changes, dearest first.
+
+    Those that differ only in their numbers count as equal.
+    """
     groups: dict[str, list[Row]] = {}
     for row in rows:
         if miss := row.miss:

@@ -13,7 +13,7 @@ from pytest_prefixguard.providers.contents import first_message, is_result
 def conversations_in(
     entries: Iterable[Entry], tariff_of: Callable[[Entry], Tariff]
 ) -> list[Conversation]:
-    """Each is priced as its first request is."""
+    """Return the log's conversations, each priced as its first request is."""
     conversations, turns, found = Conversations(), dict[int, list[list[Message]]](), []
     for entry in (entry for entry in entries if entry.request and not entry.failed):
         number = conversations.of(entry).number

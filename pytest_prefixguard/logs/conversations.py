@@ -88,7 +88,10 @@ class Conversations:
         return Conversation(name or f"#{number or 0}", self._count)
 
     def _drop_expired(self, now: float | None) -> None:
-        """What is left of a conversation is enough to price the miss when it comes back."""
+        """Drop the text of conversations whose cache has expired.
+
+        What is left of a conversation is enough to price the miss when it comes back.
+        """
         while self._tokens > _TOKENS_ALWAYS_KEPT and len(self._kept) > 1:
             (name, number), oldest = next(iter(self._kept.items()))
             if not self._has_expired(oldest, now):

@@ -142,7 +142,10 @@ class ReadContext:
         url: object = None,
         provider: object = None,
     ) -> Entry:
-        """The body, the URL and the provider's name serve only to find the price."""
+        """Make an entry from a request and its response.
+
+        The body, the URL and the provider's name serve only to find the price.
+        """
         events, model = events_of(response), request.model if request else ""
         return Entry(
             request,
@@ -155,7 +158,7 @@ class ReadContext:
         )
 
     def seconds(self, time: object) -> float | None:
-        """A time that cannot be read costs the request only its time."""
+        """Parse a time. If it cannot be read, warn once and return None, so the request is kept."""
         try:
             return _seconds(time)
         except (ValueError, OverflowError):

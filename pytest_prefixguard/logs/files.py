@@ -197,7 +197,7 @@ class _Logs:
         self._reading.skip("not as its format has it")
 
     def _give_up(self, file: int, message: str) -> None:
-        """A file that was named must be readable. A folder may hold other things."""
+        """Raise for an unreadable file that the user named. Skip one that was found in a folder."""
         if self._files[file][1]:
             raise ConfigError(message) from None
         self._reading.warn(f"{message}; skipped")

@@ -31,7 +31,7 @@ class Fix(NamedTuple):
 
 
 def fixes_for(rows: Iterable[Row]) -> list[Fix]:
-    """Each request is under one fix at most, so the savings add up."""
+    """Group the misses into fixes. Each request is under one fix at most, so the savings add up."""
     groups, replayed = defaultdict(list), defaultdict(list)
     latest_change: dict[int, tuple[str, str, str]] = {}
     for row in rows:
@@ -49,7 +49,7 @@ def fixes_for(rows: Iterable[Row]) -> list[Fix]:
 
 
 def by_cause(rows: Iterable[Row]) -> list[Fix]:
-    """With the advice that is most often given for each cause."""
+    """Sum the waste by cause, with the advice that is most often given for each."""
     groups = defaultdict(list)
     for row in filter(is_miss, rows):
         groups[cause_of(row)].append(row)

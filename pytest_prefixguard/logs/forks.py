@@ -1,4 +1,4 @@
-"""Forks in a log. A request with another head is known for one only by what follows it."""
+"""Forks in a log. Only a later request shows that one with other tools or model was a fork."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Forks:
             del self._suspects[next(iter(self._suspects))]
 
     def shown_by(self, request: Request, head: str, conversation: Conversation) -> Fork | None:
-        """The fork that this request passes over, as it goes on from the fork's parent."""
+        """Return the fork that this request skips, by continuing from the fork's parent."""
         for key in [conversation] if conversation.latest else list(self._suspects):
             fork = self._suspects.get(key)
             if fork and fork.parent_head == head and passes_over(request, fork.request):

@@ -63,12 +63,18 @@ def _changes_head(earlier: Row, row: Row) -> bool:
 
 
 def _begins_to_collapse(earlier: Row, row: Row) -> bool:
-    """A value that soon changes back makes two changes, but only one collapse."""
+    """Whether a collapse starts at `row`.
+
+    A value that soon changes back makes two changes, but only one collapse.
+    """
     return row.collapsed and not earlier.collapsed and row.cause not in _NO_CHANGE
 
 
 def _period(rows: list[Row], is_change: Callable[[Row, Row], bool]) -> float | None:
-    """A cache that expires may give the same value again, so gaps are multiples of its TTL."""
+    """Return the period of the changes, if they have one.
+
+    A cache that expires may give the same value again, so gaps are multiples of its TTL.
+    """
     timed = [(row.time, row) for row in rows if row.time is not None]
     changes = [time for (_, earlier), (time, row) in pairwise(timed) if is_change(earlier, row)]
     gaps = [later - earlier for earlier, later in pairwise(changes)]

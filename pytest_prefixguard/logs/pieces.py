@@ -28,7 +28,10 @@ class Piece(NamedTuple):
 
 
 def pieces_of(stream: IO[bytes], on_damage: Callable[[int, str], None]) -> Iterator[Piece]:
-    """A damaged line is reported and passed over. A damaged document is an error."""
+    """Yield the pieces of a file.
+
+    A damaged line is reported and passed over. A damaged document is an error.
+    """
     lines = _Lines(stream)
     if not (first := lines.next()):
         raise EmptyFileError("the file is empty")

@@ -15,7 +15,10 @@ _REACH = 1000
 
 
 class QuickTime:
-    """For one file. A way to find the time is trusted once a parsed record has borne it out."""
+    """Finds record times in one file.
+
+    A shortcut is trusted once a parsed record has confirmed it.
+    """
 
     def __init__(self) -> None:
         self._is_trusted: dict[bytes, bool] = {}

@@ -137,7 +137,10 @@ class Replays:
         )
 
     def _agent_of(self, entry: Entry) -> _Agent:
-        """A prompt is known by its start, its end or its longest line, since any may vary."""
+        """Find the request's agent.
+
+        A prompt is known by its start, its end or its longest line, since any may vary.
+        """
         blocks = entry.request.prompt.blocks if entry.request else ()
         text = max((b.text for b in blocks[: first_message(blocks)]), key=len, default="")
         pieces = text[:_EDGE], text[-_EDGE:], max(text.split("\n"), key=len)
@@ -171,7 +174,10 @@ class Replays:
 
 
 def _credit(row: Row, gain: int) -> int:
-    """A miss belongs to one fix, so a replay gets nothing for one that it does not mend."""
+    """Credit a saving to a row.
+
+    A miss belongs to one fix, so a replay gets nothing for one that it does not mend.
+    """
     if not (row.miss or row.wasted_tokens):
         return gain if gain >= _LEAST_GAIN else 0
     return gain if row.cause in _MENDABLE and gain >= _MENDED * row.wasted_tokens else 0
@@ -203,7 +209,7 @@ def _charge_earlier_write(agent: _Agent, request: Request, shared: int, price: P
 
 
 def _best_policy(agent: _Agent, rows: Sequence[Row]) -> int:
-    """Its number; that of the traffic as sent, 0, if no change is worth making."""
+    """Return the best policy's number, or 0 if no change is worth making."""
     best = 0
     for number, saved in enumerate(agent.saved):
         mended = [rows[index] for index, gains in agent.gains if gains[number]]

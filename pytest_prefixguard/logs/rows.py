@@ -77,7 +77,10 @@ class Analysis:
 
     @property
     def counted(self) -> list[Row]:
-        """Reported usage is never mixed with estimates."""
+        """Return the rows with reported usage, or all rows if none has it.
+
+        The two are never mixed.
+        """
         return [row for row in self.rows if not row.estimated] or self.rows
 
     def summary(self) -> dict[str, object]:
@@ -120,7 +123,7 @@ def explained(fault: Miss, request: Request | None) -> Explanation:
 
 
 def _closer_advice(fault: Miss) -> str:
-    """A log does not show the code, but a time or an id can be told by its look."""
+    """Refine the advice if the changed text looks like a time or an id."""
     if fault.advice == "state-in-system" and (difference := fault.difference):
         for advice, pattern in _LOOKS.items():
             found = pattern.finditer(difference.after)
@@ -130,7 +133,7 @@ def _closer_advice(fault: Miss) -> str:
 
 
 def site_of(difference: Difference | None) -> str:
-    """The same for all changes that one line of code is likely to have made."""
+    """Return a key that is equal for all changes that one line of code is likely to have made."""
     if difference is None or difference.kind != "changed":
         return ""
     if difference.cause == Cause.HISTORY_REWRITTEN:

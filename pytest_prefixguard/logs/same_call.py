@@ -11,7 +11,10 @@ Key = tuple[str, str]
 
 
 def joined(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The entries come in time order. Each waits in its place until its call has ended."""
+    """Merge the entries of each call.
+
+    They come in time order, and each waits for its call to end.
+    """
     waiting: deque[tuple[Entry, list[Key], int]] = deque()
     known: dict[Key, tuple[Entry, list[Key]]] = {}
     tokens = 0
@@ -49,7 +52,7 @@ def _ended_before(call: Entry, entry: Entry) -> bool:
 
 
 def _may_be_one(call: Entry, entry: Entry) -> bool:
-    """Some local servers give every response the same id."""
+    """Whether two entries may be one call. Some local servers give every response the same id."""
     if call.span and call.span.end is None and call.usage and entry.usage:
         return call.usage.input_tokens == entry.usage.input_tokens
     return not _ended_before(call, entry)
@@ -80,7 +83,7 @@ def _earlier_part(
 
 
 def _complete(call: Entry, part: Entry) -> None:
-    """The later part is the nearer to the wire, so what it knows holds."""
+    """Merge `part` into `call`. The later part is closer to the HTTP request, so its data wins."""
     if part.request and (not call.request or part.shows_breakpoints or not call.shows_breakpoints):
         if not call.request:
             call.conversation, call.source = part.conversation, part.source

@@ -98,7 +98,7 @@ class Timeline:
         return {number: self._read(*wanted[number]) for number in sorted(wanted)}
 
     def _add(self, time: float | None, fields: tuple[int, ...]) -> None:
-        """A record without a time follows all that stand before it in its file."""
+        """Index a record. A record without a time follows all that stand before it in its file."""
         self._times.append(self._latest if time is None else time)
         self._latest = max(self._latest, self._times[-1])
         self._fields.extend(fields)
@@ -114,7 +114,10 @@ class Timeline:
             self._pending, self._pending_bytes = {}, 0
 
     def _order(self) -> "array[int]":
-        """Equal times keep the file's order, which is backwards if it has the newest first."""
+        """Sort the records by time.
+
+        Equal times keep the file's order, which is backwards if it has the newest first.
+        """
         numbers: list[int] = []
         for start, end in pairwise([*self._first_records, len(self)]):
             times = self._times[start:end]

@@ -57,7 +57,7 @@ class ToolAudit:
             )
 
     def _count(self, calls: Counter[Call], conversation: Conversation) -> None:
-        """A call counts once, however often history repeats it."""
+        """Count tool calls. A call counts once, however often history repeats it."""
         for call, times in calls.items():
             key = hash(call[:2])
             if (new := times - conversation.calls[key]) > 0 and key not in self._unique:

@@ -57,7 +57,11 @@ def _keys(request: Request) -> Iterator[Hashable]:
 def unread(
     sent: Sent, candidates: list[Conversation], readable: int, *, shows_breakpoints: bool
 ) -> Miss | None:
-    """`readable` is what a replay of the cache reads. To miss that is not the agent's doing."""
+    """Return a miss if the request could not read text that a live conversation has cached.
+
+    `readable` is what the simulated cache reads. If the provider missed that, the agent is not to
+    blame.
+    """
     request, usage = sent.request, sent.usage
     read = max(usage.read, readable)
     live = [each.latest for each in candidates if each.latest and _is_live(each.latest, sent)]

@@ -21,7 +21,7 @@ def tokens_lost(conversation: Conversation, entry: Entry, usage: Usage) -> int:
 
 
 def known_miss(conversation: Conversation, entry: Entry, lost: int) -> Miss | None:
-    """A switch of the model and a long pause need no text to be seen."""
+    """Return a miss for a switch of model or a long pause, which need no text to be seen."""
     if entry.model != conversation.latest_model:
         return Miss(Cause.MODEL_CHANGED, "param-change", None, "the model changed", lost, lost)
     if entry.time is None or conversation.latest_time is None:

@@ -1,4 +1,4 @@
-"""`long-history` and `resume`. Each is one more conversation, which `trials/child/` holds."""
+"""`long-history` and `resume`. Each is one more conversation, which `trials/child/` runs."""
 
 from pytest_prefixguard.mutations.mutation import Mutation
 

@@ -23,7 +23,7 @@ exec {real} {option}"$now" "$@"
 
 
 def install(scratch: Path) -> Callable[[Launch], None]:
-    """Returns what is to be done before each launch."""
+    """Install the `date` script, and return the function that prepares each launch."""
     real = shutil.which("date")
     if real is None or os.name == "nt":
         return lambda launch: None

@@ -2,4 +2,4 @@
 
 from pytest_prefixguard.mutations.git.state import git_mutation
 
-MUTATION = git_mutation("git-branch", "with the git branch", from_birth=True)
+MUTATION = git_mutation("git-branch", "with the git branch", from_start=True)

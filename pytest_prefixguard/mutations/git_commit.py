@@ -2,4 +2,4 @@
 
 from pytest_prefixguard.mutations.git.state import git_mutation
 
-MUTATION = git_mutation("git-commit", "when git's HEAD moves", default=True, from_birth=True)
+MUTATION = git_mutation("git-commit", "when git's HEAD moves", default=True, from_start=True)

@@ -3,5 +3,5 @@
 from pytest_prefixguard.mutations.git.state import git_mutation
 
 MUTATION = git_mutation(
-    "git-dirty", "when the git working tree gets dirty", default=True, from_birth=True
+    "git-dirty", "when the git working tree gets dirty", default=True, from_start=True
 )

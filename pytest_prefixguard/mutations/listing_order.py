@@ -66,5 +66,5 @@ MUTATION = Mutation(
     apply=lambda: reversal.reversing("listing"),
     reads=frozenset({"listing"}),
     default=True,
-    from_birth=True,
+    from_start=True,
 )

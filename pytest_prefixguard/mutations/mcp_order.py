@@ -45,5 +45,5 @@ MUTATION = Mutation(
     apply=lambda: reversal.reversing("mcp"),
     reads=frozenset({"mcp"}),
     default=True,
-    from_birth=True,
+    from_start=True,
 )

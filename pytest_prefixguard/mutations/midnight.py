@@ -19,5 +19,5 @@ MUTATION = Mutation(
     advice="state-in-system",
     apply=_next_day,
     reads=frozenset({"clock"}),
-    from_birth=True,
+    from_start=True,
 )

@@ -21,9 +21,9 @@ class Mutation:
     only_if_read: bool = False
     """It cannot matter to code that made none of its reads."""
     needs_git: bool = False
-    from_birth: bool = False
-    """Every other process of `restart` runs under it from before its first import."""
+    from_start: bool = False
+    """Every second process of `restart` applies it from the start, before any import."""
     only_conversations: bool = False
     """It applies to `assert_append_only` alone."""
     own_conversation: bool = False
-    """It is no change around a turn, but a further conversation of a special kind."""
+    """It runs one more conversation of a special kind, and changes nothing around a turn."""

@@ -32,7 +32,7 @@ def _identity(original: Callable[[], int]) -> int:
 
 
 def _kill(original: Callable[[int, int], None], pid: int, signal: int) -> None:
-    # A test that signals itself must not hit the process whose id it was lent.
+    # A test that signals its own, pretended, id must not hit the process that really has that id.
     original(_pretender if _pretending() and pid == _pretended["getpid"] else pid, signal)
 
 
@@ -44,7 +44,10 @@ def install() -> None:
 
 @contextmanager
 def pretending(**ids: int) -> Iterator[None]:
-    """Answer `getpid` and `getppid` with these ids. Lend live ones, which psutil can look up."""
+    """Make `getpid` and `getppid` return these ids.
+
+    They must be live, so psutil can look them up.
+    """
     global _pretender
     _pretender = _real_getpid()
     _pretended.update(ids)
@@ -63,5 +66,5 @@ MUTATION = Mutation(
     apply=lambda: pretending(getpid=_PARENT, getppid=_real_getpid()),
     reads=frozenset({"pid"}),
     default=True,
-    from_birth=True,
+    from_start=True,
 )

@@ -1,4 +1,7 @@
-"""Who reads the world. Every patched source reports here, which is how a line gets blamed."""
+"""Records each *read*: a call that asks for the time, runs git, lists a folder and so on.
+
+Every patched function reports here with its caller's stack, which is how a line gets blamed.
+"""
 
 import os
 import sys
@@ -25,7 +28,7 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, code: CodeType, line: int) -> "Place":
-        """With the user's own path, even where the code runs in a copy."""
+        """Return a frame's place, with the user's own path even if the code runs in a copy."""
         return cls(as_original(code.co_filename), line, code.co_name)
 
 
@@ -36,10 +39,10 @@ class Read(NamedTuple):
     library: Place | None = None
     """Where an installed library read on the project's behalf."""
     items: tuple[str, ...] = ()
-    """Of a set, what it holds."""
+    """The items, if the read is the iteration of a set."""
 
 
-Owner = Literal["project", "library", "runner", "plumbing"]
+Owner = Literal["project", "library", "runner", "ignored"]
 
 _logs: list[tuple[dict[Read, None], Callable[[Read], object]]] = []
 _collectors: list[Callable[[], None]] = []
@@ -47,16 +50,16 @@ _spared: list[Callable[[Read], bool]] = []
 _before_recording: list[Callable[[], None]] = []
 _before_read: list[Callable[[], None]] = []
 _claimed: dict[str, Owner] = {}
-"""By a part of the path."""
+"""Owners that override the usual rule, keyed by a part of the path."""
 
 
 def claim_program(package: str, launcher: str = "") -> None:
-    """Count an installed package as the project, and the script that only calls it as nobody's."""
+    """Treat an installed package as the project's code, and ignore the script that launches it."""
     for folder in ("site-packages", "dist-packages") if package != "pytest" else ():
         installed = os.path.join(folder, package)
         _claimed.update(dict.fromkeys((installed + os.sep, installed + ".py"), "project"))
     if launcher:
-        _claimed[launcher] = "plumbing"
+        _claimed[launcher] = "ignored"
     owner.cache_clear()
 
 
@@ -64,14 +67,14 @@ def claim_program(package: str, launcher: str = "") -> None:
 def owner(filename: str) -> Owner:
     folders = set(filename.split(os.sep))
     if filename.startswith(("<", _PACKAGE)) or folders & _CLOCK_LIBRARIES:
-        return "plumbing"
+        return "ignored"
     if folders & {"_pytest", "pluggy"}:
         return "runner"
     if claimed := next((whose for part, whose in _claimed.items() if part in filename), None):
         return claimed
     if folders & {"site-packages", "dist-packages"}:
         return "library"
-    return "plumbing" if filename.startswith(_STDLIB) else "project"
+    return "ignored" if filename.startswith(_STDLIB) else "project"
 
 
 def read_at(kind: str, frame: FrameType | None) -> Read | None:
@@ -103,7 +106,7 @@ def find_sender() -> Read | tuple[()] | None:
 
 
 def note(kind: str, items: tuple[str, ...] = ()) -> bool:
-    """Record the caller's read, and say whether it is to see the mutated world."""
+    """Record the caller's read, and return whether the mutation applies to it."""
     for catch_up in _before_read:
         catch_up()
     read = read_at(kind, sys._getframe(1)) if _logs else None
@@ -134,7 +137,7 @@ def before_each_recording(prepare: Callable[[], None]) -> None:
 
 
 def also_collect(collect: Callable[[], None]) -> None:
-    """`collect` is to `record` the reads that other processes have made since it last ran."""
+    """Register `collect`, which must `record` the reads that other processes made since it ran."""
     _collectors.append(collect)
 
 
@@ -159,7 +162,7 @@ def recording(on_new: Callable[[Read], object] = lambda read: None) -> Iterator[
 
 @contextmanager
 def sparing(spares: Callable[[Read], bool]) -> Iterator[None]:
-    """Show the world unmutated to the reads that `spares` accepts."""
+    """Exempt from the mutation the reads for which `spares` returns true."""
     _spared.append(spares)
     try:
         yield

@@ -20,7 +20,7 @@ def _noted(kind: str, original: Callable[..., Any], /, *args: Any, **kwargs: Any
 
 
 def install() -> None:
-    """A "draw" may well come out the same twice; "entropy" will not."""
+    """Record reads of randomness. A "draw" may come out the same twice, but "entropy" will not."""
     wrap_function(os, "urandom", partial(_noted, "entropy"))
     for name in _DRAWS.split():
         wrap_function(random, name, partial(_noted, "draw"))

@@ -12,7 +12,7 @@ def time_offset(process: int) -> int:
 
 
 def shift_addresses(process: int) -> None:
-    """Leave other holes in the heap, since a set of plain objects is ordered by address."""
+    """Allocate memory differently in each process, since a set of objects is ordered by address."""
     blocks = [bytes(size) for size in range(0, 480, 8) for _ in range(7 * process)]
     _ballast.extend(blocks[:: process + 1])
 

@@ -19,5 +19,5 @@ def reversing(kind: str) -> Iterator[None]:
 
 
 def applies_to_caller(kind: str) -> bool:
-    """Note the caller's read, and say whether it is to see the reversed order."""
+    """Record the caller's read, and return whether it gets the reversed order."""
     return reads.note(kind) and kind in in_force

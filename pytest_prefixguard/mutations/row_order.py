@@ -13,7 +13,7 @@ _QUERY = re.compile(r"\s*(?:select|with)\b", re.IGNORECASE)
 
 
 def _set_order(sqlite3: Any, connection: Any, statement: object) -> None:
-    """SQLite has a setting for just this test, and it holds for one connection."""
+    """Set the row order of one connection, with the pragma that SQLite has for such tests."""
     if isinstance(statement, str) and _QUERY.match(statement):
         backwards = reversal.applies_to_caller("rows")
         if backwards != vars(connection).get("_is_reversed", False):
@@ -60,5 +60,5 @@ MUTATION = Mutation(
     advice="row-order",
     apply=lambda: reversal.reversing("rows"),
     reads=frozenset({"rows"}),
-    from_birth=True,
+    from_start=True,
 )

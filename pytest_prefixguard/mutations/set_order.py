@@ -113,7 +113,7 @@ def _iterating(original: Callable[..., Any], position: int) -> Callable[..., Any
 
 
 def install(*, backwards: bool) -> bool:
-    """Returns False on an interpreter whose types are not laid out as we expect."""
+    """Patch the set types. Return False if this interpreter lays them out in another way."""
     is_known = sys.implementation.name == "cpython" and all(
         (_field(owner, _FLAGS).value or 0) & 0xFFFF_FFFF == owner.__flags__ & 0xFFFF_FFFF
         for owner in (*_SETS, list)

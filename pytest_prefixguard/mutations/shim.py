@@ -33,7 +33,10 @@ class Shim:
         os.environ["PATH"] = os.pathsep.join([str(self.folder), *os.get_exec_path()])
 
     def stands_for(self, program: str, environment: Mapping[str, str]) -> bool:
-        """False also for a fake of the test's own, and where the test has hidden the command."""
+        """Whether the script replaces this command.
+
+        It does not if the test has faked or hidden it.
+        """
         found = self._find(program, environment)
         if found is None:
             return False
@@ -42,7 +45,7 @@ class Shim:
         return not any(map(found.is_relative_to, self.users_own))
 
     def interpose(self, launch: Launch) -> None:
-        """Catch a whole path, a PATH of the test's own, and one that a shell's profile sets."""
+        """Make a launch use the script, even with a full path, its own PATH or a profile."""
         whole_path = rf"(?<![\w./-])/(?:[\w.@+-]+/)*{self.name}(?![\w./-])"
         launch.words = [re.sub(whole_path, self._respelled, word) for word in launch.words]
         environment = launch.environment

@@ -29,5 +29,5 @@ MUTATION = Mutation(
     apply=_another_zone,
     reads=frozenset({"clock"}),
     alone=True,
-    from_birth=hasattr(time, "tzset"),
+    from_start=hasattr(time, "tzset"),
 )

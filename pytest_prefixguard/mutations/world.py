@@ -1,4 +1,4 @@
-"""Put a process's world under our control, before any of the user's code is imported."""
+"""Take control of a process's clock, pid and orderings, before the user's code is imported."""
 
 from typing import NamedTuple
 
@@ -24,9 +24,9 @@ class World(NamedTuple):
 
 
 def install(world: World) -> bool:
-    """There is no way back, which is why mutations run in children only.
+    """Install the patches, and return whether the order of sets could be controlled too.
 
-    Returns whether the order of sets is under our control too.
+    They cannot be undone, which is why mutations run in children only.
     """
     clock.install(world.moment, world.still_for)
     for module in (cwd, listing_order, mcp_order, pid, repeat, row_order, task_order):

@@ -14,7 +14,10 @@ IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|_9j_|R0lGOD|UklGR)[\w+/=-]{64,}")
 
 
 class Section(IntEnum):
-    """The order in which a cache is keyed. A parameter stands before what its change loses."""
+    """The parts of a request, in cache order.
+
+    A parameter comes just before the part that changing it would invalidate.
+    """
 
     MODEL = 0
     TOOL_PARAMS = 1
@@ -55,7 +58,7 @@ class Block(NamedTuple):
     continues_message: bool = False
     """False for the first part of a message, since boundaries are rendered too."""
     breakpoint: str = ""
-    """The lifetime that a cache breakpoint on this block asks for. Breakpoints are not content."""
+    """The lifetime that a breakpoint on this block asks for. A breakpoint is not content."""
     size: int = 0
     """Set where `text` is only a digest: the bytes of the text that it stands for."""
 

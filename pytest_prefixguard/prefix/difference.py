@@ -107,7 +107,7 @@ def _next_line(text: str, at: int) -> str:
 
 
 def shared_length(a: str, b: str) -> int:
-    """Bisecting leaves the comparing to C, which matters in a long prompt."""
+    """Return the length of the common start. Bisecting leaves the comparisons to C, for speed."""
     ends = range(1, min(len(a), len(b)) + 1)
     return bisect_left(ends, True, key=lambda end: a[:end] != b[:end])
 

@@ -32,15 +32,15 @@ class Request:
     """Every block, the newest turn included."""
     stream: bool = False
     caches_to_end: bool = False
-    """The provider puts a breakpoint of its own at the end, whatever breakpoints there are."""
+    """The provider adds a breakpoint at the end, besides any that the request sets."""
     continues: str | None = None
     """The id of history that the server holds; `prompt` then has only the new messages."""
     inherits_head: bool = False
     """The server holds the tools and the system prompt too."""
     names_cache: bool = False
-    """It names an entry that was made beforehand, so that entry is read."""
+    """The request names a cache entry that was made beforehand, so that entry is read."""
     lifetime: str = ""
-    """What the request as a whole asks for, such as "1h"."""
+    """The cache lifetime that the request as a whole asks for, such as "1h"."""
     partial: bool = False
     """A piece of a request, such as a system prompt or a list of messages."""
     deferred: tuple[Block, ...] = ()
@@ -117,7 +117,10 @@ class Provider(ABC):
 
     @abstractmethod
     def has_shape(self, body: Json) -> bool:
-        """Whether a body that came without a URL is this API's, if no earlier one took it."""
+        """Whether a body without a URL looks like this API's.
+
+        The first API that says so gets it.
+        """
 
     @abstractmethod
     def read(self, body: Json, model: str) -> Request:

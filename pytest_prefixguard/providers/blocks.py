@@ -28,7 +28,7 @@ def fields_of_params(params: Iterable[Param]) -> set[str]:
 
 
 class _Recent(dict[Hashable, list[Block]]):
-    """Emptied when full: live conversations fill it again with their next request."""
+    """A cache of recent blocks. It is emptied when full, and the next requests fill it again."""
 
     size = 0
 
@@ -107,7 +107,7 @@ class BlockList:
     def add_remembered(
         self, index: int, message: Any, add: "Callable[[BlockList, int, Any], None]"
     ) -> None:
-        """Each request repeats the history of the last, whose blocks are kept for a while."""
+        """Add a message, reusing its blocks from an earlier request that had the same history."""
         if not self._in_history:
             add(self, index, message)
             return
@@ -123,7 +123,10 @@ class BlockList:
             _recent.keep(key, self._blocks[start:], len(spelled))
 
     def add_message(self, index: int, role: Any, content: Any, rest: Json | None = None) -> None:
-        """`rest` has the message's other fields, such as `tool_calls` or `name`."""
+        """Add the blocks of one message.
+
+        `rest` has the message's other fields, such as `tool_calls` or `name`.
+        """
         role = str(role)
         parts = _parts(content)
         if rest:

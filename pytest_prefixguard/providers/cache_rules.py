@@ -43,7 +43,7 @@ class CacheRules(NamedTuple):
     needs_breakpoint: bool
     keeps_thinking: bool
     lifetime: int
-    """Seconds, where the request asks for nothing else."""
+    """Seconds for which an entry lives, unless the request asks for another lifetime."""
     is_known: bool
     """False where the model's name tells nothing, so that the rules are those of the API."""
     smallest_entry: int

@@ -93,13 +93,16 @@ def _member(holder: Any, name: str) -> Any:
 
 
 def _count(schema: Json, key: str, default: int) -> int:
-    """Gemini's schemas may give a count as a string."""
+    """Read a count from a schema. Gemini's schemas may give a count as a string."""
     given = str(schema.get(key))
     return min(int(given[:9]), _MOST_VALUES) if given.isdecimal() else default
 
 
 def _number(schema: Json, *, whole: bool) -> float:
-    """1 where that is allowed: an SDK may move the bounds into prose, and most admit it."""
+    """Pick a number within the bounds, and prefer 1.
+
+    An SDK may move the bounds into the description, and most bounds allow 1.
+    """
     rules = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < 2**53}
     step = 1 if whole else 1e-6
     low = rules.get("minimum", rules.get("exclusiveMinimum", -math.inf) + step)

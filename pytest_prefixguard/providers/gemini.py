@@ -158,7 +158,7 @@ def _camel(field: str) -> str:
 
 
 def _camel_fields(value: Any) -> Any:
-    """The API takes its own fields in either case; the user's names are never respelled."""
+    """Respell the API's own fields in camelCase, since it takes either. The user's names stay."""
     if isinstance(value, list):
         return [_camel_fields(item) for item in value]
     if not isinstance(value, dict):

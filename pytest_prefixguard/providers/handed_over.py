@@ -57,7 +57,7 @@ _ROLE_OF = {
 
 
 def to_request(value: object) -> Request:
-    """Raises `PromptError`, naming the cause, if there is no prompt in the value."""
+    """Read the value as a request. Raise `PromptError`, with the reason, if it has no prompt."""
     if isinstance(value, Request):
         return value
     try:
@@ -129,7 +129,10 @@ def _serialised_request(text: str) -> Request | None:
 
 
 def _read_body(provider: Provider, body: Json) -> Request:
-    """A field that the API does not know may be prompt text under the user's own name for it."""
+    """Read a request body that was handed over.
+
+    A field that the API does not know may be prompt text under the user's own name for it.
+    """
     request = read_as(provider, body)
     whole = is_whole(provider, body)
     known = {

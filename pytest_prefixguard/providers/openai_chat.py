@@ -43,7 +43,10 @@ _FINISH_REASONS = {None: "", "max_tokens": "length", "refusal": "content_filter"
 
 
 def caches_to_end(body: Json, prompt: Prefix) -> bool:
-    """OpenAI adds a breakpoint unless told not to; Claude behind a gateway has only its own."""
+    """Whether the provider caches to the end of the request.
+
+    OpenAI adds a breakpoint unless told not to; Claude behind a gateway has only its own.
+    """
     if body.get("cache_control"):
         return True
     if field_at(body, "prompt_cache_options.mode") == "explicit":

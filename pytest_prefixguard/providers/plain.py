@@ -51,7 +51,7 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
 
 
 def to_plain(value: Any, where: str) -> Any:
-    """`where` names the value in an error."""
+    """Convert a value to JSON data. `where` names the value in an error."""
     kind = type(value)
     if kind is str or kind is bool or kind is float or value is None:
         return value

@@ -11,7 +11,7 @@ Reasoning = tuple[tuple[str, ...], ...]
 
 
 def reasoning_in(response: object) -> Reasoning:
-    """From a parsed response, or from the list of a stream's events."""
+    """Return the reasoning in a parsed response, or in the list of a stream's events."""
     return tuple(dict.fromkeys(_pieces(response)))
 
 

@@ -51,7 +51,7 @@ def read_request(body: object, path: str | None = None) -> Request | None:
 
 
 def _provider_for(body: Json, path: str) -> Provider | None:
-    """Bedrock's InvokeModel takes each model's own format."""
+    """Return the API of a request. Bedrock's InvokeModel takes each model's own format."""
     provider = provider_at(path)
     is_invoke = path.endswith(("/invoke", "/invoke-with-response-stream"))
     if provider and is_invoke and "claude" not in path and "anthropic_version" not in body:

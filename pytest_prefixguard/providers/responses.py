@@ -100,7 +100,10 @@ def events_of(body: object) -> list[Json]:
 
 
 def uncompressed(body: object) -> bytes:
-    """`Content-Encoding` may stay on a body that was stored decoded, so the bytes decide."""
+    """Decompress a body if it is compressed.
+
+    `Content-Encoding` may stay on a body that was stored decoded, so the bytes decide.
+    """
     if isinstance(body, str):
         return body.encode(errors="xmlcharrefreplace")
     data = body if isinstance(body, bytes) else b""
@@ -116,7 +119,7 @@ def uncompressed(body: object) -> bytes:
 
 
 def read_json(data: bytes | str) -> Any:
-    """Also the NaN and half emoji that loggers write, and orjson refuses."""
+    """Parse JSON, even with the NaN and half emoji that loggers write and orjson refuses."""
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError as refusal:
@@ -147,7 +150,10 @@ def _frames(data: bytes) -> Iterator[Json]:
 
 
 def usage_of(events: list[Json]) -> Usage | None:
-    """Missing usage is unknown, not zero, and so is a missing count of cached tokens."""
+    """Return the usage that a response reports.
+
+    Missing usage is unknown, not zero, and so is a missing count of cached tokens.
+    """
     fields, without_cache = _usage_fields(events), None
     for spelling in _SPELLINGS:
         if (count := count_at(fields, spelling.input)) is None:
@@ -167,7 +173,7 @@ def usage_of(events: list[Json]) -> Usage | None:
 
 
 def _usage_fields(events: list[Json]) -> Json:
-    """In a stream the last value of each field holds."""
+    """Merge the usage fields of the events. In a stream, the last value of each field wins."""
     fields: Json = {}
     for event in events:
         for path in _USAGE_AT:
@@ -196,7 +202,7 @@ def count_at(fields: Json, paths: str) -> int | None:
 
 
 def as_count(value: object) -> int | None:
-    """Databases and data frames turn whole numbers into floats and strings."""
+    """Read a token count. Databases and data frames turn whole numbers into floats and strings."""
     if isinstance(value, float | str):
         with suppress(ValueError, OverflowError):
             value = round(float(value))
@@ -210,7 +216,7 @@ def model_of(events: list[Json]) -> str:
 
 
 def tiers_of(events: list[Json], body: object = None) -> tuple[tuple[str, str], ...]:
-    """The service tier and speed, unless they are the usual ones. The response's word holds."""
+    """Return the service tier and speed, unless they are the usual ones. The response wins."""
     holders = [
         _usage_fields(events),
         *events[-1:],

@@ -33,7 +33,7 @@ _LOGIN_OR_QUERY = re.compile(r"(?<=//)[^/?]*@|\?.*")
 
 
 def canonical(value: Any, lifetimes: list[str]) -> Any:
-    """The lifetimes of the cache breakpoints that are taken out are added to `lifetimes`."""
+    """Return the value in one spelling, without breakpoints. Their lifetimes go to `lifetimes`."""
     if isinstance(value, list):
         return [canonical(item, lifetimes) for item in value]
     if not isinstance(value, dict):
@@ -61,7 +61,7 @@ def canonical(value: Any, lifetimes: list[str]) -> Any:
 
 
 def without_credentials(tool: Any) -> Any:
-    """A tool that the provider runs is given keys, which the model never sees."""
+    """Remove the keys from a tool that the provider runs. The model never sees them."""
     if isinstance(tool, list):
         return list(map(without_credentials, tool))
     if not isinstance(tool, dict):
@@ -90,5 +90,5 @@ def text_of(part: Any) -> Any:
 
 
 def _name_first(key: str) -> tuple[bool, str]:
-    """Two different tools should be seen to differ in their names."""
+    """Move a tool's name to the front, so that a diff of two different tools shows their names."""
     return key != "name", key

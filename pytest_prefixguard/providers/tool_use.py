@@ -43,7 +43,10 @@ class Call(NamedTuple):
 
 
 def definitions_in(request: Request, *, cached: bool = True) -> list[Definition]:
-    """The cache speeds up reading a log, but keeps the tools' text in memory."""
+    """Return the tool definitions in a block.
+
+    The cache speeds up reading a log, but keeps the tools' text in memory.
+    """
     define = _definition if cached else _definition.__wrapped__
     tools = tools_of(request).items()
     return [define(name, tool, tool in request.deferred) for name, tool in tools]
@@ -57,7 +60,10 @@ def _definition(name: str, tool: Block, deferred: bool) -> Definition:
 
 
 def calls_in(request: Request, *, cached: bool = True) -> list[Call]:
-    """The cache speeds up reading a log, but keeps the calls' text in memory."""
+    """Return the tool calls in a block.
+
+    The cache speeds up reading a log, but keeps the calls' text in memory.
+    """
     calls_of = _calls_of if cached else _calls_of.__wrapped__
     spoken = (
         block for block in request.prompt.blocks if block.role == "assistant" and block.is_json

@@ -29,7 +29,10 @@ def confine(
 
 
 def environment_in_copy(layout: Layout, environment: Mapping[str, str]) -> dict[str, str]:
-    """Programs are still found in the user's own folders; data goes to the copy."""
+    """Return the environment for a process in the copy.
+
+    Programs are still found in the user's own folders; data goes to the copy.
+    """
     moved = {}
     for name, value in environment.items():
         value = layout.with_project_moved(value)
@@ -50,7 +53,7 @@ def environment_in_copy(layout: Layout, environment: Mapping[str, str]) -> dict[
 
 
 def aim_at_copy(layout: Layout, launch: Launch) -> None:
-    """A program that is given a path into the project gets the copy's path instead."""
+    """Rewrite a launch's paths into the project, so that they point to the copy."""
     launch.words = [layout.with_project_moved(word) for word in launch.words]
     launch.folder = Path(layout.moved(str(launch.folder)))
     launch.environment = {k: layout.with_project_moved(v) for k, v in launch.environment.items()}

@@ -26,7 +26,7 @@ def states_in(folder: Path) -> dict[str, State]:
 
 
 def changes_since(before: dict[str, State], folder: Path) -> list[Change]:
-    """In the order in which they can be applied: removals from the bottom up, then the rest."""
+    """List the changes in an order that can be applied: removals bottom up, then the rest."""
     after = states_in(folder)
     changes = [
         Change(name, None)

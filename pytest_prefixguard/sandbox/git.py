@@ -49,7 +49,7 @@ _NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"
 
 
 class _OwnProcess(subprocess.Popen[bytes]):
-    """Its methods are taken before any patch, so that our commands are not changed or mocked."""
+    """A `Popen` whose methods were bound before any patch, so that no mock sees our commands."""
 
     __init__ = subprocess.Popen.__init__
     communicate = subprocess.Popen.communicate

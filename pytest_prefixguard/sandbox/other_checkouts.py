@@ -28,7 +28,10 @@ class OtherCheckouts:
         self._copies: dict[Path, Path] = {}
 
     def aim_at_copies(self, launch: Launch) -> None:
-        """A repository outside the project gets a copy too, which the git mutations can change."""
+        """Point a git command at a copy of its repository.
+
+        A repository outside the project gets a copy too, which the git mutations can change.
+        """
 
         def moved(folder: str) -> str:
             return self._moved(launch.folder / folder) or folder

@@ -10,7 +10,7 @@ from pytest_prefixguard.capture.patches import Patches
 
 
 class _Builtin:
-    """Like a function written in C, it does not become a method when a class stores it."""
+    """A wrapper that, like a function written in C, does not become a method on a class."""
 
     __name__: str
 

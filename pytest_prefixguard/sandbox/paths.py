@@ -65,7 +65,10 @@ class Layout:
 
 
 def _mention_of(folder: str) -> re.Pattern[str]:
-    """A path may follow the slashes of a URL, as in `sqlite:////home/ann/app/dev.db`."""
+    """Make a pattern for a path.
+
+    A path may follow the slashes of a URL, as in `sqlite:////home/ann/app/dev.db`.
+    """
     return re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])[^\s:;,'\"]*")
 
 

@@ -15,7 +15,7 @@ from pytest_prefixguard.sandbox.patching import wrap_method
 
 
 class PortTable:
-    """It is kept in files, which the child's Python subprocesses read too."""
+    """Maps requested ports to real ones. It is kept in files, which subprocesses read too."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -68,7 +68,10 @@ def _local_port(sock: socket.socket, address: Any) -> int | None:
 
 
 def _is_bound(family: int, host: str, port: int) -> bool:
-    """Code may bind a port just to see that it is free, and then hand it to another program."""
+    """Whether the port is in use.
+
+    Code may bind a port just to see that it is free, and then hand it to another program.
+    """
     try:
         with closing(_socket.socket(family)) as probe:
             probe.bind((host, port))

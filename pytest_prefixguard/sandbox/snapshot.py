@@ -154,7 +154,7 @@ class _Walk:
         return repository
 
     def _add_git_folder(self, repository: Repository) -> None:
-        """The objects stay where they are, and each copy borrows them."""
+        """Add a `.git` folder without its objects, which each copy reads through `alternates`."""
         source, target = str(repository.git_dir), os.path.join(repository.path, ".git")
         lent = repository.git_dir.with_name(f"{repository.git_dir.name}-objects")
         (repository.git_dir / "objects").rename(lent)
@@ -169,7 +169,10 @@ class _Walk:
                 self.manifest[target + path.removeprefix(source)] = entry
 
     def add_home(self, home: str) -> None:
-        """Files that only their owner may read are linked, so that keys are not copied."""
+        """Add the top of the home folder.
+
+        Files that only their owner may read are linked, so that keys are not copied.
+        """
         if home not in self._unlisted:  # it was copied as part of the project
             return
         waiting, limit = deque([home]), len(self.manifest) + _HOME_FILES
@@ -200,7 +203,10 @@ class _Walk:
                     self._link(child.path)
 
     def _copy(self, child: os.DirEntry[str]) -> bool:
-        """What cannot be copied, such as a socket or another user's file, is linked instead."""
+        """Add one file.
+
+        What cannot be copied, such as a socket or another user's file, is linked instead.
+        """
         path = child.path
         try:
             state = State.of(path, child.stat(follow_symlinks=False))

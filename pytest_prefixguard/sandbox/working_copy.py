@@ -16,7 +16,10 @@ _GIT_OBJECTS = os.path.join(os.sep + ".git", "objects")
 
 
 class WorkingCopy:
-    """Reading every file's state is slow in a large project, so it is done only after a write."""
+    """A child's copy of the files.
+
+    Reading every file's state is slow in a large project, so it is done only after a write.
+    """
 
     def __init__(self, layout: Layout, snapshot: Snapshot) -> None:
         self._layout = layout
@@ -142,7 +145,10 @@ def _identity(file: str | int) -> tuple[int, int]:
 
 
 def _open_files() -> set[tuple[int, int]]:
-    """A new file that is still open stays, since a database fails once its file is removed."""
+    """Return the identity of each open file.
+
+    A new file that is still open stays, since a database fails once its file is removed.
+    """
     found = set()
     with suppress(OSError), scandir("/dev/fd") as descriptors:
         for descriptor in descriptors:

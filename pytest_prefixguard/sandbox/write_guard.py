@@ -57,7 +57,7 @@ class WriteGuard:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For our own work on the copy, in this thread."""
+        """Turn the guard off in this thread, for our own work on the copy."""
         previous, self._thread.is_paused = getattr(self._thread, "is_paused", False), True
         try:
             yield
@@ -83,7 +83,10 @@ class WriteGuard:
                         )
 
     def _check_database(self, name: str) -> None:
-        """SQLite opens its files itself, and for writing even if it will only read them."""
+        """Check the files of a SQLite database that is being opened.
+
+        SQLite opens its files itself, and for writing even if it will only read them.
+        """
         if name.startswith("file:"):
             if any(flag in name for flag in ("mode=ro", "mode=memory", "immutable=1")):
                 return
@@ -123,7 +126,10 @@ class WriteGuard:
             self.on_write(real)
 
     def _own_version(self, path: str, follows_last: bool) -> str:
-        """Only links into the project and the home folder are replaced by copies."""
+        """Return the path that a write will reach.
+
+        Only links into the project and the home folder are replaced by copies.
+        """
         layout, real = self._layout, _resolved(path, follows_last)
         is_users = is_under(real, layout.project) or is_under(real, layout.home)
         if is_users and is_under(path, layout.copy):

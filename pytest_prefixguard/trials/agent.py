@@ -28,7 +28,10 @@ def takes_session_id(make_agent: Callable[..., object]) -> bool:
 
 
 class Agent:
-    """`make_agent` may return `send`, yield it, or be a context manager that gives it."""
+    """The user's agent, open until it is closed.
+
+    `make_agent` may return `send`, yield it, or be a context manager that gives it.
+    """
 
     def __init__(self, make_agent: Callable[..., object], invoke: Invoke, session_id: str) -> None:
         given = {"session_id": session_id} if takes_session_id(make_agent) else {}

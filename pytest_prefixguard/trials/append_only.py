@@ -37,7 +37,7 @@ def audit_requests(
     options: Options,
     normalise: Normalise | None = None,
 ) -> AuditedRun:
-    """Of a marked test, whose turns are unknown."""
+    """Audit the requests of a marked test, whose turns are unknown."""
     responses = {n: events_of(answer.body) for n, answer in answers.items() if len(requests) > 1}
     reasoning = {index: reasoning_in(events) for index, events in responses.items()}
     usages = {index: usage_of(events) for index, events in responses.items()}

@@ -82,9 +82,9 @@ class SharingCheck:
 class ConversationCheck:
     plan: Plan
     opening: Render
-    """Holds just enough of a conversation to give its first prefix."""
+    """Runs just enough of a conversation to give its first prefix."""
     conversation: Conversation | None = None
-    """The last whole one that was held."""
+    """The last conversation that ran to its end."""
 
     def first_prefix(self) -> tuple[Prefix, ...]:
         return opening_prefixes(self.conversation) if self.conversation else ()
@@ -107,7 +107,10 @@ def opening_prefixes(conversation: Conversation) -> tuple[Prefix, ...]:
 
 
 def _without_own_key(prefix: Prefix) -> Prefix:
-    """Providers advise one cache key for each conversation, and frameworks hash the id for it."""
+    """Mask `prompt_cache_key`.
+
+    Providers advise one cache key for each conversation, and frameworks hash the id for it.
+    """
     blocks = (
         block._replace(text="<the session's key>") if block.label == "prompt_cache_key" else block
         for block in prefix.blocks

@@ -1,4 +1,4 @@
-"""What a value in the agent's code looks like once it has the fault that a request shows."""
+"""Clues: patterns for the tracer, which match a value that has the fault that a request shows."""
 
 import re
 from typing import NamedTuple
@@ -47,7 +47,7 @@ BREAKPOINTS = Clue("")
 
 
 def clues_for(miss: Miss) -> list[Clue]:
-    """The most telling first."""
+    """Return the clues for a miss, the most specific first."""
     if miss.cause == Cause.BREAKPOINT or miss.advice in ("no-marker", "marker-on-shared"):
         return [BREAKPOINTS]
     if len(miss.requests) < 2:
@@ -118,7 +118,7 @@ def _clues_from_line(
 
 
 def _clues_from_edit(before: Request, after: Request) -> list[Clue]:
-    """Where a text was cut short or laid out anew, no line of it need be new."""
+    """Return clues for a text that was clipped or reformatted, and so may have no new line."""
     index = shared_blocks(before.prompt, after.prompt)
     sides = [
         json_text.leaves(orjson.loads(block.text)) if block.is_json else [block.text]

@@ -24,7 +24,10 @@ _MOST_ITEMS_DIFFED = 3000
 
 
 def _changed_pairs(a: Sample, b: Sample) -> Iterator[tuple[int, Prefix, Prefix]]:
-    """Requests may be retried or race each other, so only a prefix that `a` lacks is a change."""
+    """Pair each changed prefix with its earlier version.
+
+    Requests may be retried or race each other, so only a prefix that `a` lacks is a change.
+    """
     lost = [index for index, prefix in enumerate(a.prefixes) if prefix not in b.prefixes]
     for index, prefix in enumerate(b.prefixes):
         if prefix not in a.prefixes and (lost or index < len(a.prefixes)):
@@ -37,7 +40,10 @@ def differs(a: Sample, b: Sample) -> bool:
 
 
 def raises_anew(a: Sample, b: Sample) -> bool:
-    """An error does not matter if `a` has one too, unless it keeps a prefix from being sent."""
+    """Whether `b` has an error that counts against it.
+
+    An error does not matter if `a` has one too, unless it keeps a prefix from being sent.
+    """
     is_excused = b.prefixes and ((a.error and not a.is_assertion) or b.is_assertion)
     return bool(b.error) and (not is_excused or set(b.prefixes) < set(a.prefixes))
 
@@ -45,9 +51,9 @@ def raises_anew(a: Sample, b: Sample) -> bool:
 def miss_between(
     a: Sample, b: Sample, advice: str = "", ignoring: Sequence[Span] = ()
 ) -> Miss | None:
-    """What `b` would lose of `a`, shown at the first line that the known changes leave open.
+    """Return what `b` would lose of `a`, shown at the first line that is not in `ignoring`.
 
-    `advice` is that of the mutation. It gives way for a parameter, or items that changed places.
+    `advice` is that of the mutation. A changed parameter or reordered items get their own.
     """
     news = unexplained(spans(a, b), ignoring) if ignoring else []
     request, line = divmod(news[0][0][0], _LINES_PER_REQUEST) if news else (None, 0)
@@ -83,7 +89,7 @@ def _as_request(prefix: Prefix) -> Request:
 
 
 def costs_sharing(a: Sample, b: Sample) -> bool:
-    """Whether a value that is fixed for a conversation stands ahead of what all of them share."""
+    """Whether a value that differs between conversations comes before the text that they share."""
     return any(
         stands_early(old, new) and common_tokens([old, new]) >= _minimum_tokens(old)
         for _, old, new in _changed_pairs(a, b)

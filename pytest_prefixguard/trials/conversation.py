@@ -75,7 +75,7 @@ class Plan(NamedTuple):
 
 
 class Paused(NamedTuple):
-    """A conversation so far, from which another process can go on."""
+    """The state of a paused conversation, from which another process can resume it."""
 
     session_id: str
     turns_taken: int
@@ -153,7 +153,7 @@ class LiveConversation:
             raise NoConversation(f"turn {number} {self._capture.sent_nothing()}")
 
     def largest_request(self) -> Request:
-        """Of the latest turn. It is the agent's own, unless a summary call is larger still."""
+        """Return the latest turn's largest request: the agent's own, or a summary call."""
         turn, exchanges = self._turns[-1], self._capture.provider.exchanges
         requests = [exchanges[index].request for index in turn.requests]
         asking = [each for each in requests if any(turn.text in b.text for b in each.prompt.blocks)]
@@ -180,7 +180,7 @@ class LiveConversation:
         )
 
     async def _drain(self, answer: object) -> None:
-        """A streaming agent does its work only as its answer is read."""
+        """Consume the answer, since a streaming agent does its work only as that is read."""
         if isinstance(answer, Iterator):
             await self._plan.invoke(list, answer)
         elif isinstance(answer, AsyncIterator):
@@ -228,7 +228,7 @@ class LiveConversation:
 
 
 def _new_session_id() -> str:
-    """It is new in every process and on every run, as the agent's store may outlive both."""
+    """Make an id that is new in every process and run, as the agent's store may outlive both."""
     return str(UUID(bytes=urandom(16), version=4))
 
 

@@ -34,7 +34,7 @@ class Options:
     replies: Script = ()
     fake: bool = False
     is_survey: bool = False
-    """No option: the test is guarded only by `--prefixguard-all`."""
+    """Set if the test is guarded only by `--prefixguard-all`. Users cannot give it."""
     timeout: float = 60
     allow_hosts: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
@@ -52,7 +52,10 @@ class Options:
         return BUILT_IN[name] in self.active
 
     def updated(self, given: Mapping[str, Any], known: frozenset[str]) -> "Options":
-        """Lists of patterns, extra mutations and reasons add up; the rest is replaced."""
+        """Return the options with one more layer applied.
+
+        Lists of patterns, extra mutations and reasons add up; the rest is replaced.
+        """
         changes: dict[str, Any] = {}
         for key, value in given.items():
             if key not in known:

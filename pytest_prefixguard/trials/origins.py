@@ -11,7 +11,10 @@ from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
 
 
 def suspects(sample: Sample, kinds: Collection[str]) -> list[Read]:
-    """The likeliest first: the project's own reads before its libraries', and then the latest."""
+    """Return the reads that may be to blame.
+
+    The likeliest first: the project's own reads before its libraries', and then the latest.
+    """
     found = [read for read in reversed(sample.reads) if read.kind in kinds]
     return sorted(found, key=lambda read: (read.library is not None, read.kind == "timer"))
 
@@ -23,7 +26,7 @@ def guess_origin(sample: Sample, kinds: Collection[str]) -> tuple[Origin, ...]:
 
 
 def with_mutation(finding: Finding, mutation: Mutation, origins: tuple[Origin, ...]) -> Finding:
-    """Name the mutation that a miss needs. Its advice fits where it changes the head's text."""
+    """Name the mutation in a finding, and use its advice if the tools or system prompt changed."""
     miss = finding.miss
     changes_text = miss and miss.cause in (Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED)
     if miss and changes_text and mutation.advice and not miss.advice.endswith("-order"):

@@ -23,7 +23,7 @@ from pytest_prefixguard.trials.samples import Normaliser
 GREETING = b"prefixguard child\n"
 READY, STOP = "ready", "stop"
 WORKING = "working"
-"""A sign of life, after which the time limit starts again."""
+"""A heartbeat, after which the time limit starts again."""
 CLEANING_UP = "cleaning up"
 """No time limit applies until the child's next message."""
 GRACE_SECONDS = 5
@@ -38,7 +38,10 @@ class ChildLost(Exception):
 
 
 class TestKey(NamedTuple):
-    """Unlike a node id, it does not depend on the arguments or on xdist's groups."""
+    """Identifies a test across processes.
+
+    Unlike a node id, it does not depend on the arguments or on xdist's groups.
+    """
 
     path: str
     function: str
@@ -48,7 +51,10 @@ class TestKey(NamedTuple):
     """The parameters, if they are plain data."""
 
     def ways_to_match(self) -> list[tuple[object, ...]]:
-        """From the surest. Parameters may come from a set, or differ in each process."""
+        """Return keys by which to find this test in another process.
+
+        From the surest. Parameters may come from a set, or differ in each process.
+        """
         ways = [(self.name, self.values), (self.values,), (self.name,), (self.positions,)]
         return [
             (self.path, self.function, number, *way) for number, way in enumerate(ways) if way[0]
@@ -61,21 +67,21 @@ Verdicts = dict[TestKey, dict[int, Verdict]]
 class RestartPlan(NamedTuple):
     processes: int
     varied: frozenset[str]
-    """The mutations under which every other process starts."""
+    """The mutations with which every second process starts."""
 
 
-_ALWAYS_VARIED = {name for name, m in BUILT_IN.items() if m.default and m.from_birth} | {"clock"}
+_ALWAYS_VARIED = {name for name, m in BUILT_IN.items() if m.default and m.from_start} | {"clock"}
 
 
-def varied_from_birth(options: Options) -> frozenset[str]:
-    chosen = {mutation.name for mutation in options.active if mutation.from_birth}
+def varied_from_start(options: Options) -> frozenset[str]:
+    chosen = {mutation.name for mutation in options.active if mutation.from_start}
     return frozenset((_ALWAYS_VARIED | chosen) - options.skip.keys())
 
 
 def plan_for(options: Options) -> RestartPlan | None:
     if not options.uses("restart"):
         return None
-    return RestartPlan(max(options.restarts, 2), varied_from_birth(options))
+    return RestartPlan(max(options.restarts, 2), varied_from_start(options))
 
 
 class Restart(NamedTuple):
@@ -113,8 +119,8 @@ class Setup:
     @property
     def number(self) -> int:
         """Seeds what differs between children: 0 for the mutating one, and restarts from 1."""
-        born = self.restart
-        return 0 if born is None else 1 if born.is_probe else born.process + 2
+        restart = self.restart
+        return 0 if restart is None else 1 if restart.is_probe else restart.process + 2
 
 
 class Handover(NamedTuple):
@@ -123,7 +129,7 @@ class Handover(NamedTuple):
     paused: Paused
     moment: int
     varied: frozenset[str]
-    """The mutations under which that process is to be born."""
+    """The mutations with which that process must start."""
     normaliser: Normaliser
     """That of the first process, whose paths the stored history may hold."""
     temporary_files: dict[str, list[Change]]

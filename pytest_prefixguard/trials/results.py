@@ -38,7 +38,7 @@ class Finding:
     """One fault: a miss, or else an error that a mutation provoked."""
 
     mutation: str = ""
-    """Empty where it takes none to show it."""
+    """The mutation that causes the fault. Empty if the fault shows without one."""
     when: str = ""
     """Completes the sentence "the system prompt changes ..."."""
     miss: Miss | None = None
@@ -73,7 +73,7 @@ class Verdict:
     problem: str = ""
     """Why the check could not be made."""
     untouched: tuple[str, ...] = ()
-    """Mutations whose part of the world the code never read."""
+    """The mutations that changed nothing that the code read."""
     stopped_early: bool = False
     """The runs were slow, so no further mutation was tried after one had failed."""
     in_run: Finding | None = None
@@ -81,13 +81,16 @@ class Verdict:
     remarks: tuple[str, ...] = ()
     """What the user should know of a check that passes, such as a mutation that did not apply."""
     accepted: tuple[tuple[str, Miss], ...] = ()
-    """The misses that pass in conversations which only a child holds, each with its kind."""
+    """The accepted misses of conversations that ran only in a child, each with its kind."""
     example: tuple[str, ...] = ()
     """The input or the conversation that Hypothesis found, and shrank."""
 
     @property
     def by_cost(self) -> list[Finding]:
-        """The costliest first. A mutation that explains the run's own fault goes ahead of it."""
+        """Return the findings.
+
+        The costliest first. A mutation that explains the run's own fault goes ahead of it.
+        """
         # Values of different lengths at one place lose about the same, and keep their order.
         most = max((each.tokens_lost for each in self.findings), default=0)
         ranked = sorted(self.findings, key=lambda f: (not f.miss, f.tokens_lost < 0.9 * most - 16))

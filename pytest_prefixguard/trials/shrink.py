@@ -65,7 +65,10 @@ def _find(strategy: Any, examples: int, condition: Callable[[Any], bool]) -> Any
 
 @contextmanager
 def _without_traces() -> Iterator[None]:
-    """Hypothesis would write into the project, and give up shrinking as our clock leaps."""
+    """Keep Hypothesis from writing files and from timing out.
+
+    Hypothesis would write into the project, and give up shrinking as our clock leaps.
+    """
     from hypothesis import configuration
     from hypothesis.internal.conjecture import engine
 

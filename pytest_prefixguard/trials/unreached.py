@@ -9,7 +9,10 @@ _ALIKE = 0.5
 
 
 def first_unreached(own: Sequence[Prefix], checked: Sequence[Prefix]) -> Prefix | None:
-    """A child's version of a prefix may have other numbers, dates and paths in it."""
+    """Return the first prefix that no child sent.
+
+    A child's version of a prefix may have other numbers, dates and paths in it.
+    """
     left = [prefix for prefix in dict.fromkeys(own) if prefix not in checked]
     if not left:
         return None

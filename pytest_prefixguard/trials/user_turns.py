@@ -46,7 +46,10 @@ class UserTurns:
     """From the agent's own prompt and tools, so that its retrieval and tool routing respond."""
 
     def learn_from(self, request: Request) -> None:
-        """Only the first request counts, so that each conversation of a check is the same."""
+        """Collect words from the agent's prompt.
+
+        Only the first request counts, so that each conversation of a check is the same.
+        """
         if self.words:
             return
         tools = tools_of(request)

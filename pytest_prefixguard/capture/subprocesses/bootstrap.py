@@ -16,7 +16,7 @@ _OPTIONS = re.compile(r"-([bBdEiIOPqRsSuvx]*)([cmWX].*)?", re.DOTALL)
 
 
 def add_bootstrap(launch: Launch) -> None:
-    """A preparer. It also passes on our variables, even to a launch with its own environment."""
+    """Make a launch run our `sitecustomize`, and pass it our variables even if it has its own."""
     environment = launch.environment
     for name, value in os.environ.items():
         if name.startswith(_OURS):

@@ -1,4 +1,4 @@
-"""What the layers above add to the talk between a Python subprocess and its parent."""
+"""Hooks by which higher layers add to the messages between a Python subprocess and its parent."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass
 class Hooks:
-    """What they return and take is plain data."""
+    """Callbacks whose arguments and results are plain data, so that they can cross processes."""
 
     find_sender: Callable[[], Any] = lambda: None
     """In a subprocess: where the request is being sent."""

@@ -74,7 +74,10 @@ class Link(NamedTuple):
         return Route(parent.fetch_answer if is_blocked else None, skip_mocks), listeners
 
     def _decide_alone(self, call: Call) -> Route:
-        """A process that was kept off the network stays off it, with or without its parent."""
+        """Route a call once the parent is gone.
+
+        A process that was kept off the network stays off it.
+        """
         if self.mode is Mode.OBSERVE:
             return Route()
         plan, _ = routing.decide_among([Recording(Mode.OFFLINE)], call, seen=True)

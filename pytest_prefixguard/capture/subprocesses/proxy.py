@@ -24,7 +24,7 @@ class ProxyHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def log_message(self, format: str, *args: object) -> None:
-        """The test's output is the user's."""
+        """Log nothing, to keep the test's output clean."""
 
     def do_CONNECT(self) -> None:
         self.close_connection = True
@@ -87,7 +87,10 @@ class ProxyHandler(BaseHTTPRequestHandler):
             self.wfile.write(answer.body)
 
     def _forward(self, url: SplitResult, body: bytes) -> None:
-        """If the service is down, the connection is dropped, so the client still gets an error."""
+        """Send the request on to the real service.
+
+        If the service is down, the connection is dropped, so the client still gets an error.
+        """
         target = url._replace(scheme="", netloc="").geturl() or "/"
         lines = [
             f"{self.command} {target} {self.request_version}",

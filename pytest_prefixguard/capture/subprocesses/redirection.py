@@ -76,7 +76,10 @@ def without_detours(text: str) -> str:
 
 
 def undo_in_this_process() -> None:
-    """A captured Python needs no detours, and libraries behave differently off the usual host."""
+    """Restore the environment variables that were redirected.
+
+    A captured Python needs no detours, and libraries behave differently off the usual host.
+    """
     for name, (before, after) in json.loads(os.environ.pop(_CHANGES, "{}")).items():
         if os.environ.get(name) != after:
             continue  # a script on the way here has set it anew

@@ -1,4 +1,4 @@
-"""The server on loopback that subprocesses talk to."""
+"""The server on loopback to which subprocesses send their requests."""
 
 import hmac
 import os
@@ -42,4 +42,7 @@ class Server(ThreadingTCPServer):
             self._thread.start()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """The subprocess sees its connection drop, and reports that in its own way."""
+        """Print nothing.
+
+        The subprocess sees its connection drop, and reports that in its own way.
+        """

@@ -46,7 +46,10 @@ def prepare(launch: Launch) -> None:
 
 
 def _own_link() -> Link | None:
-    """None if the test forbids sockets, and it is no harm to let a subprocess go unobserved."""
+    """Return the link to this process's server.
+
+    Return None if the test forbids sockets and the subprocess can safely go unobserved.
+    """
     from pytest_prefixguard.capture.subprocesses.server import Server  # slow, and seldom needed
 
     global _server

@@ -67,7 +67,7 @@ def _without_a_prefix(checks: Sequence[Check]) -> set[str]:
 
 
 def _pairs(before: list[Fingerprint], after: list[Fingerprint]) -> Iterator[Pair]:
-    """Those that differ, within one test. The most alike are paired first."""
+    """Pair the prefixes that differ within one test, the most alike first."""
     olds = [each for each in before if each not in after]
     news = [each for each in after if each not in before]
     for old, new in sorted(product(olds, news), key=_distance):
@@ -87,7 +87,7 @@ def _distance(pair: tuple[Fingerprint, Fingerprint]) -> tuple[int, int]:
 
 
 def _rewritten(old: Fingerprint | None, new: Fingerprint) -> int:
-    """All behind the last entry that the new prefix can still read."""
+    """Count the tokens behind the last cache entry that the new prefix can still read."""
     if old is None or not is_cached(old):
         return new.tokens
     pairs = zip(old.blocks, new.blocks, strict=False)

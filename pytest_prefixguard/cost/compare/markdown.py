@@ -91,7 +91,7 @@ def _differences(old: Fingerprint, new: Fingerprint) -> Iterator[str]:
 
 
 def _only_in(prefix: Fingerprint, other: Fingerprint) -> dict[str, str]:
-    """Labels, by what stays of them when a tool moves: its name."""
+    """Return the labels of the blocks that `other` lacks. A tool is keyed by name, not position."""
     known = {block.digest for block in other.blocks}
     labels = (block.label for block in prefix.blocks if block.digest not in known)
     return {re.sub(r"^tools\[\d+\] \(", "(", label): label for label in labels if label != "model"}
@@ -123,7 +123,7 @@ def _names(names: Sequence[str], most: int = _MOST_NAMES) -> str:
 
 
 def _text(text: str) -> str:
-    """As code, in which GitHub makes no link and no mention of a user."""
+    """Format text as code, in which GitHub makes no link and no mention of a user."""
     text = "".join(each if each.isprintable() else " " for each in text[:_LONGEST_NAME]).strip()
     if _PLAIN.fullmatch(text):
         return f"`{text}`"

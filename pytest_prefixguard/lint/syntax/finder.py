@@ -30,7 +30,7 @@ CALLED = Usage(after=r"[ \t]*\(")
 
 
 def _stands_after(text: str, befores: tuple[str, ...], at: int) -> bool:
-    """A space at the end of one of `befores` stands for any number of them."""
+    """Whether one of `befores` ends at `at`. A space at its end matches any number of spaces."""
     while text.endswith("  ", 0, at):
         at -= 1
     return text.endswith(befores, 0, at)

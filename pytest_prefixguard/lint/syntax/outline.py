@@ -283,7 +283,7 @@ class Scope(Statement):
         return bool(decorators) and any(_decorator(pattern).match(d.code) for d in decorators)
 
     def mentions(self, word: str) -> list[Statement]:
-        """This scope's own statements that have `word` outside strings and comments.
+        """Return this scope's own statements that have `word` outside strings and comments.
 
         Of an open scope's definitions, only those that are called `word`.
         """

@@ -1,4 +1,4 @@
-"""One file of the project: its bytes at once, all else on demand."""
+"""One file of the project. Its bytes are read at once, and all else is computed on demand."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class SourceFile:
 
     @cached_property
     def attributes_set(self) -> set[bytes]:
-        """On other objects than `self`."""
+        """The attribute names that the file assigns on objects other than `self`."""
         return set(_SET_FROM_OUTSIDE.findall(self.data))
 
     @cached_property

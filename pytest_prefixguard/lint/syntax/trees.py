@@ -146,7 +146,7 @@ def _parse_source(source: str) -> cst.CSTNode | None:
 
 
 def _is_valid(source: str) -> bool:
-    """The running Python is a quick way to accept. Only libcst, which knows later ones, refuses."""
+    """Whether the code parses. The running Python tries first, and libcst knows newer syntax."""
     try:
         symtable.symtable(source, "", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):

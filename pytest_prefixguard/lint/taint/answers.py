@@ -81,7 +81,10 @@ def then(hits: Hits, *steps: Step) -> Hits:
 
 
 def doubted(hits: Hits, doubt: str) -> Hits:
-    """The hits, with low confidence in each source. A sure flow from that source stays apart."""
+    """Return the hits with low confidence in each source.
+
+    A sure flow from the same source is kept as a separate hit.
+    """
     return {
         hit._replace(doubt=hit.doubt or doubt) if isinstance(hit, Source) else hit: trace
         for hit, trace in hits.items()

@@ -63,10 +63,10 @@ def _reached_calls(solver: Solver, scope: Scope) -> Hits:
 
 
 def _deciding(hits: Hits, at: At) -> frozenset[str]:
-    """The names whose constants are worth a look.
+    """Return the names whose constant values should be looked up.
 
-    An answer that looks at its call's arguments serves no other call. So until a source is
-    found, we look only at flags.
+    An answer that depends on one call's arguments cannot be reused for another call. So until a
+    source is found, we look only at flags.
     """
     scope = at.statement.scope
     if not hits or scope.keyword != "def":

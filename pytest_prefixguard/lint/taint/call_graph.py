@@ -89,7 +89,10 @@ def methods(receiver: cst.BaseExpression, name: str, at: At) -> Hits:
 
 
 def _may_be_own(solver: Solver, receiver: cst.BaseExpression, name: str) -> bool:
-    """Where many classes have a `get` or `items`, a variable's is taken to be a dict's."""
+    """Whether the method may be the project's own.
+
+    Where many classes have a `get` or `items`, a variable's is taken to be a dict's.
+    """
     if name in solver.models.common_methods and solver.project.words.definers(name) > MOST_GUESSES:
         return name in ("run", "render", "format", "invoke") or dotted(receiver).startswith("self")
     return solver.project.words.defines(name)
@@ -132,7 +135,10 @@ def _member(solver: Solver, kind: object, name: str) -> Hits:
 
 
 def _guessed(solver: Solver, name: str, receiver: str) -> Hits:
-    """A distinctive name is enough; for one word, the receiver must be named like the class."""
+    """Guess a method by its name.
+
+    A distinctive name is enough; for one word, the receiver must be named like the class.
+    """
     if name in solver.models.common_methods or name.startswith("__"):
         return NOTHING
     if solver.project.words.definers(name) > MOST_GUESSES:
@@ -157,7 +163,7 @@ def is_property(scope: Scope) -> bool:
 
 
 def attribute_names(node: cst.Attribute, at: At, query: Query) -> Hits:
-    """What an attribute is, from what its holder is: one query for all of its attributes."""
+    """Resolve an attribute from the type of its object, which is looked up once for all of them."""
     solver, name = at.solver, node.attr.value
     kinds = at.trace(node.value, q.IDENTITY)
     if not query.path and (found := union(*[_member(solver, kind, name) for kind in kinds])):

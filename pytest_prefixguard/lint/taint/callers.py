@@ -24,7 +24,7 @@ from pytest_prefixguard.lint.taint.query import REACH, Query, cost_of
 from pytest_prefixguard.lint.taint.solver import At, Call, Frame, Solver, fact
 
 FEW_FILES = 12
-MOST_SITES = 120  # what is called more often than this is plumbing, not a prompt's
+MOST_SITES = 120  # a function with more calls is a general utility, not part of a prompt
 
 _NAME = attrgetter("name")
 _CALLED_OR_HANDED_ON = r"(?<!\)\.__init__) *\(| +as +\w|\s*(,)"
@@ -78,7 +78,7 @@ def calling(
     """Calls of a function or class that have `keyword`, `position` or a spread argument."""
     mentions = _mentions(solver, callee)
     if mentions is None and query.volatile and not query.path and query.reach >= REACH:
-        solver.leave_out()  # farther from a sink, such a function is plumbing
+        solver.leave_out()  # farther from a sink, such a function is taken for a general utility
     sites = [
         (word, statement)
         for word, statement, keywords, positionals in mentions or ()
@@ -117,7 +117,7 @@ def _confirmed(
 
 @fact
 def _mentions(solver: Solver, callee: Scope) -> list[tuple[str, Statement, set[str], int]] | None:
-    """None if there are too many."""
+    """Find the places that may call the function. Return None if there are too many."""
     if callee.name == "__init__" and callee.owner:
         inside = classes.descendants(solver, callee.owner)
         sites = [("__init__", use) for cls in inside for use in cls.uses("__init__", CALLED)]
@@ -158,7 +158,10 @@ def _named(solver: Solver, callee: Scope) -> list[tuple[str, Use]] | None:
 
 
 def _homes(solver: Solver, callee: Scope) -> tuple[str, ...]:
-    """A name that many define, such as `get`, is sought only where its class or module is named."""
+    """Return words of which a calling file must have one, or none if any file may call.
+
+    A name that many define, such as `get`, is sought only where its class or module is named.
+    """
     words, name = solver.project.words, callee.name
     is_distinctive = words.definers(name) <= 2 and name not in solver.models.common_methods
     if is_distinctive or words.spread(name) <= FEW_FILES:

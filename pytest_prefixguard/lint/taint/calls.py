@@ -179,7 +179,7 @@ def _yielded(at: At, query: Query, once: bool) -> Hits:
 
 
 def as_called(query: Query) -> Query | None:
-    """What a query asks of a function's result. Frameworks call a prompt that is a function."""
+    """Return the query for a function's result. Frameworks call a prompt that is a function."""
     if query.head == q.CALL:
         return query.rest()
     return (

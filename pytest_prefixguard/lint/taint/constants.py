@@ -78,7 +78,7 @@ def _in_this_call(node: cst.CSTNode | None, at: At, depth: int) -> Values:
 
 
 def _values(node: cst.CSTNode | None, at: At, depth: int) -> Values:
-    """In this call or, where we came by no call, in all calls of the function."""
+    """Return a parameter's constants: in the current call, or without one in all of its calls."""
     if type(node) is cst.Attribute and dotted(node.value) == "self" and at.statement.scope.owner:
         return _field(at.solver, at.statement.scope.owner, node.attr.value)
     found, scope = _in_this_call(node, at, depth), at.statement.scope

@@ -28,7 +28,7 @@ def built(hits: Hits, node: cst.CSTNode, at: At) -> Hits:
 
 
 def under_format(query: Query, formats: Iterable[str]) -> Query:
-    """A clock is clean where each format that it may be printed with stops at the day."""
+    """Drop the clock from the query if every format that may print it stops at the day."""
     dated = [text for text in formats if "%" in text or "YY" in text]
     coarse = dated and not any(map(shows_time_of_day, dated))
     return query.without({volatility.CLOCK}) if coarse else query

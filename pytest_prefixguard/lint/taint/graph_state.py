@@ -31,7 +31,7 @@ class Write(NamedTuple):
 
 @cached_query
 def updates(solver: Solver, module: Scope, query: Query) -> Hits:
-    """In a graph, a node writes a key of the state by returning it."""
+    """Trace a key of a graph's state, which a node writes by returning it."""
     words = solver.project.words
     is_rare = words.spread(query.head) <= _FEW_FILES
     found = []
@@ -102,7 +102,7 @@ def _is_state(solver: Solver, name: str, scope: Scope) -> bool:
 
 
 def placeholders(instruction: cst.BaseExpression, at: At, query: Query) -> Hits:
-    """ADK replaces each `{key}` of an agent's instruction with the session's state."""
+    """Trace each `{key}` of an instruction, which ADK fills from the session's state."""
     solver, statement = at.solver, at.statement
     if not (statement.file.has("google.adk") and re.search(r"instruction\s*=", statement.code)):
         return NOTHING

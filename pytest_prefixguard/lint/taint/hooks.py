@@ -38,7 +38,10 @@ class SourceUse(NamedTuple):
         return self.name.rpartition(".")[2]
 
     def asks_for_what_none_has(self, *kinds: type) -> bool:
-        """Then the flow has taken the value for another one beside it."""
+        """Whether the flow reads an attribute that none of these types has.
+
+        If so, the analysis has mistaken this value for another one.
+        """
         return self.part.isidentifier() and not any(hasattr(kind, self.part) for kind in kinds)
 
 

@@ -89,7 +89,7 @@ def record(call: Call, query: Query) -> Hits:
 
 
 def _record(call: Call, values: Values, query: Query) -> Hits:
-    """A class of a library: its keywords are taken to be its fields."""
+    """Trace a library's class, whose keywords are taken to be its fields."""
     at = call.at
     if query.volatile and is_turn(call):
         return NOTHING
@@ -109,7 +109,7 @@ def _record(call: Call, values: Values, query: Query) -> Hits:
 
 
 def _pass(call: Call, values: Values, query: Query) -> Hits:
-    """Any argument may show in the result."""
+    """Trace a function in whose result any argument may show."""
     if query.role in (q.NAMES, q.FOLDER) or query.head not in ("", q.ORDER, q.EACH):
         return NOTHING
     keywords = [arg.value for arg in call.args if arg.keyword]
@@ -167,7 +167,7 @@ def _print(call: Call, values: Values, query: Query) -> Hits:
 
 
 def _parse(call: Call, values: Values, query: Query) -> Hits:
-    """Any part of the result comes from the whole of the argument."""
+    """Trace a parser, for which any part of the result comes from the whole argument."""
     if query.role == q.STRINGS:
         return _stored_strings(call.at, call.at.trace_all(values[:1], query.at(())), query)
     if not query.volatile:
@@ -345,7 +345,10 @@ def _field(call: Call, values: Values, query: Query) -> Hits:
 
 
 def _read(call: Call, values: Values, query: Query) -> Hits:
-    """A file's text does not depend on how its path was found, but a template is known by it."""
+    """Trace a file read.
+
+    Its text does not depend on its path, but the path identifies a template.
+    """
     if query.head == "globals" or dotted(call.func).endswith("from_string"):
         return _same(call, values, query) if query.path else _last(call, values, query)
     return _any(call, values, query.at(())) if query.role == q.STRINGS else NOTHING

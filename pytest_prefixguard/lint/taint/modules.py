@@ -29,7 +29,7 @@ def imported(at: At, entry: Import, query: Query) -> Hits:
 
 
 def external(name: str, query: Query) -> Hits:
-    """Code outside the project is known by its dotted name alone."""
+    """Trace a name from outside the project, of which only the dotted name is known."""
     if query.role != q.NAMES:
         return NOTHING
     path = "".join(step if step == q.CALL else f".{step}" for step in query.path)

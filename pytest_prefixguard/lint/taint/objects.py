@@ -79,9 +79,9 @@ def receiver(call: Call, method: Scope, query: Query) -> Hits:
 
 
 def shared_field(solver: Solver, scope: Scope, name: str, query: Query) -> Hits | None:
-    """A field of a parameter whose class is large, as any such object may hold it.
+    """Trace a field of a parameter whose class is large, for all instances at once.
 
-    Records are followed one by one. An agent or a session is passed everywhere and has many
+    Small records are followed one by one. An agent or a session is passed everywhere and has many
     fields, so one answer for each field serves all of its readers.
     """
     if not query.head.isidentifier() or query.role == q.NAMES or query.head in _TEXT_FIELDS:
@@ -328,7 +328,7 @@ def _built_timing(at: At) -> Timing | None:
 
 
 def _on(call: Call, cls: Scope, hits: Hits) -> Hits:
-    """Read `self`, in hits from the methods of `cls`, as the object that `call` builds."""
+    """Replace `self`, in hits from the methods of `cls`, with the object that `call` builds."""
     family = classes.ancestry(call.at.solver, cls)
     found = []
     for hit, trace in hits.items():

@@ -1,4 +1,4 @@
-"""Parameters: symbols inside a summary, arguments at a call, and every caller's at the top."""
+"""Parameters. A summary keeps them as symbols, and callers' arguments then replace them."""
 
 from __future__ import annotations
 

@@ -79,7 +79,7 @@ class Query(NamedTuple):
 
     @property
     def is_worth_asking(self) -> bool:
-        """Paths are bounded, so that every search ends, and soon."""
+        """Whether the query can find anything, and its path is within the bounds."""
         if self.volatile and not self.kinds:
             return False
         path = self.path
@@ -96,13 +96,14 @@ class Query(NamedTuple):
         return sum(step[0] not in "[(" for step in self.path)
 
     def spread(self, cost: int) -> Query | None:
-        """This query in another function, if it has not come too far.
+        """Return this query for another function, with `cost` taken from its budget, `reach`.
 
-        In a large program everything reaches everything by some long route, and such routes are
-        seldom real. A move costs by how much it widens the search: nothing for a small function
-        or a single caller, so that a plain chain is followed to its end, however long.
+        In a large program everything reaches everything by some long path, and such paths are
+        seldom real. So a step costs more the more it widens the search. A small function or a
+        single caller is free, so a plain chain is followed to its end.
 
-        Past the limit, whole texts are still searched for a few kinds. Only parts multiply.
+        Once the budget is spent, whole strings are still searched for a few kinds of source. That
+        is cheap, because only queries for parts of values multiply.
         """
         if self.role == NAMES:
             return self
@@ -131,7 +132,7 @@ class Query(NamedTuple):
         return Query(self.role, self.kinds, path, self.flags, self.reach)
 
     def under(self, *steps: str) -> Query:
-        """This query, put to the value that holds ours under `steps`."""
+        """Return the query for the container that holds our value under `steps`."""
         return Query(self.role, self.kinds, steps + self.path, self.flags, self.reach)
 
     def rest(self) -> Query:
@@ -144,7 +145,7 @@ class Query(NamedTuple):
         return Query(self.role, self.kinds, self.path, self.flags | flags, self.reach)
 
     def into(self, step: str) -> Query | None:
-        """This query, put to what a container holds under `step`; None if that does not count."""
+        """Return the query for the item under `step`, or None if that item cannot matter."""
         if not self.path:
             if self.role in (NAMES, FOLDER):
                 return None
@@ -175,7 +176,7 @@ class Query(NamedTuple):
         return self.text(ORDER, kinds=volatility.ORDERS | volatility.CONTENTS)
 
     def printed(self) -> Query | None:
-        """This query, put to a value that is formatted into ours."""
+        """Return the query for a value that is formatted into ours."""
         if self.role in (NAMES, FOLDER) or self.path not in ((), (EACH,), (ANY,)):
             return None
         if self.role == STRINGS:
@@ -185,7 +186,7 @@ class Query(NamedTuple):
         )
 
     def tested(self) -> Query | None:
-        """This query, put to a condition that chooses our value."""
+        """Return the query for a condition that chooses our value."""
         if not self.volatile or self.path not in ((), (TEST,)):
             return None
         return self.text(TEST, kinds=volatility.CONDITIONS)

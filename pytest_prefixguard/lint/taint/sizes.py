@@ -25,7 +25,10 @@ def cost_of_entering(solver: Solver, function: Scope, through: str = "") -> int:
 
 @fact
 def is_large_class(solver: Solver, cls: Scope) -> bool:
-    """A method that is mostly about something other than the object counts as one line."""
+    """Whether a class is large.
+
+    A method that is mostly about something other than the object counts as one line.
+    """
     lines = 0
     for member in cls.body if cls.size > LARGE_CLASS else ():
         lines += 1

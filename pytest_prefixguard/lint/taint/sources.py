@@ -1,4 +1,4 @@
-"""Where volatile values begin. The models name the candidates; each rule has the last word."""
+"""Where volatile values begin. The models list the candidates, and each rule's hooks decide."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ def strings(node: cst.CSTNode | None, at: At) -> list[str]:
 
 
 def called(call: Call, name: str, query: Query, *, own: bool = False) -> Hits:
-    """The project's `own` functions are read rather than modelled, unless the user lists them."""
+    """Return the sources that a call is.
+
+    The project's `own` functions match only if the user lists them; otherwise their code is read.
+    """
     at = call.at
     if query.role == q.FOLDER:
         return WORKING_DIRECTORY if at.solver.models.is_cwd(name) else NOTHING
@@ -103,13 +106,13 @@ def by_name(node: cst.CSTNode, name: str, at: At, query: Query) -> Hits:
 
 
 def unordered(node: cst.CSTNode, at: At, query: Query) -> Hits:
-    """A set is a source only where its order shows."""
+    """Report a set as a source, if the query depends on its order."""
     shows = not query.path or query.head == q.ORDER or q.is_index(query.head)
     return found(volatility.SET_ORDER, node, at, query) if shows else NOTHING
 
 
 def address(call: Call, query: Query) -> Hits:
-    """An object without `__repr__` prints its address."""
+    """Report an object without `__repr__` as a source, since it prints its address."""
     hits = found(volatility.PROCESS, call.node, call.at, query)
     note = Step(call.at.statement, call.node, "without __repr__, it is printed as its address")
     return {hit: (*trace, note) for hit, trace in hits.items()}

@@ -200,7 +200,7 @@ def _configured_templates(solver: Solver) -> Iterator[Text]:
 
 @fact
 def _all_system_templates(solver: Solver, delimiters: Delimiters) -> list[Text] | None:
-    """For a template that is chosen at run time: the project's likely ones, if it has any."""
+    """Return the project's likely system templates, for one that is chosen at run time."""
     resources = solver.project.resources
     paths = [
         path for path in resources.listing() if solver.models.is_template(path.replace(os.sep, "/"))

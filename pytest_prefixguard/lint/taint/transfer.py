@@ -155,7 +155,7 @@ def fills_shared_collection(variable: Variable, at: At, order: Query) -> bool:
 
 
 def _order_of_calls(variable: Variable, at: At, order: Query) -> Hits:
-    """A collection that outlives the call is filled in the order of the calls."""
+    """Trace the loops around a function's calls, which order a collection that outlives them."""
     farther, scope = order.without(volatility.CONTENTS).spread(1), at.statement.scope
     if not farther or not fills_shared_collection(variable, at, order):
         return NOTHING
@@ -165,7 +165,7 @@ def _order_of_calls(variable: Variable, at: At, order: Query) -> Hits:
 
 
 def _same_key_of(store: Store) -> cst.BaseExpression | None:
-    """`other`, of `copy[key] = other[key]`."""
+    """Return `other`, for a statement `copy[key] = other[key]`."""
     match store.key, store.value:
         case cst.Name(key), cst.Subscript(other, [cst.SubscriptElement(cst.Index(cst.Name(same)))]):
             return other if key == same and store.kind == stores.ASSIGN else None
@@ -173,7 +173,7 @@ def _same_key_of(store: Store) -> cst.BaseExpression | None:
 
 
 def _listed_keys(store: Store, at: At) -> list[str]:
-    """Of `for key in ("a", "b"): copy[key] = ...`, those keys."""
+    """Return the keys, for a loop `for key in ("a", "b"): copy[key] = ...`."""
     for outer in at.statement.ancestors():
         loop = at.solver.syntax.tree(outer) if outer.keyword == "for" else None
         if isinstance(loop, cst.For) and store.key and loop.target.deep_equals(store.key):

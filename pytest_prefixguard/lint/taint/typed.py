@@ -25,7 +25,7 @@ _TRANSPARENT = frozenset({"Optional", "Union", "Annotated", "ClassVar", "Final",
 
 
 def declared(annotation: cst.CSTNode | None, at: At, query: Query) -> Hits:
-    """An annotation answers which class a value has, and spares following it."""
+    """Answer a query for a value's class from its annotation, without tracing the value."""
     return annotated(annotation, at, query) if annotation and query.role == q.NAMES else NOTHING
 
 

@@ -69,7 +69,7 @@ def read(name: str, at: At, query: Query) -> Hits:
 
 
 class Variable:
-    """One want of one variable, at any point of its scope."""
+    """Answers one query about one variable, at any point of its scope."""
 
     def __init__(self, solver: Solver, scope: Scope, name: str, query: Query, frame: Frame | None):
         self.solver, self.scope, self.name, self.query, self.frame = (

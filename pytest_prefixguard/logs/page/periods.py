@@ -82,7 +82,7 @@ def _waste(rows: Sequence[Row]) -> str:
 
 
 def _hit_rate(rows: Sequence[Row], is_estimated: bool) -> float | None:
-    """Reported usage is never mixed with estimates."""
+    """Return the hit rate of the reported rows or of the estimated ones. They are never mixed."""
     usages = [row.usage for row in rows if row.estimated == is_estimated and has_hit_rate(row)]
     total = sum(usage.input_tokens for usage in usages)
     return min(sum(usage.read for usage in usages) / total, 1) if total else None

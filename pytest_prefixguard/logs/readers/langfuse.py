@@ -75,7 +75,10 @@ def _entry(span: Span, fields: Json, reading: ReadContext) -> Entry:
 
 
 def _with_tools_first(body: Json) -> Json:
-    """The handler for LangChain logs the tools' definitions as messages after the last."""
+    """Move the tool definitions out of the messages.
+
+    The handler for LangChain logs the tools' definitions as messages after the last.
+    """
     messages = dicts_in(body.get("messages"))
     tools = [m["content"] for m in messages if _is_definition(m)]
     rest = [m for m in messages if not _is_definition(m)]
@@ -89,7 +92,10 @@ def _is_definition(message: Json) -> bool:
 
 
 def _usage(details: Json) -> Usage | None:
-    """Langfuse counts each token under one name, so `input` is only what no other name has."""
+    """Read the usage.
+
+    Langfuse counts each token under one name, so `input` is only what no other name has.
+    """
     if "input" not in details:
         return usage_of([{"usage": details}])
     counts = {name: as_count(count) or 0 for name, count in details.items()}

@@ -34,7 +34,7 @@ def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
 
 
 def _attributes(record: Json) -> Json:
-    """With dotted keys. Phoenix nests them, or gives each a column of a data frame."""
+    """Return the attributes with dotted keys. Phoenix nests them, or gives each its own column."""
     given = decoded(record.get("attributes")) or {}
     given = given if isinstance(given, dict) else _value({"kvlistValue": {"values": given}})
     columns = {k.removeprefix("attributes."): v for k, v in record.items() if "attributes." in k}

@@ -55,7 +55,10 @@ def read(record: Json, reading: ReadContext) -> Iterator[Entry]:
 
 
 def _fits(value: Any, shape: Any) -> bool:
-    """A list stands for any number of its one item, and a tuple for one of each."""
+    """Whether a value has that shape.
+
+    A list stands for any number of its one item, and a tuple for one of each.
+    """
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
     if isinstance(shape, tuple):

@@ -64,7 +64,10 @@ def entry_of(
 
 
 def _request(body: Json, model: str, reading: ReadContext) -> Request | None:
-    """The API is not guessed from the messages, since the guess could change between turns."""
+    """Read a logged input as a request.
+
+    The API is not guessed from the messages, since the guess could change between turns.
+    """
     path = None
     if "messages" in body and "modelId" not in body and "toolConfig" not in body:
         path = "/messages" if "system" in body else "/chat/completions"

@@ -89,7 +89,10 @@ def _commit(changes: Changes) -> None:
 
 
 def _dirty(changes: Changes) -> None:
-    """The user's files may be read into the prompt, so only the text of our own is edited."""
+    """Make the tree dirty.
+
+    Only our own file's text is edited, since a prompt may read the user's.
+    """
     repository = changes.repository
     editable = repository.run("config", "--get", "prefixguard.editable", check=False)
     if editable == ".":
@@ -104,7 +107,10 @@ def _dirty(changes: Changes) -> None:
 
 
 def _one_file_in_each_folder(repository: Repository) -> list[Path]:
-    """A status that is limited to a path must see a change too. Programs stay runnable."""
+    """Pick a file in each folder, so that a status limited to one path sees a change too.
+
+    Programs stay runnable.
+    """
     by_folder = {}
     for line in repository.run("ls-files", "-z", "--stage").split("\0"):
         if line.startswith("100644"):

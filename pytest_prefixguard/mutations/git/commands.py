@@ -44,7 +44,7 @@ _LONGEST_SCRIPT = 2**16
 class GitUse(NamedTuple):
     runs_git: bool
     only_writes: bool
-    """Our changes must be out of the way, lest the test's own commit take them in."""
+    """The command only writes. Our changes must be undone first, or a commit would include them."""
     only_reads: bool
     """It is git itself, and changes no file."""
 

@@ -109,7 +109,10 @@ async def _await(original: Any, process: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _hold_thread(process: subprocess.Popen[Any]) -> None:
-    """The caller set no timeout, but another thread may be waiting for this one with a timeout."""
+    """Block the current thread for a moment.
+
+    The caller set no timeout, but another thread may be waiting for this one with a timeout.
+    """
     thread = threading.current_thread()
     if thread is not threading.main_thread():
         del _stalled[process]
@@ -136,7 +139,7 @@ def _is_projects_deadline(timeout: float | None) -> bool:
 
 
 def _condition_wait(original: Any, condition: Any, timeout: float | None = None) -> Any:
-    """Events, queues, futures and `concurrent.futures.wait` all wait here."""
+    """Replace `Condition.wait`, on which events, queues and futures all wait."""
     if timeout is None or not _is_projects_deadline(timeout):
         return original(condition, timeout)
     # The waiter stays listed between the steps, so that no notification is missed.

@@ -36,7 +36,7 @@ _real_time = time.monotonic
 
 
 class GitState:
-    """Does nothing until it is installed, which only a child that has git does."""
+    """The git mutations in force. It does nothing until a child that has git installs it."""
 
     def __init__(self) -> None:
         self.trouble = ""
@@ -98,7 +98,7 @@ class GitState:
         self._folders.clear()
 
     def undo_changes(self) -> None:
-        """They are made again when a repository is next read."""
+        """Undo our changes. They are made again when a repository is next read."""
         for checkout in list(self._changes):
             self._bring(checkout, frozenset())
 
@@ -125,12 +125,15 @@ class GitState:
         clock.loop_skew -= _real_time() - started  # our work is not git being slow
 
     def before_reading(self, file: str) -> None:
-        """Libraries such as GitPython and dulwich read `.git` without running git."""
+        """Apply the mutations to a repository that is about to be read.
+
+        Libraries such as GitPython and dulwich read `.git` without running git.
+        """
         if self.executable and ".git" in Path(file).parts:
             self._bring(find_checkout(Path(file).resolve()), self._seen_by_caller())
 
     def _follow_pygit2(self, pygit2: ModuleType) -> None:
-        """It opens its files in C, where no audit hook sees that."""
+        """Patch pygit2, which opens its files in C, where no audit hook sees that."""
 
         def attribute(original: Any, repository: Any, name: str) -> Any:
             if not name.startswith("_") and vars(repository) and original(repository, "path"):

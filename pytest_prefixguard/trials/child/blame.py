@@ -27,7 +27,7 @@ _SHORTEST_MATCH = 4
 
 
 async def by_tracing(miss: Miss, run_again: Callable[[], Awaitable[object]]) -> tuple[Origin, ...]:
-    """For a difference between two runs: trace the second once more."""
+    """Find the origin of a difference between two runs, by tracing the second one again."""
     clues = [clue for clue in clues_for(miss) if not clue.in_earlier]
     sightings: list[Sighting] = []
     with TracerWithSubprocesses(clues, lambda: 0, sightings.append).tracing():
@@ -38,7 +38,7 @@ async def by_tracing(miss: Miss, run_again: Callable[[], Awaitable[object]]) -> 
 async def by_sparing(
     sampler: Sampler, mutation: Mutation, after: Sample, noise: list[Span]
 ) -> tuple[Origin, ...]:
-    """Show the mutation to one read at a time; failing that, hide it from one at a time."""
+    """Find the origin by mutating one read at a time, or else by exempting one read at a time."""
     suspects = origins.suspects(after, mutation.reads)[:_MOST_SUSPECTS]
     if len(suspects) <= 1:
         return tuple(map(Origin, suspects))

@@ -18,7 +18,10 @@ _SYSTEM_FOLDER = "gettempdir"
 
 
 class CheckFiles:
-    """Each render of a check starts from the files that the test had when it called the check."""
+    """The files that a check starts from, and those that it writes.
+
+    Each render of a check starts from the files that the test had when it called the check.
+    """
 
     def __init__(self, isolation: Isolation, check: Check) -> None:
         self.first_run = FirstRun()
@@ -41,7 +44,7 @@ class CheckFiles:
     def after_run(
         self, prefixes: tuple[Prefix, ...] = (), error: BaseException | None = None
     ) -> None:
-        """Only the first call counts."""
+        """Record what the first run sent and wrote. Later calls do nothing."""
         is_first, self._is_first = self._is_first, False
         if is_first:
             self.first_prefixes = prefixes
@@ -73,7 +76,7 @@ class CheckFiles:
         return temporary, self._isolation.changes_since(self._checkpoint)
 
     def take_over(self, handover: Handover) -> None:
-        """Whatever an earlier try of this process wrote is removed first."""
+        """Remove the files of an earlier try, and write those of the handover."""
         self._isolation.restore(
             self._isolation.with_changes(self._checkpoint, handover.copied_files)
         )
@@ -94,6 +97,9 @@ class CheckFiles:
 
 
 def _replace(stale: set[str], changes: list[Change], folder: Path) -> None:
-    """A file that is to be written again stays, since a database may have it open."""
+    """Replace a folder's files.
+
+    A file that is to be written again stays, since a database may have it open.
+    """
     removed = sorted(stale - {change.name for change in changes}, reverse=True)
     apply_changes([*(Change(path, None) for path in removed), *changes], folder)

@@ -1,4 +1,4 @@
-"""In a Python subprocess of a child: follow the child's world, and write down what is read."""
+"""In a Python subprocess of a child: apply the child's mutations, and log each read."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from pytest_prefixguard.trials.child.shared_value import SharedValue
 from pytest_prefixguard.trials.child.subprocess_tracer import OrderedTrace, TraceOrder
 
 VARIABLE = "PREFIXGUARD_WORLD"
-_LEAST_STILL_SECONDS = 20  # a clock that stands must outlast the program's imports
+_LEAST_STILL_SECONDS = 20  # a stopped clock must stay stopped until the program's imports are done
 _ENTRY_POINT = re.compile(rb"^\s*from (\w+)[\w.]* import \w+$(?=(?s:.*)sys\.exit\()", re.MULTILINE)
 _lifetime = ExitStack()
 
@@ -34,11 +34,11 @@ class State(NamedTuple):
     spared: frozenset[reads.Read]
     trace: TraceOrder | None
     recording: int
-    """Counts the child's runs and turns, each of which is to hear of a read anew."""
+    """Counts the child's runs and turns. A read is reported again in each of them."""
 
 
 def log_of(layout: Layout) -> Path:
-    """Where subprocesses write down their reads and sightings, so that a line can be blamed."""
+    """Return the file in which subprocesses log their reads and the tracer's sightings."""
     return Path(layout.scratch, "subprocess-reads")
 
 
@@ -105,7 +105,7 @@ def start() -> None:
 
 
 def _claim_installed_program() -> None:
-    """A program may lie in site-packages, and its lines are still the ones to blame."""
+    """Treat a program in site-packages as the project, so that its lines can be blamed."""
     if sys.argv[0] == "-m":
         module = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
         reads.claim_program(module.partition(".")[0])

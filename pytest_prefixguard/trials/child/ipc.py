@@ -13,7 +13,7 @@ from pytest_prefixguard.trials.protocol import CLEANING_UP, GRACE_SECONDS, GREET
 
 
 class Connection:
-    """The user's code gets the log and an empty input in place of the pipes."""
+    """The child's end of the pipes. The user's code gets the log and an empty input instead."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
@@ -37,7 +37,7 @@ class Connection:
             self._output.flush()
 
     def first_message(self) -> Any:
-        """Is read without a thread, since the kernel's limits bind only later threads."""
+        """Read without a thread, since the kernel's limits bind only later threads."""
         return pickle.load(self._input)
 
     def listen(self) -> None:
@@ -60,7 +60,7 @@ class Connection:
         self.end_process_group()
 
     def end_process_group(self) -> None:
-        """The parent was killed, so nobody else will end the programs that a test started."""
+        """End the programs that tests started. The parent was killed, so nobody else will."""
         if sys.platform != "win32":
             os.killpg(0, signal.SIGKILL)
         os._exit(1)

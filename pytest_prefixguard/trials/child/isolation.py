@@ -29,7 +29,7 @@ _MACHINE_QUERIES = {"uname", "file", "ldconfig", "sw_vers", "lsb_release", "whoa
 
 
 class Isolation:
-    """All of it lasts as long as `lifetime`, which is the life of the process."""
+    """A child's copy and guards. They last as long as `lifetime`, the life of the process."""
 
     def __init__(self, setup: Setup, scratch: str, lifetime: ExitStack) -> None:
         self.layout = layout = Layout(scratch, setup.snapshot.project, setup.snapshot.home)
@@ -71,7 +71,11 @@ class Isolation:
             return self._copy.checkpoint()
 
     def restore(self, checkpoint: Manifest, *, thoroughly: bool = False) -> list[str]:
-        """Native code writes unseen, so only a thorough look at every file finds its writes."""
+        """Go back to a checkpoint, and return the paths that had changed.
+
+        Native code writes unseen, so only `thoroughly`, which looks at every file, finds its
+        writes.
+        """
         git_state.undo_changes()
         self._copy.may_have_changed |= thoroughly
         with self._guard.paused():
@@ -82,7 +86,7 @@ class Isolation:
         return changed
 
     def changes_since(self, checkpoint: Manifest) -> dict[str, Entry | None]:
-        """By the user's own paths. The entries' bytes stay in this child's archive."""
+        """Return what has changed, keyed by the user's own paths. The bytes stay in our archive."""
         self._copy.may_have_changed = True
         now = self.checkpoint()
         changed = (path for path in {*now, *checkpoint} if now.get(path) != checkpoint.get(path))
@@ -121,24 +125,27 @@ class Isolation:
 
 
 def _only_asks_about_machine(launch: Launch) -> bool:
-    """The standard library runs these for `platform` and `ctypes`, and so do most SDKs."""
+    """Whether a command only asks about the machine.
+
+    The standard library runs these for `platform` and `ctypes`, and so do most SDKs.
+    """
     return not launch.shell and Path(launch.program).name in _MACHINE_QUERIES
 
 
 def _starting_world(setup: Setup) -> world.World:
-    born = setup.restart
-    moment = setup.day + WINDOWS[born.window if born else 0]
-    if born and "clock" in born.varied:
-        moment += restart.time_offset(born.process)
-    still_for = DAY if born and "clock" not in born.varied else 0
-    return world.World(moment, still_for, sets_backwards=bool(born and born.is_mutated))
+    startup = setup.restart
+    moment = setup.day + WINDOWS[startup.window if startup else 0]
+    if startup and "clock" in startup.varied:
+        moment += restart.time_offset(startup.process)
+    still_for = DAY if startup and "clock" not in startup.varied else 0
+    return world.World(moment, still_for, sets_backwards=bool(startup and startup.is_mutated))
 
 
 def _apply_mutations_from_birth(setup: Setup, lifetime: ExitStack) -> None:
     random.seed(setup.number)
-    if born := setup.restart:
-        restart.shift_addresses(born.process)
-        if "pid" not in born.varied:
+    if startup := setup.restart:
+        restart.shift_addresses(startup.process)
+        if "pid" not in startup.varied:
             lifetime.enter_context(pid.pretending(getpid=os.getppid()))
-        for name in sorted(born.varied) if born.is_mutated else ():
+        for name in sorted(startup.varied) if startup.is_mutated else ():
             lifetime.enter_context(BUILT_IN[name].apply())

@@ -23,7 +23,7 @@ _TURNS_AFTER_EVICTION = 2
 
 
 def applies(plan: Plan) -> bool:
-    """A script, or a limit on the size, says what conversation the user wants to see."""
+    """Whether to run it. With `replies` or `max_input_tokens`, the user has chosen the length."""
     options = plan.options
     return options.uses(LONG_HISTORY.name) and not options.replies and not options.max_input_tokens
 
@@ -56,7 +56,7 @@ class LongHistory:
         return Verdict(remarks=(remark,) if remark else (), accepted=tuple(accepted))
 
     async def _grow(self, traces: Finding | None = None) -> tuple[LiveConversation, str]:
-        """The clock stands, so that whatever changes is the history's doing."""
+        """Run the conversation with the clock stopped, so that only the history changes."""
         self.undo()
         clock.move_to(clock.fresh_day() + WINDOWS[0], still_for=DAY)
         latest: Request | None = None
@@ -91,5 +91,5 @@ class LongHistory:
 
 
 def _without_text(requests: tuple[Request, ...]) -> tuple[Request, ...]:
-    """Only its model is needed to price a miss."""
+    """Drop the requests' text. Only the model is needed to price a miss."""
     return tuple(Request(request.api, request.model, Prefix()) for request in requests)

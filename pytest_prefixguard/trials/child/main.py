@@ -1,4 +1,4 @@
-"""A child process: a quiet pytest session whose world is ours from before the first import."""
+"""A child process: a quiet pytest session, patched for mutations before the first import."""
 
 import atexit
 import gc
@@ -84,7 +84,7 @@ class _Session:
         """Returns whether this child can go on."""
         matches = ((self._items.get(way) for way in key.ways_to_match()) for key in job.tests)
         items = [next(filter(None, each), None) for each in matches]
-        with self._runner.doing(job):
+        with self._runner.running_job(job):
             for key, item, next_item in zip(job.tests, items, [*items[1:], None], strict=True):
                 if item is None:
                     error = "; ".join(["it was not collected", *self._collection_errors])
@@ -101,7 +101,7 @@ class _Session:
 
 
 def _as_argument(file: str) -> str:
-    """pytest reads `[` and `::` in an argument as the start of a test's id."""
+    """Return a path as an argument for pytest, which reads `[` and `::` as part of a test id."""
     while "[" in file or "::" in file:
         file = os.path.dirname(file)
     return file

@@ -133,7 +133,8 @@ class MutationRunner(Runner):
         verdict = await trial.judge()
         in_run, across_turns = verdict.in_run, check.options.stable_across == "turns"
         prefixes, record = await self._judge_render(item, check, conversation_check.opening, files)
-        if first := files.first_prefixes:  # of an agent that no earlier one has left files to
+        # Those of the first agent, which found no earlier agent's files.
+        if first := files.first_prefixes:
             record.sample = Sample(normaliser(first, check.options))
             self._record.moments[check.index] = trial.first_moment
         moves_head = in_run and in_run.miss and in_run.miss.cause in HEAD_CAUSES and in_run.mutation
@@ -166,7 +167,7 @@ class MutationRunner(Runner):
     async def _judge_inputs(
         self, item: pytest.Item, check: Check, inputs: Inputs
     ) -> Verdict | None:
-        """The clock stands, so that whatever differs is the value's doing."""
+        """Try the values of `inputs=` with the clock stopped, so that only the value can matter."""
         clock.move_to(clock.moment, still_for=DAY)
         _, first = await self._render(item, check, check.render)
 
@@ -211,7 +212,10 @@ class MutationRunner(Runner):
         self._keep_files()
 
     def _judge_whole_test(self, item: pytest.Item, *, from_scratch: bool) -> None:
-        """Runs share their session fixtures, which is quick, until one differs from the first."""
+        """Judge a marked test.
+
+        Runs share session fixtures, for speed, until one of them differs.
+        """
         samples: list[Sample] = []
 
         async def take() -> Sample:
@@ -257,7 +261,10 @@ class MutationRunner(Runner):
     async def _traced(
         self, item: pytest.Item, sampler: Sampler, finding: Finding, turns: Sequence[int]
     ) -> Finding:
-        """`turns` has, for each request, the index of the first request of its user turn."""
+        """Trace the test again to find the finding's origin.
+
+        `turns` has, for each request, the index of the first request of its user turn.
+        """
         assert finding.miss
         assert finding.position
         clues, (request, earlier) = clues_for(finding.miss), finding.position[:2]
@@ -274,7 +281,7 @@ class MutationRunner(Runner):
         return replace(finding, origins=origins or last_line_before(sightings, request))
 
     def _finding_between_requests(self, item: pytest.Item) -> Finding | None:
-        """A snapshot for each conversation is accepted, so change the world inside the test."""
+        """Apply each mutation between the test's requests, as `stable_across="turns"` asks."""
         options = item.stash[TRAFFIC].options
         for mutation in (m for m in options.for_renders if m not in (REPEAT, RESTART)):
             findings = (self._finding_under(item, mutation, window) for window in (0, 1))

@@ -47,7 +47,7 @@ def prepare_session(config: pytest.Config) -> None:
 
 
 def prepare_test(item: pytest.Item) -> None:
-    """Hypothesis must draw alike in each run, store nothing, and bear our reruns and clock."""
+    """Make Hypothesis draw the same examples in each run, store nothing, and allow our reruns."""
     function = getattr(item, "function", None)
     if usual := getattr(function, "_hypothesis_internal_use_settings", None):
         from hypothesis import HealthCheck, settings

@@ -68,7 +68,7 @@ class Subprocesses:
             self._shared_state.set(state)
 
     def _begin_recording(self) -> None:
-        """The world has just been set up for a run or a turn."""
+        """Tell the subprocesses about the mutations that were just applied for a run or a turn."""
         self._recordings += 1
         if self._has_launched:
             self._post()

@@ -1,4 +1,4 @@
-"""In a restarted child: render each check once, in the world into which the process was born."""
+"""In a restarted child: render each check once, under the mutations that it started with."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -97,7 +97,7 @@ class RestartRunner(Runner):
 
     @contextmanager
     def _at_moment_of(self, index: int) -> Iterator[None]:
-        """The probe keeps to the mutating child's days, so that a date is the same in both."""
+        """Set the probe's clock to the mutating child's day, so that a date is the same in both."""
         since = self._moments.get(index, self._first_moment)
         moment = since + self._lead if index in self._moments else clock.moment
         if index in self._moments or clock.still_for:

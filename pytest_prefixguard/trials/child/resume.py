@@ -1,4 +1,4 @@
-"""`resume`: one child holds the first half of a conversation, and another process goes on."""
+"""`resume`: one child runs the first half of a conversation, and another process continues it."""
 
 import time
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.turn_trace import TurnTrace
 from pytest_prefixguard.trials.conversation import Conversation, LiveConversation, Plan
 from pytest_prefixguard.trials.origins import origin_of_error
-from pytest_prefixguard.trials.protocol import Handover, varied_from_birth
+from pytest_prefixguard.trials.protocol import Handover, varied_from_start
 from pytest_prefixguard.trials.results import Finding, Origin, Verdict
 from pytest_prefixguard.trials.samples import Normaliser, failed_sample
 
@@ -34,7 +34,11 @@ async def first_half(
     normaliser: Normaliser,
     heartbeat: Callable[[], None],
 ) -> Handover:
-    """`whole` is the uninterrupted conversation. It is not paused where it makes room anyway."""
+    """Run the first half, and return what the next process needs.
+
+    `whole` is the uninterrupted conversation. It shows on which turns the agent evicts, and we do
+    not pause just before those.
+    """
     accepted = audit_conversation(whole, plan.options).audit.accepted
     busy = {whole.turn_of[each.request] for each in accepted}
     half = next((n for n in range(plan.turns // 2, 0, -1) if n + 1 not in busy), 1)
@@ -47,11 +51,11 @@ async def first_half(
             await live.turn()
         paused = live.paused()
         paused = paused._replace(exchanges=list(paused.exchanges))
-    return Handover(paused, moment, varied_from_birth(plan.options), normaliser, *files.written())
+    return Handover(paused, moment, varied_from_start(plan.options), normaliser, *files.written())
 
 
 def _morning_without_midnight() -> int:
-    """The local date must be the same when the other process goes on."""
+    """Choose a time from which the local date stays the same until the other process resumes."""
     mornings = [clock.fresh_day() + window for window in WINDOWS]
     return next(m for m in mornings if time.localtime(m)[:3] == time.localtime(m + STEP + 60)[:3])
 
@@ -99,7 +103,10 @@ async def _go_on(
 
 
 def _has_history(plan: Plan, conversation: Conversation, handover: Handover) -> bool:
-    """Any earlier reply or user turn counts, even inside a summary. Built-in examples do not."""
+    """Whether the resumed agent has loaded its history.
+
+    Any earlier reply or user turn counts, even inside a summary. Built-in examples do not.
+    """
     if conversation.resumed_at is None:
         return False
     paused, first = handover.paused, conversation.requests[0]

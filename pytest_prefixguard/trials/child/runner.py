@@ -39,8 +39,8 @@ class Runner:
         """What each run of the current test starts from."""
 
     @contextmanager
-    def doing(self, job: Job) -> Iterator[None]:
-        """The copy follows the user's own tree, in which each test leaves its writes once."""
+    def running_job(self, job: Job) -> Iterator[None]:
+        """Run a job. Only marked tests keep their writes, as they have in the user's own tree."""
         self._job, before = job, self.isolation.checkpoint()
         yield
         if not job.whole_tests:  # a later job may run these tests again
@@ -114,7 +114,7 @@ class Runner:
         advice = self.isolation.advice_on_refusals(self._error_output)
         self._record.error = self._record.error or describe(self._error) + advice
         sample = failed_sample(self._error, heads)
-        # Its assertions were written for its usual world; what it sent still counts.
+        # Its assertions need not hold under a mutation, but what it sent still counts.
         is_assertion = isinstance(self._error, AssertionError | pytest.fail.Exception)
         return replace(sample, is_assertion=True) if heads and is_assertion else sample
 

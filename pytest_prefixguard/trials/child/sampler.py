@@ -1,4 +1,4 @@
-"""Take one sample: a render, in a world that is set up for it."""
+"""Take one sample: set the clock, apply some mutations, and render."""
 
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -40,11 +40,11 @@ class Sampler:
     undo: Callable[[], object] = lambda: None
     """Takes back what the last sample wrote. The turns of a conversation keep it."""
     still_for: float = 0
-    """Seconds for which the clock stands in each sample."""
+    """Seconds for which the clock is stopped in each sample."""
     start: int = 0
     """The first sample's moment. A clock that the test froze moves by the time since."""
     window: int = 0
-    """Changed where the prefix has a date that turns over in the first."""
+    """The span of the day to use. It changes if a date in the prefix turns over in the first."""
     is_slow: bool = False
     """The latest sample took seconds, so a failure is explained with as few more as will do."""
 
@@ -72,7 +72,7 @@ class Sampler:
         other_window: bool = False,
         spares: Callable[[reads.Read], bool] = lambda read: False,
     ) -> tuple[Sample, Sample]:
-        """Before and after, on a day of their own and far enough apart for caches to expire."""
+        """Take two samples on a new day, far enough apart for caches to expire."""
         morning = self.next_morning(other_window=other_window)
         before = await self.sample(morning)
         with reads.sparing(spares):

@@ -12,7 +12,10 @@ _COUNTER_BYTES = 8
 
 
 class SharedValue(Generic[T]):
-    """A counter in shared memory tells of news, so looking for it takes no system call."""
+    """A pickled value in a file, with a counter in shared memory.
+
+    The counter shows when the value has changed, so checking it takes no system call.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._seen, self._lock = path, b"", threading.Lock()

@@ -62,7 +62,7 @@ def report(number: int, sighting: Sighting) -> None:
 
 
 class OrderedTrace:
-    """In the subprocess: trace for as long as the child's order stands."""
+    """In the subprocess: traces for as long as the child asks it to."""
 
     def __init__(self, write: Callable[[object], object]) -> None:
         self._write, self._tracing = write, ExitStack()
@@ -84,7 +84,10 @@ class OrderedTrace:
 
 
 def _trace_running_frames() -> None:
-    """A program's main loop was entered long ago, and Python traces only new calls by itself."""
+    """Trace the frames that are already running.
+
+    A program's main loop was entered long ago, and Python traces only new calls by itself.
+    """
     on_call: Any = sys.gettrace()
     frame: FrameType | None = sys._getframe()
     while frame and on_call:

@@ -108,7 +108,7 @@ class Tracer:
         sent = self._requests_sent()
         if self._may_inspect(frame):
             self._lines[frame] = frame.f_lineno, self._shown_on(frame, frame.f_lineno)
-            self._inspector.take_news()  # what the line starts with is not of its making
+            self._inspector.take_new_clues()  # what the line starts with is not of its making
             if read := read_at("request", frame):
                 self._report(Sighting(sent, LAST_LINE, read))
 
@@ -163,7 +163,7 @@ class Tracer:
             if changes - self._breakpoint_changes:
                 self._breakpoint_changes |= changes
                 numbers.add(self._clues.index(BREAKPOINTS))
-        news = self._inspector.take_news()
+        news = self._inspector.take_new_clues()
         fresh = {number for number, is_fresh in news.items() if is_fresh}
         self._report_at(frame, line, (numbers | set(news)) - self._removals, had, fresh)
 
@@ -204,7 +204,10 @@ def _named_parts(name: str, value: object, attributes: Set[str]) -> dict[str, ob
 def origin_among(
     sightings: Sequence[Sighting], clues: Sequence[Clue], request: int, earlier: int
 ) -> tuple[Origin, ...]:
-    """`request` and `earlier` count the requests that were sent ahead of the two in question."""
+    """Choose the line to blame among the sightings.
+
+    `request` and `earlier` count the requests that were sent ahead of the two in question.
+    """
 
     def seen(number: int, in_earlier: bool) -> list[Sighting]:
         own = [s for s in sightings if s.clue == number and s.requests_sent <= request]

@@ -1,7 +1,7 @@
 """Judge one check under every mutation that can be applied within a process.
 
-A stable prefix takes three renders: one, its repeat, and one under all that can be combined. Only
-a difference is taken apart.
+A stable prefix takes three renders: a first one, a repeat, and one under all the mutations that can
+be combined. Mutations are tried one by one only if those differ.
 """
 
 from dataclasses import replace
@@ -35,14 +35,14 @@ class Trial:
         self._findings: dict[Mutation, Finding] = {}
         self._kinds_read: set[str] = set()
         self._noise: list[Span] | None = None
-        """What changes by chance or with time alone, and so is no other mutation's doing."""
+        """What changes by chance or with time alone, for which no other mutation is blamed."""
         self._dates: list[Span] = []
         """What a midnight in the first window changes."""
         self._time_raises = False
         self._stopped_early = False
 
     async def judge(self, first: Sample) -> Verdict:
-        """`first` is the sampler's first sample."""
+        """Return the verdict. `first` is the sampler's first sample."""
         try:
             await self._search(first)
         except BrokenMutation as error:
@@ -96,7 +96,8 @@ class Trial:
     async def _measure_noise(self) -> None:
         """Try `repeat` and `clock`, as controls even where they are skipped."""
         sampler, self._noise = self._sampler, []
-        sampler.still_for = _STILL_SECONDS  # so that microseconds are the clock's doing
+        # So that a change of microseconds is blamed on the clock.
+        sampler.still_for = _STILL_SECONDS
         first = await sampler.sample(morning := sampler.next_morning())
         if first.error:  # such as a division by the time that has passed
             sampler.still_for = 0
@@ -111,7 +112,7 @@ class Trial:
         await self._try_time_alone(self._noise)
 
     async def _try_time_alone(self, noise: list[Span]) -> None:
-        """Only what changes in both windows is a time; the rest is some zone's date."""
+        """Move only the clock. What changes in both windows is a time; the rest is a date."""
         sampler = self._sampler
         before, after = await sampler.pair(())
         if self._is_new(before, after):
@@ -148,7 +149,7 @@ class Trial:
             await self._report(mutation, before, after)
 
     async def _try_jointly(self, together: list[Mutation], before: Sample, after: Sample) -> None:
-        """No mutation does it alone, or it happened just once."""
+        """Report a change that no single mutation reproduces, under each likely one."""
         known = [*self._dates, *(self._noise or ())]
         if raises_anew(before, after) or unexplained(spans(before, after), known):
             touched = [m for m in together if m != CLOCK and m.reads & self._kinds_read]

@@ -21,7 +21,10 @@ class TurnTrace:
         )
 
     def during(self, turn: int) -> AbstractContextManager[None]:
-        """An agent may set a breakpoint once, as it starts, so the first turn counts for those."""
+        """Trace one turn, if it is needed.
+
+        An agent may set a breakpoint once, as it starts, so the first turn counts for those.
+        """
         is_wanted = 0 <= self._position.turn - turn <= 1 or (
             turn == 1 and BREAKPOINTS in self._clues
         )

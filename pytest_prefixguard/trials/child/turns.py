@@ -1,4 +1,4 @@
-"""In a child: hold conversations while the world changes between their turns."""
+"""In a child: run conversations, with mutations applied between their turns."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -22,13 +22,13 @@ from pytest_prefixguard.trials.results import Finding, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
 from pytest_prefixguard.trials.shrink import smallest_failure
 
-_FIRST_PAUSE = 56 * MINUTE + 7  # over the hour, and past most caches; later turns share the rest
+_FIRST_PAUSE = 56 * MINUTE + 7  # past the hour, and past most TTLs; later turns share the rest
 _MOST_CALLS = 3
 _TURNS_AFTER = 4
 
 
 class TurnPlan(NamedTuple):
-    """One turn: how the world stands, and what the model does."""
+    """One turn: the mutations in force, and the tools that the model calls."""
 
     mutations: tuple[Mutation, ...]
     calls: Calls
@@ -101,7 +101,7 @@ class TurnsTrial:
         other_window: bool = False,
         traces: Finding | None = None,
     ) -> JudgedConversation:
-        """With `traces`, the conversation is held to find the line that is to blame for that."""
+        """Run one conversation. With `traces`, also look for the line to blame for that finding."""
         samples: list[Sample] = []
         self._files.undo()
         async with LiveConversation(self._plan) as live:
@@ -134,7 +134,7 @@ class TurnsTrial:
         return JudgedConversation(conversation, samples, finding, morning)
 
     async def _explained(self, judged: JudgedConversation, steps: Sequence[TurnPlan]) -> Verdict:
-        """Hold the conversation again, as far as its fault, under one mutation at a time."""
+        """Run the conversation again, up to its fault, under one mutation at a time."""
         finding = judged.finding
         turn = finding.position.turn if finding and finding.position else len(judged.samples)
         # Some faults are told from their harmless look-alikes only by the turns that follow.
@@ -166,7 +166,7 @@ class TurnsTrial:
         return Verdict(in_run=with_mutation(finding, culprit, origins))
 
     async def _without_midnight(self, judged: JudgedConversation) -> Verdict:
-        """The fault was a date. Whatever the other window shows is no date, as it has no twin."""
+        """Judge again in the other window, since the first fault was only a change of date."""
         steps = self._usual_steps()
         other = await self._converse(steps, moves_clock=True, other_window=True)
         self._check.conversation = other.conversation or judged.conversation
@@ -206,7 +206,7 @@ class TurnsTrial:
         return st.lists(step, min_size=2, max_size=self._plan.turns)
 
     async def judge_later_heads(self) -> Verdict:
-        """Treat each further turn of one agent as a render, and so find what moves its head."""
+        """Treat each further turn as a render, to find what changes the tools or system prompt."""
         self._files.undo()
         async with LiveConversation(self._plan) as live:
             await live.turn()

@@ -16,7 +16,10 @@ _CALL_KEYS = frozenset({"input", "arguments", "args", "response", "tool_call_id"
 
 
 class Inspector:
-    """Each pattern of each clue has a bit, and a value has the bits of the patterns in it."""
+    """Finds clues in values.
+
+    Each pattern has a bit, and a value's mask has those that it matches.
+    """
 
     def __init__(self, clues: Sequence[Clue]) -> None:
         self._clues = clues
@@ -41,7 +44,7 @@ class Inspector:
             return set()
         return {*self._text_clues(bits), *self._lists_found, *self._breakpoints}
 
-    def take_news(self) -> dict[int, bool]:
+    def take_new_clues(self) -> dict[int, bool]:
         """The clues in the strings that were first seen since the last call.
 
         Each says whether the very text that matched is new as well. A pattern for an id matches
@@ -139,7 +142,7 @@ def _is_call(keys: list[str]) -> bool:
 
 
 def attributes_of(value: object) -> dict[str, Any]:
-    """Those that are stored on an instance. Properties and `__getattr__` are not called."""
+    """Return the attributes stored on an instance, without calling properties or `__getattr__`."""
     if issubclass(type(value), type | ModuleType):
         return {}
     try:

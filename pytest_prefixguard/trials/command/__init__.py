@@ -1,1 +1,1 @@
-"""Hold a conversation with a command-line program, for `prefixguard run`."""
+"""Run a conversation with a command-line program, for `prefixguard run`."""

@@ -47,7 +47,7 @@ class Program:
         self._reader.start()
 
     def say(self, text: str) -> None:
-        """A thread writes it, since a long turn may not fit in the pipe."""
+        """Write a line of input from a thread, since a long turn may not fit in the pipe."""
 
         def write() -> None:
             with suppress(OSError, ValueError):
@@ -66,7 +66,7 @@ class Program:
 
     @property
     def repeats_itself(self) -> bool:
-        """It prints the same again and again, as a prompt does that ignores the end of input."""
+        """Whether it keeps printing the same text, as it does if it ignores the end of input."""
         is_full = len(self._tail) == _BYTES_KEPT
         return is_full and self._tail.count(self._tail[-_PROMPT_BYTES:]) > _MANY_PROMPTS
 

@@ -1,8 +1,8 @@
-"""Run a job in as few children as settle it, and turn their records into verdicts.
+"""Run a job in as few children as possible, and turn their records into verdicts.
 
 Two children are enough for a stable prefix. One applies the mutations around each render. The
-other, the probe, was born under every mutation that can hold from the start. Only if they disagree,
-or if chance is involved, are further processes started and compared among themselves.
+other, the probe, starts with every mutation that can apply from the start. More processes are
+started, and compared with each other, only if those two disagree or the code uses randomness.
 """
 
 from collections import defaultdict
@@ -45,7 +45,7 @@ class TestResult:
 class Coordinator:
     pool: Pool
     usual_plan: RestartPlan | None
-    """That of the session's own options."""
+    """The restart plan for the session's own options."""
     writable: tuple[str, ...]
 
     def run(self, job: Job) -> dict[TestKey, TestResult]:
@@ -74,7 +74,7 @@ class Coordinator:
         }
 
     def _probe(self, plan: RestartPlan) -> Restart:
-        """One probe serves every check that only leaves mutations out."""
+        """Describe the probe for a plan. One probe serves every check that only skips mutations."""
         varied = plan.varied | (self.usual_plan.varied if self.usual_plan else frozenset())
         return Restart(1, varied, is_probe=True)
 
@@ -96,7 +96,7 @@ class Coordinator:
         self._settle(plan, self._settle(plan, unsure, job, window=1, doubts_dates=True), job, 0)
 
     def _resume(self, varied: frozenset[str], checks: _Checks, job: Job) -> None:
-        """The probe is a new process, and it has imported the tests already."""
+        """Resume conversations in the probe, which is a new process and has the tests imported."""
         handovers: dict[TestKey, dict[int, Handover]] = defaultdict(dict)
         for test, index, check in checks:
             assert check.handover
@@ -120,8 +120,8 @@ class Coordinator:
     ) -> _Checks:
         """Add what fresh processes show to each verdict. Returns those that may be a date."""
         job = replace(job, tests=_tests_of(checks))
-        births = [Restart(process, plan.varied, window) for process in range(plan.processes)]
-        restarted = Restarted([self.pool.run(born, self.writable, job) for born in births])
+        restarts = [Restart(process, plan.varied, window) for process in range(plan.processes)]
+        restarted = Restarted([self.pool.run(restart, self.writable, job) for restart in restarts])
         doubtful: _Checks = []
         for test, index, check in checks:
             is_unchecked = test in self.pool.lost or check.verdict.problem

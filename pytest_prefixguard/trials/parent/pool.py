@@ -12,7 +12,7 @@ from pytest_prefixguard.trials.protocol import ChildLost, Job, Restart, Setup, T
 
 _LEAST_START_UP_SECONDS = 60
 _Kind = tuple[Restart | None, tuple[str, ...]]
-"""How a child was born, and what it may write."""
+"""The mutations that a child started with, and the paths that it may write."""
 
 
 class Pool:
@@ -26,25 +26,28 @@ class Pool:
         self._children: dict[_Kind, Child] = {}
 
     def include(self, tests: Iterable[TestKey]) -> None:
-        """Processes that are compared must have imported the same files."""
+        """Add the tests' files, and restart the children if any is new.
+
+        Processes that are compared must have imported the same files.
+        """
         files = tuple(dict.fromkeys([*self._setup.files, *(test.path for test in tests)]))
         if files != self._setup.files:
             self.close()
             self._setup = replace(self._setup, files=files)
 
-    def start_early(self, born: Restart | None, writable: tuple[str, ...]) -> None:
+    def start_early(self, restart: Restart | None, writable: tuple[str, ...]) -> None:
         with suppress(ChildLost):  # it is tried again when its turn comes
-            self._child((born, writable)).start()
+            self._child((restart, writable)).start()
 
     def run(
-        self, born: Restart | None, writable: tuple[str, ...], job: Job
+        self, restart: Restart | None, writable: tuple[str, ...], job: Job
     ) -> dict[TestKey, TestRecord]:
-        """If a test takes its child down, the rest of the job goes on in another."""
+        """Run a job. If a test crashes its child, the rest of the job continues in another."""
         records: dict[TestKey, TestRecord] = {}
         while left := [test for test in job.tests if test not in records and test not in self.lost]:
             at_stake = left
             try:
-                child = self._child((born, writable))
+                child = self._child((restart, writable))
                 with child.at_its_path():
                     child.start()
                     if not child.is_idle:
@@ -60,7 +63,7 @@ class Pool:
                     child.receive(self._timeout)
             except ChildLost as loss:
                 self.lost |= dict.fromkeys(at_stake, str(loss))
-                if lost_child := self._children.pop((born, writable), None):
+                if lost_child := self._children.pop((restart, writable), None):
                     lost_child.close()
         return records
 

@@ -1,4 +1,4 @@
-"""Start a child, hear from it, and leave nothing of it behind."""
+"""Start a child process, read its messages, and clean up after it."""
 
 import json
 import os
@@ -73,21 +73,25 @@ class Launcher:
 
 
 def _python() -> list[str]:
-    """With those of our options that decide what is written, and in which encoding."""
+    """Return the Python command, with our options for what is written and in which encoding."""
     options = (key if value is True else f"{key}={value}" for key, value in sys._xoptions.items())
     flags = ["-B"] if sys.dont_write_bytecode else []
     return [sys.executable, "-P", *flags, *(f"-X{option}" for option in options)]
 
 
 class Child:
-    """Children that settle a verdict take turns at one path, since a prompt may hash its folder."""
+    """One child process.
+
+    Children that are compared use the same path in turn, since a prompt may include a hash of its
+    folder.
+    """
 
     def __init__(self, setup: Setup, launcher: Launcher) -> None:
         self._launcher = launcher
         self.is_idle = self._is_cleaning_up = self._is_closed = False
         self._messages: SimpleQueue[object] = SimpleQueue()
-        born = setup.restart
-        self.shares_its_path = bool(born and not born.is_probe) and os.name != "nt"
+        restart = setup.restart
+        self.shares_its_path = bool(restart and not restart.is_probe) and os.name != "nt"
         self._setup = setup
         self._process: subprocess.Popen[bytes] | None = None
         try:
@@ -127,7 +131,7 @@ class Child:
             self._process.stdin.flush()
 
     def receive(self, timeout: float) -> object:
-        """The next message that is more than a sign of life."""
+        """Return the next message that is not a heartbeat."""
         while (message := self._next(timeout)) in (WORKING, CLEANING_UP):
             pass
         if message is _GONE:
@@ -139,7 +143,7 @@ class Child:
         return message
 
     def _next(self, timeout: float) -> object:
-        """Time is counted in polls, since a test may have frozen this process's clock."""
+        """Wait for a message. Time is counted in polls, since a test may have frozen our clock."""
         assert self._process
         waited = 0.0
         while waited < timeout or self._is_cleaning_up:
@@ -218,7 +222,7 @@ class Child:
         return "\n".join([headline, *errors[-_LAST_LINES:]])
 
     def _lack_of_room(self) -> str:
-        """A child on a full disk cannot even log that."""
+        """Return a hint if the disk is full, since a child cannot log that itself."""
         folder = self._launcher.folder.path
         with suppress(OSError):
             if shutil.disk_usage(folder).free < _LITTLE_ROOM:

@@ -69,7 +69,7 @@ class Restarted:
         return sum(a != b for a, b in pairwise(in_time)) == 1
 
     def _are_shuffled_siblings(self, test: TestKey) -> bool:
-        """Parameters or a loop taken from a set give each process the same checks, reordered."""
+        """Whether the processes ran the same checks, reordered as by a set of parameters."""
         tallies = [
             Counter(
                 (check.source, check.sample.prefixes)
@@ -113,7 +113,7 @@ def _diagnosis(a: Sample, b: Sample, difference: Difference) -> tuple[str, tuple
 
 
 def _is_order(a: Sample, b: Sample, difference: Difference) -> bool:
-    """A set may also show by which of its items comes first."""
+    """Whether the difference comes from a set's order, even if only its first item is shown."""
     changed = set(re.findall(r"\w+", difference.before)) ^ set(re.findall(r"\w+", difference.after))
     return comparing.is_reordering(a, b, difference) or any(
         changed <= set(re.findall(r"\w+", " ".join(read.items))) for read in b.reads

@@ -38,7 +38,7 @@ class ScratchFolder:
 
 
 def _temporary_folder() -> str:
-    """One from which programs can run, since the copy holds the project's scripts."""
+    """Find a temporary folder in which programs can run, since the copy holds scripts."""
     usual = gettempdir()
     if sys.platform == "win32":
         return usual
