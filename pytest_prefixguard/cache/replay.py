@@ -125,9 +125,9 @@ def lifetime_of(request: Request) -> int:
 
 
 def lifetime_at(request: Request, index: int) -> int:
-    """Return an entry's lifetime.
+    """Return the lifetime of the entry that ends with a block.
 
-    That of the entry which ends with a block. The first breakpoint from there on sets it.
+    The first breakpoint from there on sets it.
     """
     marked = (block.breakpoint for block in request.prompt.blocks[index:] if block.breakpoint)
     asked = next(marked, request.lifetime)

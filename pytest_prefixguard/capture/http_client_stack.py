@@ -80,7 +80,7 @@ PATCHERS: dict[str, Patcher] = {"http.client": _patch}
 
 
 def _real(connection_class: Any) -> Any:
-    """Return the real class of that name.
+    """Return the real connection class.
 
     While a cassette is in use, the module holds vcrpy's classes.
     """

@@ -227,7 +227,7 @@ class GuardedTest:
         return bool(sent) and all(map(_is_under_minimum, sent))
 
     def stop_watching(self) -> None:
-        """Stop capturing, so that what fixtures send as they are torn down is not judged."""
+        """Fix the list of requests, so that what fixtures send in teardown is not judged."""
         self.traffic.sent = list(self.traffic.sent)
 
     def after_call(self) -> None:

@@ -14,8 +14,8 @@ from pytest_prefixguard.lint.report.repeats import without_repeats
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
-from pytest_prefixguard.lint.syntax.source import SourceFile
 
 _BYTES_FOR_A_TASK = 60_000  # the sinks of a larger file are split, so that workers can share them
 # Prompts and tools are built by different code, so a worker that keeps to one asks less twice.

@@ -13,7 +13,7 @@ from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.sinks.candidates import Candidates
 from pytest_prefixguard.lint.sinks.shapes import KINDS, Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.taint import call_graph, graph_state, parameters, templates, volatility
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Timing, Trace, union

@@ -174,7 +174,7 @@ class Replays:
 
 
 def _credit(row: Row, gain: int) -> int:
-    """Credit a saving to a row.
+    """Return the tokens of a replay's gain that count for this row.
 
     A miss belongs to one fix, so a replay gets nothing for one that it does not mend.
     """

@@ -43,7 +43,7 @@ class Call(NamedTuple):
 
 
 def definitions_in(request: Request, *, cached: bool = True) -> list[Definition]:
-    """Return the tool definitions in a block.
+    """Return a request's tool definitions.
 
     The cache speeds up reading a log, but keeps the tools' text in memory.
     """
@@ -60,7 +60,7 @@ def _definition(name: str, tool: Block, deferred: bool) -> Definition:
 
 
 def calls_in(request: Request, *, cached: bool = True) -> list[Call]:
-    """Return the tool calls in a block.
+    """Return a request's tool calls.
 
     The cache speeds up reading a log, but keeps the calls' text in memory.
     """

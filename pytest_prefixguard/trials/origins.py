@@ -11,9 +11,9 @@ from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
 
 
 def suspects(sample: Sample, kinds: Collection[str]) -> list[Read]:
-    """Return the reads that may be to blame.
+    """Return the reads that may be to blame, the likeliest first.
 
-    The likeliest first: the project's own reads before its libraries', and then the latest.
+    The project's own reads come before its libraries', and then the latest.
     """
     found = [read for read in reversed(sample.reads) if read.kind in kinds]
     return sorted(found, key=lambda read: (read.library is not None, read.kind == "timer"))

@@ -51,9 +51,9 @@ class TestKey(NamedTuple):
     """The parameters, if they are plain data."""
 
     def ways_to_match(self) -> list[tuple[object, ...]]:
-        """Return keys by which to find this test in another process.
+        """Return keys by which to find this test in another process, the surest first.
 
-        From the surest. Parameters may come from a set, or differ in each process.
+        Parameters may come from a set, or differ in each process.
         """
         ways = [(self.name, self.values), (self.values,), (self.name,), (self.positions,)]
         return [

@@ -87,9 +87,9 @@ class Verdict:
 
     @property
     def by_cost(self) -> list[Finding]:
-        """Return the findings.
+        """Return the findings, the costliest first.
 
-        The costliest first. A mutation that explains the run's own fault goes ahead of it.
+        A mutation that explains the run's own fault goes ahead of it.
         """
         # Values of different lengths at one place lose about the same, and keep their order.
         most = max((each.tokens_lost for each in self.findings), default=0)

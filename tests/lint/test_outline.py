@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from pytest_prefixguard.lint.syntax.outline import Scope
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile
 
 SEEDED = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_prefixguard.lint.syntax import from_ast, from_libcst, nodes, trees
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 
 RARE = r'''
 x = "a" f"{b!r:>{width}} {{c}}\n" r"\d" f"plain", b"\xff", f"", ..., 1j, 0x1F, 1.5

@@ -13,8 +13,8 @@ from libcst import metadata
 
 from pytest_prefixguard.lint.fixes.walking import children, walk
 from pytest_prefixguard.lint.resolve.project import Project
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
-from pytest_prefixguard.lint.syntax.source import SourceFile
 
 Change = Callable[[Any], cst.CSTNode]
 _Node = TypeVar("_Node", bound=cst.CSTNode)

@@ -7,8 +7,7 @@ from pytest_prefixguard.lint.report.example_code import IN_AN_EXAMPLE, is_exampl
 from pytest_prefixguard.lint.report.following import is_at_the_end
 from pytest_prefixguard.lint.sinks import requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.taint import formatting
 from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact

@@ -12,9 +12,8 @@ import xxhash
 
 from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.syntax import notebook
-from pytest_prefixguard.lint.syntax.outline import Scope
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
-from pytest_prefixguard.lint.syntax.source import SourceFile
 
 _LONGEST_EXPRESSION = 60
 

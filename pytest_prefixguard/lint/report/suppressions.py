@@ -9,8 +9,8 @@ from stringzilla import contains
 from pytest_prefixguard.lint.report.findings import FORMER_CODES, Finding
 from pytest_prefixguard.lint.rules import RULES
 from pytest_prefixguard.lint.syntax import lexer
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
-from pytest_prefixguard.lint.syntax.source import SourceFile
 
 _COMMENT = re.compile(r"#\s*prefixguard:\s*ignore(?:\s*\[([^\]]*)\])?")
 

@@ -9,9 +9,8 @@ from functools import cached_property
 from os.path import commonpath
 from typing import NamedTuple
 
-from pytest_prefixguard.lint.syntax.outline import Statement
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.resources import Resources
-from pytest_prefixguard.lint.syntax.source import SourceFile
 from pytest_prefixguard.lint.syntax.word_index import WordIndex
 
 _FROM_IMPORT = re.compile(r"(?:lazy\s+)?from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)

@@ -10,8 +10,7 @@ from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.sinks import placement, requests
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal, walk
 from pytest_prefixguard.lint.taint import call_graph, callers, parameters, stores
 from pytest_prefixguard.lint.taint.answers import Defined, Hits, Source

@@ -12,7 +12,7 @@ from pytest_prefixguard.prefix.advice import ADVICE
 if TYPE_CHECKING:
     from pytest_prefixguard.lint.resolve.project import Project
     from pytest_prefixguard.lint.sinks.shapes import Sink
-    from pytest_prefixguard.lint.syntax.source import SourceFile
+    from pytest_prefixguard.lint.syntax.outline import SourceFile
     from pytest_prefixguard.lint.taint.answers import Hits, Source, Trace
     from pytest_prefixguard.lint.taint.solver import Solver
 

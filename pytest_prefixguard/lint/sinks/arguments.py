@@ -12,8 +12,7 @@ from pytest_prefixguard.lint.sinks.sink import Found, Shape, Sink, Trigger
 from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 from pytest_prefixguard.lint.taint import call_graph

@@ -8,8 +8,7 @@ from pytest_prefixguard.lint.sinks import shapes
 from pytest_prefixguard.lint.sinks.arguments import UNORDERED
 from pytest_prefixguard.lint.sinks.sink import Found, Sink, Trigger
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 from pytest_prefixguard.lint.taint.solver import Solver
 

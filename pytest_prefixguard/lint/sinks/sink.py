@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.solver import At, Solver

@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.lexer import Span
 from pytest_prefixguard.lint.syntax.signature import Parameter, Signature, signature
-
-if TYPE_CHECKING:
-    from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.source import SourceText
 
 _HEADERS = "if elif else for while try except finally with def class"
 _SIMPLE = "return raise continue break import from global nonlocal del assert pass"
@@ -26,6 +24,14 @@ _KEYWORD = re.compile(
 _COMPOUND = frozenset(_HEADERS.split())
 _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)\s*")
 _LARGE = 120  # logical lines
+
+
+class SourceFile(SourceText):
+    """A file of the project: its text, and the outline of its module."""
+
+    @cached_property
+    def module(self) -> Scope:
+        return Scope.module(self)
 
 
 class Statement:

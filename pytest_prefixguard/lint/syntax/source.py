@@ -1,4 +1,4 @@
-"""One file of the project. Its bytes are read at once, and all else is computed on demand."""
+"""The text of one file. Its bytes are read at once, and all else is computed on demand."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from typing import Any
 
 from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax.finder import ANYHOW, WORD_BYTES, Finder, Usage
-from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.place import Place
 
 DEFINITION = re.compile(rb"def +([^\s(\[]+)")
@@ -24,7 +23,7 @@ _BASE = re.compile(rb"(?:^|,)\s*(?:\w+\.)*([^\s,\[]+)")
 _SET_FROM_OUTSIDE = re.compile(rb"\.(?<!self\.)(\w++)(?: *+\+?=(?!=)|\.(?:append|extend) *\()")
 
 
-class SourceFile:
+class SourceText:
     def __init__(self, name: str, data: bytes) -> None:
         self.name = name
         self.data = data
@@ -91,10 +90,6 @@ class SourceFile:
             self.refuse(error.offset, str(error))
             starts, indents = [], []
         return [*starts, len(self.text)], indents
-
-    @cached_property
-    def module(self) -> Scope:
-        return Scope.module(self)
 
     def has(self, text: str) -> bool:
         if text not in self._has:

@@ -7,8 +7,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 from pytest_prefixguard.lint.syntax.finder import Usage
-from pytest_prefixguard.lint.syntax.outline import Scope
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary
 
 Role = Literal["functions", "attributes_set", "subclasses"]

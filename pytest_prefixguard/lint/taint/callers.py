@@ -9,8 +9,7 @@ from operator import attrgetter
 from pytest_prefixguard.lint.syntax import lexer
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED, Usage
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement, Use
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement, Use
 from pytest_prefixguard.lint.syntax.trees import children, dotted
 from pytest_prefixguard.lint.taint import (
     call_graph,

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal, walk
 from pytest_prefixguard.lint.taint import formatting, sources, stores, templates
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Step, then, union

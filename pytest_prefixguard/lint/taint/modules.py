@@ -6,8 +6,7 @@ import os
 
 from pytest_prefixguard.lint.resolve.project import Import, imports
 from pytest_prefixguard.lint.syntax.finder import Usage
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint import stores, variables
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, union

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_prefixguard.capture.launches import Launch
-from pytest_prefixguard.capture.subprocesses.entry import STARTUP_VARIABLE
+from pytest_prefixguard.capture.subprocess_entry import STARTUP_VARIABLE
 from pytest_prefixguard.capture.subprocesses.hooks import hooks
 from pytest_prefixguard.mutations import reads, reversal, task_order, world
 from pytest_prefixguard.mutations.clock import clock

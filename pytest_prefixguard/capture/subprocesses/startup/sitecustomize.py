@@ -26,7 +26,7 @@ def _start() -> None:
 
 def _start_prefixguard() -> None:
     try:
-        from pytest_prefixguard.capture.subprocesses.entry import start
+        from pytest_prefixguard.capture.subprocess_entry import start
     except Exception:
         return
     start()

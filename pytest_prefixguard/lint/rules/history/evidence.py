@@ -10,8 +10,7 @@ from stringzilla import find
 
 from pytest_prefixguard.lint.rules.history.values import ANY_KEY, Value, origins, path_of
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.taint.solver import Solver, fact
 
 _FEW_FILES = 30

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pytest_prefixguard.lint.rules.history.values import Value, called, tree_of
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import CALLED
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import call_graph
 from pytest_prefixguard.lint.taint.answers import Defined, Named

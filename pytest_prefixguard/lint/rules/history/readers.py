@@ -13,8 +13,7 @@ from pytest_prefixguard.lint.rules.history.values import (
 )
 from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import ANYHOW
-from pytest_prefixguard.lint.syntax.outline import Scope, Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted
 from pytest_prefixguard.lint.taint import callers
 from pytest_prefixguard.lint.taint.solver import Call, Solver, fact

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from pytest_prefixguard.lint.rules.pg006_live_state import conversation
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, literal
 from pytest_prefixguard.lint.taint import callers, parameters
 from pytest_prefixguard.lint.taint import query as q

@@ -21,8 +21,7 @@ from pytest_prefixguard.lint.rules.history.values import (
 )
 from pytest_prefixguard.lint.rules.pg201_sliding_window.cuts import Cut
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.solver import Solver

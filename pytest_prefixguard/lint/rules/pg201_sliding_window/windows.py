@@ -18,7 +18,7 @@ from pytest_prefixguard.lint.rules.pg201_sliding_window import cuts, libraries, 
 from pytest_prefixguard.lint.rules.pg201_sliding_window.cuts import Cut
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax import nodes as cst
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Step, Trace
 from pytest_prefixguard.lint.taint.solver import Solver

@@ -19,8 +19,7 @@ from pytest_prefixguard.lint.rules.pg202_history_rewrite import edits
 from pytest_prefixguard.lint.rules.pg202_history_rewrite.choices import Choice, choice_of
 from pytest_prefixguard.lint.sinks.shapes import Sink
 from pytest_prefixguard.lint.syntax.finder import CALLED
-from pytest_prefixguard.lint.syntax.outline import Statement
-from pytest_prefixguard.lint.syntax.source import SourceFile
+from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.taint.answers import Hits, Source, Step
 from pytest_prefixguard.lint.taint.solver import Solver
 
