@@ -6,7 +6,7 @@ from pytest_prefixguard.lint.syntax import nodes as cst
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope
 from pytest_prefixguard.lint.syntax.trees import dotted, integer, literal
-from pytest_prefixguard.lint.taint import callers, classes, parameters, stores
+from pytest_prefixguard.lint.taint import callers, classes, parameters, write_targets
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.solver import CALLERS_SEEN, At, Frame, Solver, fact
 
@@ -122,7 +122,7 @@ def _keeps_its_argument(solver: Solver, scope: Scope, name: str) -> bool:
     parameter = scope.parameters.get(name)
     if parameter is None or parameter.star or name == parameters.receiver_of(scope):
         return False
-    return not any(name in stores.targets_of(solver, s).bound for s in scope.mentions(name))
+    return not any(name in write_targets.targets_of(solver, s).bound for s in scope.mentions(name))
 
 
 def _passed(frame: Frame, name: str, depth: int) -> Values:

@@ -8,7 +8,7 @@ from pytest_prefixguard.lint.resolve.project import Import, imports
 from pytest_prefixguard.lint.syntax.finder import Usage
 from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile, Statement
 from pytest_prefixguard.lint.taint import query as q
-from pytest_prefixguard.lint.taint import stores, variables
+from pytest_prefixguard.lint.taint import variables, write_targets
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, union
 from pytest_prefixguard.lint.taint.query import Query
 from pytest_prefixguard.lint.taint.solver import At, Solver, fact
@@ -50,8 +50,8 @@ def member(solver: Solver, module: str, query: Query) -> Hits:
 def _defines(solver: Solver, file: SourceFile, name: str) -> bool:
     """Whether a package's `__init__` gives `name` another meaning than its submodule."""
     for writer in variables.writers(solver, file.module, name, "").statements:
-        if writer.keyword != "from" or name not in stores.targets_of(solver, writer).bound:
-            return name in stores.targets_of(solver, writer).bound
+        if writer.keyword != "from" or name not in write_targets.targets_of(solver, writer).bound:
+            return name in write_targets.targets_of(solver, writer).bound
         origin = solver.project.resolve(file, imports(writer)[name].module)
         if origin is None or solver.project.file_of(origin) is not file:
             return True

@@ -20,6 +20,7 @@ from pytest_prefixguard.lint.taint import (
     templates,
     typed,
     variables,
+    write_targets,
 )
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import (
@@ -89,7 +90,7 @@ def shared_field(solver: Solver, scope: Scope, name: str, query: Query) -> Hits 
     if not (owners := _large_classes(solver, scope, name)):
         return None
     for writer in variables.writers(solver, scope, name, query.head).statements:
-        bound, changed, _ = stores.targets_of(solver, writer)
+        bound, changed, _ = write_targets.targets_of(solver, writer)
         if name in bound or (
             (name, query.head) in changed and "=" in writer.code.partition("(")[0]
         ):
@@ -173,7 +174,7 @@ def _protocol(solver: Solver, cls: Scope, query: Query, overrides: bool) -> Hits
 def _class_statement(solver: Solver, cls: Scope, name: str) -> Statement | None:
     for known in classes.ancestry(solver, cls):
         for statement in reversed(variables.writers(solver, known, name, "").statements):
-            if name in stores.targets_of(solver, statement).bound:
+            if name in write_targets.targets_of(solver, statement).bound:
                 return statement
     return None
 
@@ -205,7 +206,7 @@ def _writing_methods(solver: Solver, cls: Scope, name: str) -> list[Scope]:
     """The methods, and closures in them, that may write `self.name`."""
     found = []
     for statement, _ in cls.uses(name, Usage("self.")):
-        if ("self", name) in stores.targets_of(solver, statement).changed:
+        if ("self", name) in write_targets.targets_of(solver, statement).changed:
             found.append(statement.scope)
     if classes.has_foreign_base(solver, cls):  # `super().__init__(name=...)` sets a field too
         found += [m for m in classes.own_methods(cls, "__init__") if m.mentions(name)]

@@ -20,6 +20,7 @@ from pytest_prefixguard.lint.taint import (
     typed,
     variables,
     volatility,
+    write_targets,
 )
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, Named, union
@@ -41,7 +42,7 @@ def apply(statement: Statement, variable: Variable) -> Hits:
         return objects.definition(solver, statement, query)
     if statement.keyword in ("import", "from"):
         return modules.imported(at, imports(statement)[name], query)
-    names_a_part = stores.targets_of(solver, statement).holder == name
+    names_a_part = write_targets.targets_of(solver, statement).holder == name
     found = [_edited_under_another_name(at, name, query)] if names_a_part else []
     for store in stores.stores_of(solver, statement).get(name, ()):
         parts = _narrowed(query, store.steps)
@@ -68,7 +69,7 @@ def apply(statement: Statement, variable: Variable) -> Hits:
 
 def _edited_under_another_name(at: At, name: str, query: Query) -> Hits:
     solver, statement = at.solver, at.statement
-    alias, edits = stores.edits_through(solver, statement, name)
+    alias, edits = write_targets.edits_through(solver, statement, name)
     steps = stores.part_named(solver, statement, alias) if edits else ()
     parts = _narrowed(query, steps)
     if not edits or len(parts) <= len(steps) or not query.volatile:
@@ -198,7 +199,7 @@ def _filling_order(variable: Variable, at: At, order: Query, indexed: bool) -> H
         writer.start
         for writer in variable.writers.statements
         if writer is not at.statement
-        and name in stores.targets_of(solver, writer).bound
+        and name in write_targets.targets_of(solver, writer).bound
         and writer.code.partition("=")[0].rstrip()[-1:] not in "+|"
     ]
     hits = loops(at, order, resets)

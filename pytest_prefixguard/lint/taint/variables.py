@@ -14,8 +14,8 @@ from pytest_prefixguard.lint.taint import (
     modules,
     objects,
     parameters,
-    stores,
     transfer,
+    write_targets,
 )
 from pytest_prefixguard.lint.taint import query as q
 from pytest_prefixguard.lint.taint.answers import NOTHING, Hits, union
@@ -34,10 +34,10 @@ def writers(solver: Solver, scope: Scope, name: str, attribute: str) -> Writers:
     found = [
         s
         for s in _writers_of_any_part(solver, scope, name)
-        if not attribute or stores.may_write(solver, s, name, attribute)
+        if not attribute or write_targets.may_write(solver, s, name, attribute)
     ]
     local = name in scope.parameters or (
-        any(name in stores.targets_of(solver, s).bound for s in found)
+        any(name in write_targets.targets_of(solver, s).bound for s in found)
         and not any(s.keyword in ("global", "nonlocal") for s in scope.mentions(name))
     )
     return Writers(found, [s.start for s in found], local)
@@ -48,7 +48,7 @@ def _writers_of_any_part(solver: Solver, scope: Scope, name: str) -> list[Statem
     mentions = scope.mentions(name)
     if name == "self":
         mentions = sorted({*mentions, *scope.mentions("super")}, key=lambda s: s.start)
-    return [s for s in mentions if stores.may_write(solver, s, name, "")]
+    return [s for s in mentions if write_targets.may_write(solver, s, name, "")]
 
 
 def attribute_of(query: Query) -> str:
@@ -63,7 +63,7 @@ def read(name: str, at: At, query: Query) -> Hits:
     if (field := objects.shared_field(at.solver, statement.scope, name, query)) is not None:
         return field
     variable = Variable(at.solver, statement.scope, name, query, at.frame)
-    if statement.has_walrus and name in stores.targets_of(at.solver, statement).bound:
+    if statement.has_walrus and name in write_targets.targets_of(at.solver, statement).bound:
         return union(variable.after(statement), variable.before(statement))
     return variable.before(statement)
 
@@ -141,7 +141,10 @@ class Variable:
         if block is self.scope:
             return self._on_entry()
         if block.keyword in ("for", "while") and block.holds_any(self.writers.starts):
-            if block.keyword == "for" and self.name in stores.targets_of(self.solver, block).bound:
+            if (
+                block.keyword == "for"
+                and self.name in write_targets.targets_of(self.solver, block).bound
+            ):
                 return self.after(block)
             return self.ask(
                 "loop", block, lambda: union(self._past_header(block), self._at_end(block))
@@ -193,7 +196,9 @@ def _sharers(solver: Solver, scope: Scope, name: str, attribute: str) -> list[Sc
     for inner in dict.fromkeys(_mentioning(solver, scope, name)):
         found = writers(solver, inner, name, attribute)
         if inner.file is not scope.file:
-            changes = any(name not in stores.targets_of(solver, s).bound for s in found.statements)
+            changes = any(
+                name not in write_targets.targets_of(solver, s).bound for s in found.statements
+            )
             if changes and (inner.keyword == "module" or not found.local):
                 sharers.append(inner)
         elif found.statements and not found.local and _owner(solver, inner, name) is scope:
