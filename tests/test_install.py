@@ -19,6 +19,9 @@ def build_system_prompt():
     return f"You sell tickets. It is {datetime.now():%H:%M}."
 """
 TESTS = """\
+import sys
+from importlib.machinery import SourceFileLoader
+
 import pytest
 from agent import build_system_prompt
 
@@ -30,6 +33,8 @@ def test_volatile(prefixguard):
 
 def test_stable(prefixguard):
     prefixguard.assert_stable(lambda: "You sell tickets.")
+    # pytest's own loader would compile the package again wherever it cannot store bytecode.
+    assert type(sys.modules[type(prefixguard).__module__].__loader__) is SourceFileLoader
 """
 
 
