@@ -5,6 +5,32 @@ from xml.etree import ElementTree
 import pytest
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes a minute or so, and is started first")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """With `-n`, an idle worker takes over the tests that are waiting behind a long one."""
+    from xdist.scheduler import WorkStealingScheduling
+
+    return WorkStealingScheduling(config, log) if config.option.dist == "load" else None
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Each worker starts with an equal slice of the tests. Put a long one at the head of each."""
+    yield
+    if workers := getattr(config, "workerinput", {}).get("workercount"):
+        long = [item for item in items if item.get_closest_marker("long")]
+        items[:] = [item for item in items if item not in long]
+        left, start = len(items) + len(long), 0
+        for worker, item in enumerate(long):
+            items.insert(start, item)
+            size = left // max(workers - worker, 1)
+            left, start = left - size, start + size
+
+
 class Run:
     """One pytest session, with each test's failure text by name, or None if it passed."""
 

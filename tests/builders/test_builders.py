@@ -21,7 +21,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-CASES = Path(__file__).parent / "cases"
+FILES = sorted(Path(__file__).with_name("cases").glob("*_cases.py"))
 SETTINGS = """
 [tool.pytest.ini_options]
 python_files = ["*_cases.py"]
@@ -61,9 +61,9 @@ def read_case(function, path, lines):
     return Case(verdict, words, options.get("exactly", False), cause, blamed)
 
 
-def read_cases():
+def read_cases(files=FILES):
     cases = {}
-    for path in sorted(CASES.glob("*_cases.py")):
+    for path in files:
         source = path.read_text()
         for node in ast.parse(source).body:
             if getattr(node, "name", "").startswith("test_"):
@@ -92,7 +92,7 @@ def project(pytester, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GIT_", "PYTEST_XDIST"))]:
         monkeypatch.delenv(name)
     folder = pytester.mkdir("project")
-    for path in CASES.glob("*_cases.py"):
+    for path in FILES:
         shutil.copy(path, folder)
     (folder / "pyproject.toml").write_text(SETTINGS)
     (folder / ".gitignore").write_text("__pycache__/\n.pytest_cache/\n.hypothesis/\n")
@@ -103,10 +103,12 @@ def project(pytester, monkeypatch):
     return folder
 
 
-def run(pytester, project, *arguments):
+def run(pytester, project, files, *arguments):
     """Each test's failure text, or None if it passed. The repository must come out untouched."""
     before = state_of(project)
     report = pytester.path / "report.xml"
+    if files != FILES:
+        arguments += tuple(path.name for path in files)
     pytester.runpytest_subprocess("-q", "--tb=short", f"--junitxml={report}", *arguments)
     assert state_of(project) == before
     results, names = [], set()
@@ -117,7 +119,7 @@ def run(pytester, project, *arguments):
         names.add(name)
         if test.find("skipped") is None:
             results.append((name, None if failure is None else failure.get("message")))
-    assert names == set(read_cases())
+    assert names == set(read_cases(files))
     return results
 
 
@@ -168,21 +170,20 @@ def test_there_are_enough_faults_and_look_alikes():
     assert verdicts.count("holds") >= 30
 
 
-def test_plain_run(pytester, project):
-    check(run(pytester, project, "-p", "no:randomly"))
+# Each of a session's dozen processes would import the SDKs, so their cases get a session apart.
+@pytest.mark.parametrize("with_sdks", [pytest.param(False, marks=pytest.mark.long), True])
+def test_plain_run(pytester, project, with_sdks):
+    files = [path for path in FILES if (path.stem == "sdk_cases") == with_sdks]
+    check(run(pytester, project, files, "-p", "no:randomly"))
 
 
-def test_under_xdist_in_random_order(pytester, project):
-    check(run(pytester, project, "-n", "2", "--randomly-seed=11"))
-
-
-def test_in_another_time_zone(pytester, project, monkeypatch):
+@pytest.mark.long
+def test_under_xdist_in_random_order_in_another_time_zone_in_a_commit_hook(
+    pytester, project, monkeypatch
+):
+    """None of these conditions hides another, and the plain run has none of them."""
     # UTC-2 is the zone whose midnight falls inside the clock mutation's first window.
     monkeypatch.setenv("TZ", "America/Noronha")
-    check(run(pytester, project, "-p", "no:randomly"))
-
-
-def test_in_a_commit_hook(pytester, project, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(project / ".git"))
     monkeypatch.setenv("GIT_INDEX_FILE", str(project / ".git" / "index"))
-    check(run(pytester, project, "-p", "no:randomly"))
+    check(run(pytester, project, FILES, "-n", "2", "--randomly-seed=11"))
