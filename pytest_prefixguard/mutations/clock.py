@@ -2,10 +2,12 @@
 
 import asyncio
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -120,10 +122,31 @@ class Clock:
 
 def _take_over_wall_clock(moment: int) -> object:
     try:
-        import time_machine
+        time_machine = _import_time_machine()
     except ImportError:
         return PlainClock()
     return time_machine.travel(moment).start()
+
+
+def _import_time_machine() -> ModuleType:
+    """Import it without pytest, which is slow to load and tells a program that it is under test."""
+    if "pytest" in sys.modules:
+        return import_module("time_machine")
+    sys.modules["pytest"] = None  # type: ignore[assignment]
+    try:
+        module = import_module("time_machine")
+    finally:
+        del sys.modules["pytest"]
+    when_imported("pytest", lambda _: _add_pytest_plugin(module))
+    return module
+
+
+def _add_pytest_plugin(module: Any) -> None:
+    """Define the names that time-machine left out, and keep those that are in use."""
+    names = dict(vars(module))
+    exec(module.__spec__.loader.get_code(module.__name__), names)
+    names |= vars(module)
+    vars(module).update(names)
 
 
 clock = Clock()

@@ -27,7 +27,7 @@ def test_a_stable_program_leaves_no_trace_and_sees_no_key(run, write_agent, proj
     (project / "conftest.py").write_text("raise SystemExit('conftest')")
     (project / "pytest.ini").write_text("[pytest]\naddopts = --nonsense")
     start = "open('log', 'w').close()\nassert os.environ['OPENAI_API_KEY'] != 'secret'"
-    write_agent(start + chat())
+    write_agent(start + "\nassert 'pytest' not in sys.modules" + chat())
     code, output = run(*TURNS, *AGENT, OPENAI_API_KEY="secret", PYTEST_ADDOPTS="--nonsense")
     assert code == 0, output
     assert output.startswith("stable: ")
@@ -35,6 +35,21 @@ def test_a_stable_program_leaves_no_trace_and_sees_no_key(run, write_agent, proj
     assert "3 requests" in output
     assert "could not apply" not in output
     assert not (project / "log").exists()
+
+
+def test_a_program_that_starts_pytest_has_the_fixture_of_time_machine(run, write_agent):
+    write_agent("""
+        def test_agent(time_machine):
+            time_machine.move_to(0)
+            assert datetime.date.today().year <= 1970
+            ask(RULES, [user("hi")])
+
+        if __name__ == "__main__":
+            import pytest
+            sys.exit(pytest.main(["-p", "time_machine", __file__]))
+    """)
+    code, output = run("--mutations", "repeat", *AGENT)
+    assert code == 0, output
 
 
 def test_of_two_clock_reads_the_one_in_the_prompt_is_blamed(run, write_agent):
