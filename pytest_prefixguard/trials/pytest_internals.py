@@ -33,6 +33,15 @@ def _is_plain(value: object) -> bool:
     return isinstance(value, str | bytes | int | float | None)
 
 
+def skip_rewriting_plugins() -> None:
+    """Import installed plugins as plain modules. Tests and conftest files are still rewritten."""
+
+    def keep_hook(config: Any, hook: object, *_: object, **__: object) -> None:
+        config.pluginmanager.rewrite_hook = hook
+
+    cast(Any, pytest.Config)._mark_plugins_for_rewrite = keep_hook
+
+
 def run_unreported(item: pytest.Item) -> None:
     """Run a test with new function-scoped fixtures and a new `self`; wider fixtures stay."""
     runtestprotocol(item, log=False, nextitem=cast(pytest.Item, item.parent))

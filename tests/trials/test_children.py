@@ -229,3 +229,18 @@ def test_each_fault_is_named_for_its_own_mutation(guarded):
     assert "date +%H:%M" in run.row("test_date_command", "origin")
     assert "random.choice" in run.row("test_coin", "origin")
     assert "test_agent.py:9 in menu: " in run.failures["test_three_faults"]
+
+
+def test_without_bytecode_a_child_rewrites_the_tests_but_no_plugin(guarded, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    run = guarded("""
+        import os, xdist.remote
+
+        def test_loaders(prefixguard):
+            if "pg-" in os.environ.get("TMPDIR", ""):
+                assert type(xdist.remote.__loader__).__name__ == "SourceFileLoader"
+                assert type(__loader__).__name__ == "AssertionRewritingHook"
+            prefixguard.assert_stable(lambda: "Be brief.")
+    """)
+    run.assert_failed_only()

@@ -30,7 +30,7 @@ from pytest_prefixguard.trials.protocol import (
     Setup,
     TestRecord,
 )
-from pytest_prefixguard.trials.pytest_internals import key_of
+from pytest_prefixguard.trials.pytest_internals import key_of, skip_rewriting_plugins
 
 
 class _Session:
@@ -135,6 +135,9 @@ def main(scratch: str) -> None:
     if setup.restart:
         import_reads = importing.enter_context(reads.recording())
         runner = RestartRunner(isolation, parent.send, setup, import_reads)
+    # The parent has stored no rewritten plugin, so each child would compile them all again.
+    if sys.flags.dont_write_bytecode:
+        skip_rewriting_plugins()
     try:
         plugins = [_Session(setup, parent, runner, importing), runner, runner.fixtures]
         status = pytest.main(_pytest_arguments(setup, isolation), plugins)
