@@ -34,8 +34,15 @@ def _nearest_first(findings: list[Finding]) -> Iterator[Finding]:
 def _joined(findings: list[Finding], project: Project) -> Iterator[Finding]:
     """Such as the two lookups of one retrieval. The later ones become steps of the first."""
     groups: dict[Hashable, list[Finding]] = {}
+    through: dict[Hashable, Hashable] = {}  # the fault of each line that is a source
     for finding in findings:
-        groups.setdefault(_fault(finding, project), []).append(finding)
+        kind = finding.code, finding.confidence
+        # A lookup inside a lookup reaches the prompt by way of the outer one.
+        passed = finding.trace if finding.code == "PG007" else ()
+        outer = (through.get((kind, *step[:2])) for step in passed)
+        fault = next(filter(None, outer), None) or _fault(finding, project)
+        through[kind, *finding.source[:2]] = fault
+        groups.setdefault(fault, []).append(finding)
     for first, *others in groups.values():
         also = [other.source._replace(note="this takes the same way") for other in others]
         yield first._replace(trace=(*also, *first.trace))

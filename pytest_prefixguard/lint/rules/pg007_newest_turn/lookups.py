@@ -24,7 +24,7 @@ _HISTORY = re.compile(
 )
 _NO_LOOKUP = re.compile(
     r"(^|\.)_?(format|render|parse|clean|strip|to|str|create|make)_\w*$|^re\."
-    r"|_(tool|function|definitions|window|index)$"
+    r"|_(tool|function|definitions|window|index|cache|bot|config|user)$"
 )
 _JOINS_MESSAGES = re.compile(r"[})]\s*(\]\s*\+|,\s*\*)\s*\w")
 _MOST_FUNCTIONS = 8
