@@ -1,4 +1,4 @@
-"""The way into the linter: paths and settings in, a report out."""
+"""The linter's entry point: it takes paths and settings, and returns a report."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -139,7 +139,7 @@ def _analyses(project: Project, settings: SettingsTree, use_cache: bool) -> Iter
 
 
 def _analyse(project: Project, settings: Settings) -> Analysis:
-    """The analysis is slow to import, and a run that the cache answers does not need it."""
+    """Run the analysis. It is slow to import, and not needed if the cache has the answer."""
     from pytest_prefixguard.lint import workers
 
     files = project.files

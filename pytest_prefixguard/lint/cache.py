@@ -27,7 +27,7 @@ class Analysis(NamedTuple):
 
 
 def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> Analysis:
-    """A cache that is missing, damaged or cannot be written only costs time."""
+    """Return the cached analysis, or run it. A missing or damaged cache only costs time."""
     files = {file.name: xxhash.xxh3_64_hexdigest(file.data) for file in project.files}
     key = [os.fsencode(os.path.commonpath(list(files))), settings.model_key.encode()]
     path = _folder() / f"{_digest(key)}.json"
@@ -71,7 +71,7 @@ def _digest(parts: Iterable[bytes]) -> str:
 
 
 def _own_code() -> list[bytes]:
-    """Another version of the linter may find other things."""
+    """Hash the linter's own code, since another version may find other things."""
     paths = sorted(Path(__file__).parent.rglob("*.*"))
     return [path.read_bytes() for path in paths if path.suffix in (".py", ".toml")]
 

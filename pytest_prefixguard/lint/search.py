@@ -120,7 +120,7 @@ def _reaching(sink: Sink, kinds: frozenset[str]) -> Iterator[tuple[Source, Trace
 
 
 def _is_roundabout(trace: Trace) -> bool:
-    """A flow that is both wide and long has nearly always mixed up two objects on its way."""
+    """Whether a flow is both wide and long, and so has most likely mixed up two objects."""
     lines = {step.statement for step in trace}
     return len(lines) > _MOST_STATEMENTS or len({s.scope for s in lines}) > _MOST_FUNCTIONS
 

@@ -48,7 +48,7 @@ def doubt(source: Source, trace: Trace, sink: Sink) -> str:
 
 
 def _serves_a_side_request(source: Source, trace: Trace, sink: Sink) -> bool:
-    """Such a request, as for a title, is seldom made twice with one prefix."""
+    """Whether the sink is in a side request, as for a title, which seldom repeats a prefix."""
     solver, statement = sink.at.solver, sink.at.statement
     users = [step.statement for step in trace if step.note == formatting.BUILT][-1:]
     users += [statement, source.statement] if sink.kind == "history" else [statement]
@@ -60,7 +60,7 @@ def _serves_a_side_request(source: Source, trace: Trace, sink: Sink) -> bool:
 
 
 def _is_for_a_screen(solver: Solver, statement: Statement) -> bool:
-    """A chat window shows its own notices under the system's role."""
+    """Whether a system message is only a notice that a chat window shows."""
     if re.search("(?i)prompt|instruction", f"{statement.scope.name} {statement.code}"):
         return False
     has_a_screen = bool(_IMPORTS_A_TOOLKIT.search(statement.file.text))

@@ -27,7 +27,7 @@ class Identity(NamedTuple):
     sink_scope: str
     line_hash: str
     context_hash: str
-    """Of the source's line and of those around it. They only tell look-alikes apart."""
+    """Hash the source's line and those around it, to tell look-alike findings apart."""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -35,7 +35,7 @@ class Identity(NamedTuple):
 
 
 def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
-    """With paths from `folder`."""
+    """Return each finding's identity, with paths relative to `folder`."""
     read = cache(lambda name: SourceFile(name, _code_in(name)))
     rows_of = cache(lambda name: read(name).text.split("\n"))
 
@@ -57,7 +57,7 @@ def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
 
 
 def fingerprints(findings: Sequence[Finding]) -> list[str]:
-    """For code hosts. Look-alikes are numbered in the order of the source."""
+    """Return ids for code hosts. Look-alike findings are numbered in source order."""
     seen: Counter[tuple[str, ...]] = Counter()
     found = []
     for identity in identities(findings, Path()):

@@ -20,10 +20,10 @@ from pytest_prefixguard.lint.taint.answers import Source, Timing, Trace
 
 
 class TaintPath(NamedTuple):
-    """One way from a source to a sink."""
+    """One path from a source to a sink."""
 
     finding: Finding
-    prompts: frozenset[Place]  # routes from one source that share any of these are one fault
+    prompts: frozenset[Place]  # paths from one source that share any of these are one fault
     sink: Place
     passes: frozenset[Place]
     by_name: bool
@@ -108,7 +108,9 @@ def one_for_each_prompt(taint_paths: Sequence[TaintPath]) -> Iterator[Finding]:
     A prompt passes several sinks on its way out. Where a source reaches a main request, its ways
     to lesser sinks join that finding: mending it usually mends them too.
     """
-    for same_source in _connected(_without_echoes(taint_paths), lambda path: {_origin(path)}):
+    for same_source in _connected(
+        _without_repeated_names(taint_paths), lambda path: {_origin(path)}
+    ):
         first, *rest = sorted(_by_prompt(same_source), key=lambda g: min(map(_preference, g)))
         groups, main = [first], min(first, key=_preference)
         for group in rest:
@@ -133,8 +135,8 @@ def _origin(path: TaintPath) -> Hashable:
     return path.finding.code, *path.finding.source[:2]
 
 
-def _without_echoes(taint_paths: Sequence[TaintPath]) -> list[TaintPath]:
-    """A name such as `memories` recurs on the way to a prompt. It stands in for one source only."""
+def _without_repeated_names(taint_paths: Sequence[TaintPath]) -> list[TaintPath]:
+    """Keep one source for a name such as `memories`, which recurs on the way to a prompt."""
     by_topic: dict[tuple[str, Place], list[TaintPath]] = {}
     for path in taint_paths:
         if path.topic and not path.finding.doubt:
@@ -148,7 +150,7 @@ def _without_echoes(taint_paths: Sequence[TaintPath]) -> list[TaintPath]:
 
 
 def _by_prompt(taint_paths: set[TaintPath]) -> Iterator[set[TaintPath]]:
-    """Routes belong together that share a prompt or a sink, or where one passes another's sink."""
+    """Group the paths that share a prompt or a sink, or where one passes another's sink."""
     sinks = {path.sink for path in taint_paths}
     return _connected(taint_paths, lambda path: {path.sink, *path.prompts, *(path.passes & sinks)})
 

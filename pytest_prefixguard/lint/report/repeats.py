@@ -32,7 +32,7 @@ def _nearest_first(findings: list[Finding]) -> Iterator[Finding]:
 
 
 def _joined(findings: list[Finding], project: Project) -> Iterator[Finding]:
-    """Such as the two lookups of one retrieval. The later ones become steps of the first."""
+    """Merge findings such as the two lookups of one retrieval, as steps of the first."""
     groups: dict[Hashable, list[Finding]] = {}
     through: dict[Hashable, Hashable] = {}  # the fault of each line that is a source
     for finding in findings:

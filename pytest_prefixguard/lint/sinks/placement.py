@@ -33,11 +33,15 @@ def in_the_prefix(sinks: Iterable[Sink], message: cst.CSTNode, at: At) -> Iterat
     if found and not is_late(at.solver, at.statement, message):
         uses = _uses(at.solver, at.statement, message)
         notices = frozenset(use for use, node in uses if is_late(at.solver, use, node, 1))
-        doubt = "this system message may go behind the history" * _is_adrift(message, at, uses)
+        doubt = "this system message may go behind the history" * _is_only_handed_over(
+            message, at, uses
+        )
         yield from (sink._replace(notices=notices, doubt=sink.doubt or doubt) for sink in found)
 
 
-def _is_adrift(message: cst.CSTNode, at: At, uses: list[tuple[Statement, cst.CSTNode]]) -> bool:
+def _is_only_handed_over(
+    message: cst.CSTNode, at: At, uses: list[tuple[Statement, cst.CSTNode]]
+) -> bool:
     """Whether a message is only handed to other code, and nothing calls it the prompt."""
     statement = at.statement
     if _NAMES_THE_PROMPT.search(f"{statement.scope.name} {statement.code}"):

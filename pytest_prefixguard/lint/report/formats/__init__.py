@@ -18,7 +18,7 @@ def shown(path: str, start: str | None = None) -> str:
 
 
 def plain(text: str) -> str:
-    """The user's text must not steer the terminal."""
+    """Make the user's text safe to print, so that it cannot control the terminal."""
     return _CONTROL.sub(" ", text)
 
 

@@ -73,5 +73,5 @@ def _location(place: Place) -> dict[str, object]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF's plain text, brackets make a link and braces a placeholder."""
+    """Escape a message. In SARIF, brackets make a link and braces a placeholder."""
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\[\]\\]", r"\\\g<0>", text))}
