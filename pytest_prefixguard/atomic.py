@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+from pytest_prefixguard.system.files import open_private, remove_file, when_free
+
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     """A private file is readable only by its owner, whatever the file that it replaces allowed."""
@@ -14,13 +16,16 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        partial.unlink(missing_ok=True)  # a crashed run's file would keep its own mode
-        partial.touch(0o600 if private else 0o666, exist_ok=False)
+        remove_file(partial)  # a crashed run's file would keep its own mode
+        if private:
+            open_private(partial, must_be_new=True).close()
+        else:
+            partial.touch(exist_ok=False)
         partial.write_bytes(data)
         if path.exists() and not private:
             shutil.copymode(path, partial)
-        partial.replace(path)
+        when_free(lambda: partial.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        remove_file(partial)

@@ -89,7 +89,7 @@ def pytest_configure_node(node: Any) -> None:
 
     start = _start(node.config)
     if "shared" not in start:
-        folder = TemporaryDirectory(prefix="prefixguard-")
+        folder = TemporaryDirectory(prefix="prefixguard-", ignore_cleanup_errors=True)
         node.config.add_cleanup(folder.cleanup)
         start["shared"] = folder.name
     node.workerinput["prefixguard"] = start

@@ -2,20 +2,23 @@
 
 import inspect
 import os
+import re
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import chdir, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial, wraps
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from types import ModuleType
 from typing import Any
 
 from pytest_prefixguard.capture.patches import Patches
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "cmd", "powershell", "pwsh"}
+_FIRST_WORD = re.compile(r'(?i)"[^"]*"|[a-z]:.*?\.exe\b|\S+')
 _Popen = subprocess.Popen  # the real class, even while a test has a mock in its place
 _SIGNATURE = inspect.signature(_Popen.__init__)
 
@@ -37,8 +40,17 @@ class Launch:
         return self.executable or (self.words[0] if self.words else "")
 
     @property
+    def name(self) -> str:
+        """The program without its folder and suffix, such as `git`."""
+        if sys.platform != "win32":
+            return Path(self.program).stem
+        # Windows takes a whole command line in one string, even without a shell.
+        first = _FIRST_WORD.match(self.program) if len(self.words) == 1 else None
+        return PureWindowsPath(first[0].strip('"') if first else self.program).stem.lower()
+
+    @property
     def is_script(self) -> bool:
-        return self.shell or Path(self.program).stem in _SHELLS
+        return self.shell or self.name in _SHELLS
 
 
 _preparers: list[Callable[[Launch], None]] = []
@@ -94,6 +106,8 @@ def _described(
     shell: bool = False,
 ) -> Launch:
     variables = os.environ if environment is None else environment
+    if sys.platform == "win32":  # where `Path` and `PATH` are one variable
+        variables = {name.upper(): value for name, value in variables.items()}
     return Launch(
         [os.fsdecode(word) for word in words],
         {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()},
@@ -171,6 +185,15 @@ def _multiprocessing_spawn(original: Any, path: Any, args: Any, passfds: Any) ->
     return process.pid
 
 
+def _create_process(original: Any, program: Any, command_line: str, *options: Any) -> Any:
+    """multiprocessing on Windows calls `_winapi.CreateProcess` itself."""
+    if "--multiprocessing-fork" not in command_line:
+        return original(program, command_line, *options)
+    *first, environment, folder, startup = options
+    launch = _prepared(_described([command_line], environment, program, folder))
+    return original(program, command_line, *first, launch.environment, str(launch.folder), startup)
+
+
 def _without_shell(path: Any, words: Any, environment: Any) -> Launch:
     """The executable is named only where it is not the first word, as it is for `Popen`."""
     launch = _described(words, environment, path)
@@ -226,10 +249,15 @@ def _patch_multiprocessing(module: ModuleType, patches: Patches) -> None:
     patches.wrap(module, "spawnv_passfds", _intercepted(_multiprocessing_spawn))
 
 
+def _patch_winapi(module: ModuleType, patches: Patches) -> None:
+    patches.wrap(module, "CreateProcess", _intercepted(_create_process))
+
+
 _patches = Patches(
     {
         "os": _patch_os,
         "subprocess": _patch_subprocess,
         "multiprocessing.util": _patch_multiprocessing,
+        "_winapi": _patch_winapi,
     }
 )

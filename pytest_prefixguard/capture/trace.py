@@ -19,6 +19,7 @@ from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import without_text
 from pytest_prefixguard.providers.responses import events_of, id_of, model_of, tiers_of, usage_of
 from pytest_prefixguard.providers.tool_use import calls_in, definitions_in
+from pytest_prefixguard.system.files import make_private, open_private
 
 VERSION = 2
 _LINE_START = b'{"version":%d,"recorder":"prefixguard"' % VERSION
@@ -69,14 +70,13 @@ class _Trace:
 
     def _append(self, line: bytes) -> None:
         """One write to a file that is opened for appending, which no other writer can split."""
-        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        with open(os.open(self._path, flags, 0o600), "r+b", buffering=0) as file:
+        with open_private(self._path) as file:
             status = os.fstat(file.fileno())
             is_file = stat.S_ISREG(status.st_mode)
             if is_file and not _starts_a_trace(file.read(64)):
                 raise ValueError("the file exists and is not a trace")
             if is_file and not line:
-                os.chmod(self._path, 0o600)
+                make_private(self._path)
                 file.seek(max(status.st_size - 1, 0))
                 line = b"" if file.read(1) in (b"", b"\n") else b"\n"  # after a crash
             file.write(line)

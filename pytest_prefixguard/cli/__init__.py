@@ -53,6 +53,7 @@ def run() -> None:
     if sys.argv[1:2] == ["lint"]:
         gc.disable()  # the linter frees next to nothing, so a collection would only cost time
     try:
-        main()
+        # On Windows, click expands wildcards and variables, which would alter a user's turns.
+        main(windows_expand_args=sys.argv[1:2] != ["run"])
     finally:
         gc.freeze()  # spares the exit a walk over all that was built

@@ -8,6 +8,7 @@ from pytest_prefixguard.cli._output import output_option
 from pytest_prefixguard.lint.report import formats
 from pytest_prefixguard.lint.report.findings import CONFIDENCES, Report
 from pytest_prefixguard.outputs import BASELINE, SARIF
+from pytest_prefixguard.system.paths import as_stored
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -78,7 +79,7 @@ def lint(
         raise click.UsageError("--write-sarif cannot go with --diff or --write-baseline")
     known = Baseline(baseline) if baseline else None
     target = Baseline(write_baseline, must_exist=False) if write_baseline else None
-    paths = paths or (Path(),)
+    paths = tuple(map(as_stored, paths)) or (Path(),)
     settings = SettingsTree(paths[0], **flags)
     options = {"use_cache": not no_cache, "force_exclude": force_exclude}
     if fix or diff:

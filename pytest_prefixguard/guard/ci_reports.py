@@ -15,6 +15,7 @@ import pytest
 from pytest_prefixguard.github import annotation
 from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss
 from pytest_prefixguard.outputs import REPORT
+from pytest_prefixguard.system.paths import relative
 
 VERSION = 1
 _FIELDS = ("outcome", "model", "tokens", "digest", "mutations", "cause", "problem", "tokens_lost")
@@ -53,7 +54,7 @@ def _checks(notes: Notes, root: Path) -> list[Check]:
             check["usd_per_break"] = cost_of_loss(note)
             check["prefixes"] = list(map(_priced, note.get("prefixes", [])))
             check["fingerprints"] = note.get("fingerprints", [])
-            check["origin"] = origin and {"path": _from(root, origin[0]), "line": origin[1]}
+            check["origin"] = origin and {"path": relative(origin[0], root), "line": origin[1]}
             checks.append(check)
     return checks
 
@@ -73,7 +74,7 @@ def _annotations(checks: Sequence[Check], root: Path) -> Iterator[str]:
     for (path, line), (first, *others) in failed.items():
         more = f" and {len(others)} more" if others else ""
         message = f"{first['problem']}\nin {first['test']}{more}"
-        file = _from(workspace, root / path)
+        file = relative(root / path, workspace)
         yield annotation("error", message, file=file, line=line, title="prefixguard")
 
 
@@ -99,7 +100,3 @@ def _as_text(text: str) -> str:
     return re.sub(
         r"[\\`*_\[\]<>|&~@#$]", lambda match: f"&#{ord(match[0])};", " ".join(text.split())
     )
-
-
-def _from(folder: Path, path: str | Path) -> str:
-    return Path(os.path.relpath(path, folder)).as_posix()

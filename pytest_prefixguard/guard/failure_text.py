@@ -2,7 +2,6 @@
 
 import linecache
 import re
-import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from pytest_prefixguard.prefix.mended_code import MENDED_CODE
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.contents import messages_of, tools_of
 from pytest_prefixguard.providers.responses import uncompressed
+from pytest_prefixguard.system.processes import quoted
 from pytest_prefixguard.trials.check import CHILD
 from pytest_prefixguard.trials.comparing import shared_ends
 from pytest_prefixguard.trials.pytest_internals import key_of
@@ -117,7 +117,7 @@ class FailureText:
         test = "::".join([self._path(key.path), *key.function.split("::")[:-1], key.name])
         lines = [
             f"{heading if number == 0 else '':{_MARGIN}}{line}"
-            for heading, content in [*rows, ("rerun", [f"pytest {shlex.quote(test)}"])]
+            for heading, content in [*rows, ("rerun", [f"pytest {quoted(test)}"])]
             for number, line in enumerate(content)
         ]
         text = "\n".join([headline, "", *lines])

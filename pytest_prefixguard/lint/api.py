@@ -22,6 +22,7 @@ from pytest_prefixguard.lint.syntax import notebook
 from pytest_prefixguard.lint.syntax.discovery import patterns
 from pytest_prefixguard.lint.syntax.place import Place
 from pytest_prefixguard.lint.syntax.vocabulary import Vocabulary, index
+from pytest_prefixguard.system.paths import relative
 
 
 class Change(NamedTuple):
@@ -162,7 +163,7 @@ def _is_wanted(finding: Finding, settings: SettingsTree) -> bool:
         own = settings.of(file)
         is_on |= finding.code in own.codes
         for pattern, codes in own.per_file_ignores.items():
-            if finding.code in codes and _spec(pattern).match_file(os.path.relpath(file, own.root)):
+            if finding.code in codes and _spec(pattern).match_file(relative(file, own.root)):
                 return False
     return is_on
 

@@ -16,6 +16,7 @@ from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.resolve.project import Project
 from pytest_prefixguard.lint.settings import Settings
 from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.system.paths import common_folder
 
 VERSION = 4
 
@@ -29,7 +30,7 @@ class Analysis(NamedTuple):
 def cached(project: Project, settings: Settings, analyse: Callable[[], Analysis]) -> Analysis:
     """Return the cached analysis, or run it. A missing or damaged cache only costs time."""
     files = {file.name: xxhash.xxh3_64_hexdigest(file.data) for file in project.files}
-    key = [os.fsencode(os.path.commonpath(list(files))), settings.model_key.encode()]
+    key = [os.fsencode(common_folder(files)), settings.model_key.encode()]
     path = _folder() / f"{_digest(key)}.json"
     linter = _digest(_own_code()).encode()
     with suppress(OSError, ValueError):

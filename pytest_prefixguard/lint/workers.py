@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _BYTES_FOR_A_PROCESS = 250_000  # of source; for less, a fork costs more than it saves
 _MOST_PROCESSES = 16  # each builds a memo of its own, so more add memory and little speed
-_STACK = 255 << 20  # Windows refuses 256 MiB or more
+_STACK = 255 << 20  # CPython on Windows refuses 256 MiB or more
 
 _T = TypeVar("_T")
 
@@ -39,8 +39,13 @@ def deeply(work: Callable[[], _T]) -> _T:
     attempt.__code__ = attempt.__code__.replace(co_stacksize=1 << 20)
     try:
         thread = threading.Thread(target=attempt, daemon=True)  # Ctrl-C must not wait for it
-        thread.start()
-        thread.join()  # a later analysis can fork only once it is gone
+        try:
+            thread.start()
+        except RuntimeError:
+            raise OSError(f"the linter could not get {_STACK >> 20} MiB for its stack") from None
+        # A later analysis can fork only once it is gone. Windows hears Ctrl-C only between waits.
+        while thread.is_alive():
+            thread.join(0.2)
         if errors:
             raise errors[0]
         return results[0]
@@ -53,7 +58,9 @@ def deeply(work: Callable[[], _T]) -> _T:
 
 def processes_for(size: int) -> int:
     """How many processes should work on `size` bytes of source. Only Linux forks safely."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    if sys.platform != "linux":
+        return 1
+    cores = len(os.sched_getaffinity(0))
     return max(min(cores, size // _BYTES_FOR_A_PROCESS, _MOST_PROCESSES), 1)
 
 
@@ -93,7 +100,7 @@ def share(
 
 def side_by_side(works: Sequence[Callable[[], _T]]) -> list[_T]:
     """Run the first here and each other in a fork, which inherits the index without copying it."""
-    if len(works) == 1 or not _is_only_thread():
+    if sys.platform != "linux" or len(works) == 1 or not _is_only_thread():
         return [work() for work in works]
     import multiprocessing
 

@@ -24,7 +24,8 @@ def install() -> None:
 def _elsewhere() -> Iterator[None]:
     _left.append(os.getcwd())
     try:
-        with TemporaryDirectory(prefix="elsewhere-") as folder, chdir(folder):
+        elsewhere = TemporaryDirectory(prefix="elsewhere-", ignore_cleanup_errors=True)
+        with elsewhere as folder, chdir(folder):
             yield
     finally:
         _left.pop()

@@ -1,6 +1,5 @@
 """Make the `date` command tell the mutated time, for prompts that ask a shell."""
 
-import os
 import re
 import shlex
 import shutil
@@ -22,10 +21,24 @@ exec {real} {option}"$now" "$@"
 """
 
 
+_ASKS_WINDOWS = re.compile(
+    r"""(?i)(?:^|[;&|(]|\s[/-]c\s)[\s"']*(?:date(?![\w-])|time\s+/t)|get-date|%(?:date|time)[%:]"""
+)
+unmoved: list[str] = []
+"""Commands that asked Windows for the time, which nothing can change there."""
+
+
+def _note_if_it_asks(launch: Launch) -> None:
+    if launch.name == "date" or (launch.is_script and _ASKS_WINDOWS.search(" ".join(launch.words))):
+        unmoved.append(" ".join(launch.words))
+
+
 def install(scratch: Path) -> Callable[[Launch], None]:
     """Install the `date` script, and return the function that prepares each launch."""
+    if sys.platform == "win32":
+        return _note_if_it_asks
     real = shutil.which("date")
-    if real is None or os.name == "nt":
+    if real is None:
         return lambda launch: None
     folder = scratch / "date"
     now, option = folder / "now", "-d @" if sys.platform == "linux" else "-r "

@@ -3,6 +3,7 @@
 Every patched function reports here with its caller's stack, which is how a line gets blamed.
 """
 
+import contextlib
 import os
 import sys
 import sysconfig
@@ -16,7 +17,11 @@ from pytest_prefixguard.capture.subprocesses.hooks import remote_sender
 from pytest_prefixguard.sandbox.paths import as_original
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STDLIB = sysconfig.get_path("stdlib") + os.sep
+# Homebrew's `sysconfig` names a link to the folder from which the library is imported.
+_STDLIB = tuple(
+    os.path.normcase(folder + os.sep)
+    for folder in (sysconfig.get_path("stdlib"), os.path.dirname(contextlib.__file__))
+)
 _CLOCK_LIBRARIES = {"time_machine", "freezegun"}
 _CALLERS_KEPT = 4
 
@@ -74,7 +79,7 @@ def owner(filename: str) -> Owner:
         return claimed
     if folders & {"site-packages", "dist-packages"}:
         return "library"
-    return "ignored" if filename.startswith(_STDLIB) else "project"
+    return "ignored" if os.path.normcase(filename).startswith(_STDLIB) else "project"
 
 
 def read_at(kind: str, frame: FrameType | None) -> Read | None:

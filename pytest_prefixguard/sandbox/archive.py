@@ -1,11 +1,18 @@
 """Files as they were at one moment: their bytes in one file, and a manifest that describes them."""
 
 import os
+import shutil
 import stat
+import sys
+from contextlib import suppress
 from os import lstat, readlink  # bound now, since a test may mock them
 from typing import NamedTuple
 
+from pytest_prefixguard.system.files import is_link
+from pytest_prefixguard.system.paths import without_prefix
+
 _CHUNK = 2**22
+_MOST_BYTES_FOR_A_LINK = 2**20
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -19,11 +26,12 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, path: str, status: os.stat_result | None = None) -> "State":
-        status = status or lstat(path)
+        if status is None or sys.platform == "win32":  # its listings lag behind an open file
+            status = lstat(path)
+        if is_link(status):
+            return cls.link_to(without_prefix(readlink(path)))
         if stat.S_ISREG(status.st_mode):
             return cls(status.st_mode, status.st_size, status.st_mtime_ns)
-        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", False):
-            return cls.link_to(readlink(path).removeprefix("\\\\?\\"))
         return cls(status.st_mode)
 
     @classmethod
@@ -78,9 +86,7 @@ def extract(entries: dict[str, Entry]) -> None:
     mask = os.umask(0)
     try:
         for path, (state, name, offset) in entries.items():
-            if state.link_target:
-                link(state.link_target, path)
-            elif stat.S_ISDIR(state.mode):
+            if stat.S_ISDIR(state.mode):
                 os.mkdir(path, stat.S_IMODE(state.mode))
             elif name:
                 archives[name].seek(offset)
@@ -93,6 +99,9 @@ def extract(entries: dict[str, Entry]) -> None:
                 finally:
                     os.close(target)
                 os.utime(path, ns=(state.modified, state.modified))
+        for path, entry in entries.items():  # last, since Windows asks what a link leads to
+            if entry.state.link_target:
+                link(entry.state.link_target, path)
     finally:
         os.umask(mask)
         for archive in archives.values():
@@ -100,10 +109,22 @@ def extract(entries: dict[str, Entry]) -> None:
 
 
 def link(target: str, path: str) -> None:
+    """Windows makes links only with a privilege. Without it, a folder gets a junction.
+
+    A small file is copied then, since a write to a hard link would change the original. Anything
+    else is left out.
+    """
+    if sys.platform != "win32":
+        os.symlink(target, path)
+        return
+    import _winapi
+
+    original = os.path.join(os.path.dirname(path), target)
     try:
-        os.symlink(target, path, target_is_directory=os.name == "nt" and os.path.isdir(target))
+        os.symlink(target, path, target_is_directory=os.path.isdir(original))
     except OSError:
-        if os.name != "nt":
-            raise
-        if os.path.isdir(target):  # Windows lets anyone make a junction, but not a link
-            __import__("_winapi").CreateJunction(target, path)
+        with suppress(OSError):
+            if os.path.isdir(original):
+                _winapi.CreateJunction(os.path.abspath(original), path)
+            elif os.path.getsize(original) <= _MOST_BYTES_FOR_A_LINK:
+                shutil.copy2(original, path)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pytest_prefixguard.sandbox.archive import State, link
 from pytest_prefixguard.sandbox.paths import as_original, is_under
+from pytest_prefixguard.system.files import is_link, remove_file
 
 
 class Change(NamedTuple):
@@ -18,11 +19,12 @@ class Change(NamedTuple):
 
 
 def states_in(folder: Path) -> dict[str, State]:
-    return {
-        os.path.relpath(path, folder): State.of(path)
-        for parent, folders, files in os.walk(folder)
-        for path in (os.path.join(parent, name) for name in (*folders, *files))
-    }
+    states: dict[str, State] = {}
+    for parent, folders, files in os.walk(folder):
+        here = {name: State.of(os.path.join(parent, name)) for name in (*folders, *files)}
+        folders[:] = [name for name in folders if not here[name].link_target]  # junctions too
+        states |= {os.path.relpath(os.path.join(parent, n), folder): s for n, s in here.items()}
+    return states
 
 
 def changes_since(before: dict[str, State], folder: Path) -> list[Change]:
@@ -55,8 +57,9 @@ def apply_changes(changes: list[Change], folder: Path) -> None:
         path = folder / name
         # A file is written in place, since a database connection may have it open.
         is_rewritten = state and stat.S_ISREG(state.mode) and os.access(path, os.W_OK)
-        if path.is_symlink() or not (path.is_dir() or is_rewritten):
-            path.unlink(missing_ok=True)
+        is_linked = os.path.lexists(path) and is_link(path.lstat())
+        if is_linked or not (path.is_dir() or is_rewritten):
+            remove_file(path)
         elif state is None and not os.listdir(path):
             path.rmdir()
         if state is None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ QUIET_SETTINGS = """
 bare = false
 hooksPath = no-hooks
 fsmonitor = false
+longpaths = true
 [commit]
 gpgSign = false
 [tag]
@@ -45,7 +47,8 @@ _OWN_ENVIRONMENT = {
     "GIT_COMMITTER_NAME": _NAME,
     "GIT_COMMITTER_EMAIL": _EMAIL,
 }
-_NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# Git for Windows knows `/dev/null` too.
+_NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class _OwnProcess(subprocess.Popen[bytes]):
@@ -58,6 +61,11 @@ class _OwnProcess(subprocess.Popen[bytes]):
 
 class GitError(OSError):
     """One of our own git commands failed."""
+
+
+def _decoded(output: bytes) -> str:
+    """On Windows, `os.fsdecode` would raise for a commit message that is not UTF-8."""
+    return output.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
@@ -95,8 +103,8 @@ class Repository:
         )
         output, errors = process.communicate(stdin)
         if process.returncode and check:
-            raise GitError(f"git {args[0]} failed in {self.path}: {os.fsdecode(errors).strip()}")
-        return "" if process.returncode else os.fsdecode(output).removesuffix("\n")
+            raise GitError(f"git {args[0]} failed in {self.path}: {_decoded(errors).strip()}")
+        return "" if process.returncode else _decoded(output).removesuffix("\n")
 
     def head(self) -> str:
         """HEAD's hash, or "" before the first commit."""

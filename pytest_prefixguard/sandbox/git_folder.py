@@ -6,6 +6,7 @@ The user's repository is only read.
 import os
 import re
 import shutil
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -106,7 +107,7 @@ def commit_pending_work(repository: Repository, not_copied: Collection[str]) -> 
     if tree_line == f"tree {tree}":
         return
     tags = repository.run("tag", "--points-at", "HEAD").splitlines()
-    text = os.fsencode(f"tree {tree}\n{rest}\n")
+    text = f"tree {tree}\n{rest}\n".encode(sys.getfilesystemencoding(), "surrogateescape")
     amended = repository.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
     repository.run("update-ref", "HEAD", amended)
     for tag in tags:

@@ -5,11 +5,15 @@ import json
 import os
 import shutil
 import struct
+import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import cache
 
 SWITCH = "PREFIXGUARD_KERNEL_SANDBOX"
 """Set this variable to 0 to do without the kernel's help."""
+
+_IS_SANDBOXED = "PREFIXGUARD_UNDER_SANDBOX_EXEC"
 
 # Landlock's system calls and access rights, as <linux/landlock.h> numbers them.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -28,7 +32,7 @@ def _is_wanted() -> bool:
 def restrict_this_process(writable: Collection[str], *, allows_https: bool) -> bool:
     """On Linux, bind this thread and all that it starts. Returns whether the kernel helps."""
     if sys.platform != "linux" or not _is_wanted():
-        return bool(command_prefix(writable))
+        return _IS_SANDBOXED in os.environ
     libc = ctypes.CDLL(None)
     version = libc.syscall(_CREATE_RULESET, None, 0, 1)
     if version < 2:  # the first version forbids moving a file to another folder
@@ -56,14 +60,26 @@ def restrict_this_process(writable: Collection[str], *, allows_https: bool) -> b
         os.close(ruleset)
 
 
-def command_prefix(writable: Collection[str]) -> list[str]:
+def command_prefix(writable: Collection[str], environment: Mapping[str, str]) -> list[str]:
     """On macOS, the words that start a command under the same limits on writing."""
-    program = shutil.which("sandbox-exec") if sys.platform == "darwin" and _is_wanted() else None
-    if program is None or os.environ.get("APP_SANDBOX_CONTAINER_ID"):  # sandboxes do not nest
+    program = _sandbox_exec() if sys.platform == "darwin" and _is_wanted() else None
+    if program is None:
         return []
+    # macOS removes these variables when it starts one of its own programs, so `env` sets them anew.
+    restored = [f"{k}={v}" for k, v in environment.items() if k.startswith("DYLD_")]
+    return [program, "-p", _profile(writable), "/usr/bin/env", f"{_IS_SANDBOXED}=1", *restored]
+
+
+def _profile(writable: Collection[str]) -> str:
     paths = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in writable)
-    return [
-        program,
-        "-p",
-        f"(version 1)(allow default)(deny file-write*)(allow file-write* {paths})",
-    ]
+    return f"(version 1)(allow default)(deny file-write*)(allow file-write* {paths})"
+
+
+@cache
+def _sandbox_exec() -> str | None:
+    """The program, if it works here. It fails inside another sandbox, such as a coding agent's."""
+    program = shutil.which("sandbox-exec")
+    if program is None:
+        return None
+    trial = [program, "-p", _profile(["/dev"]), "/usr/bin/true"]
+    return None if subprocess.run(trial, capture_output=True).returncode else program

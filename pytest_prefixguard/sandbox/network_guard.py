@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from pytest_prefixguard.capture.calls import is_this_machine
-from pytest_prefixguard.sandbox.patching import wrap_method
+from pytest_prefixguard.sandbox.patching import wrap_method, wrap_windows_connect
 
 _LOOKUPS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
 _SENDS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
@@ -29,6 +29,7 @@ class NetworkGuard:
         # These look a name up before they raise their audit event.
         for method in ("connect", "connect_ex", "sendto"):
             wrap_method(socket.socket, method, self._checked_send)
+        wrap_windows_connect(self._checked_send)
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
         """Raise if the audited operation would leave the machine."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from pytest_prefixguard.sandbox.git import Repository, find_checkout
 from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.sandbox.snapshot import take_snapshot
 from pytest_prefixguard.sandbox.working_copy import WorkingCopy
+from pytest_prefixguard.system.processes import quoted
 
 _FOLDER_OPTION = re.compile(r"""(\s-C\s+|\bcd\s+)("[^"]*"|'[^']*'|[^\s;&|'"]+)""")
 
@@ -38,7 +38,7 @@ class OtherCheckouts:
 
         def moved_in_script(option: re.Match[str]) -> str:
             copy = self._moved(launch.folder / option[2].strip("'\""))
-            return option[1] + shlex.quote(copy) if copy else option[0]
+            return option[1] + quoted(copy) if copy else option[0]
 
         launch.words = [
             moved(word) if before == "-C" else _FOLDER_OPTION.sub(moved_in_script, word)

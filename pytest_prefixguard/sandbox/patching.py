@@ -54,3 +54,18 @@ def calling_frame() -> tuple[str, str]:
 def when_imported(name: str, patch: Callable[[ModuleType], None]) -> None:
     """Patch a module that the user may never import, without paying for its import."""
     Patches({name: lambda module, _: patch(module)}).apply()
+
+
+def wrap_windows_connect(wrapper: Callable[..., Any]) -> None:
+    """Send asyncio's connections to `wrapper(original, socket, address)`.
+
+    Its event loop for Windows connects without calling the socket's method or an audit hook.
+    """
+
+    def connect(original: Any, proactor: object, sock: object, address: object) -> Any:
+        return wrapper(functools.partial(original, proactor), sock, address)
+
+    when_imported(
+        "asyncio.windows_events",
+        lambda module: wrap_method(module.IocpProactor, "connect", connect),
+    )

@@ -6,15 +6,19 @@ was not copied is a link to the original, so a relative path that leaves the pro
 
 import os
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 # Any such path may lead into the project through a link.
 _ABSOLUTE_PATH = re.compile(r"(?<![^\s=:'\"<>])/[^\s/:;,'\"][^\s:;,'\"]*")
+_PATH_WITH_DRIVE = re.compile(r"(?<![^\s=;'\"<>])[A-Za-z]:[\\/][^\s:;,'\"]*")
 
 
 def is_under(path: str, folder: str) -> bool:
+    if sys.platform == "win32":
+        path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -35,7 +39,9 @@ class Layout:
 
     def in_copy(self, path: str) -> str:
         drive, rest = os.path.splitdrive(path)
-        return self.copy + (os.sep + drive.rstrip(":") if drive else "") + rest
+        # A drive becomes one folder: `C:` is `C`, and `\\server\share` is `++server+share`.
+        name = drive.upper()[0] if drive[1:] == ":" else drive.replace(os.sep, "+")
+        return self.copy + (os.sep + name if drive else "") + rest
 
     def moved(self, path: str) -> str:
         """The copy's version of a path in the project. Other paths and linked ones stay."""
@@ -47,7 +53,8 @@ class Layout:
 
     def with_project_moved(self, text: str) -> str:
         """Point each mention of the project, as in an argument or a variable, at the copy."""
-        for mention in (_mention_of(self.project), _ABSOLUTE_PATH):
+        any_path = _PATH_WITH_DRIVE if sys.platform == "win32" else _ABSOLUTE_PATH
+        for mention in (_mention_of(self.project), any_path):
             text = mention.sub(lambda found: self.moved(found[0]), text)
         return text
 
@@ -59,8 +66,9 @@ class Layout:
 
     def as_original(self, text: str) -> str:
         """Turn the copy's paths back into the user's own, for messages and comparisons."""
-        if os.name == "nt":
-            return re.sub(re.escape(self.copy) + r"\\(\w)(?=\\)", r"\1:", text)
+        if sys.platform == "win32":
+            drives = rf"{_spellings_of(self.copy)}([\\/]+)(?:([A-Z])\b|(\+\+[^\\/]+))"
+            return re.sub(drives, lambda m: f"{m[2]}:" if m[2] else m[3].replace("+", m[1]), text)
         return text.replace(self.copy, "")
 
 
@@ -69,7 +77,14 @@ def _mention_of(folder: str) -> re.Pattern[str]:
 
     A path may follow the slashes of a URL, as in `sqlite:////home/ann/app/dev.db`.
     """
-    return re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])[^\s:;,'\"]*")
+    return re.compile(rf"(?<![\w.-]){_spellings_of(folder)}(?![\w.-])[^\s:;,'\"]*")
+
+
+def _spellings_of(folder: str) -> str:
+    """A pattern. Windows takes any case and either slash, and `repr` doubles a backslash."""
+    if sys.platform == "win32":
+        return "(?i:{})".format(r"(?:\\\\?|/)".join(map(re.escape, folder.split(os.sep))))
+    return re.escape(folder)
 
 
 current: Layout | None = None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_prefixguard.capture.calls import is_this_machine
-from pytest_prefixguard.sandbox.patching import wrap_method
+from pytest_prefixguard.sandbox.patching import wrap_method, wrap_windows_connect
 
 
 class PortTable:
@@ -27,6 +27,7 @@ class PortTable:
         wrap_method(socket.socket, "getsockname", self._getsockname)
         for method in ("connect", "connect_ex"):
             wrap_method(socket.socket, method, self._connect)
+        wrap_windows_connect(self._connect)
 
     def _bind(self, original: Any, sock: socket.socket, address: Any) -> None:
         asked = _local_port(sock, address)

@@ -14,6 +14,7 @@ from pytest_prefixguard.sandbox import git_folder
 from pytest_prefixguard.sandbox.archive import FOLDER, Archive, Entry, Manifest, State
 from pytest_prefixguard.sandbox.git import Repository, find_checkout
 from pytest_prefixguard.sandbox.paths import is_under
+from pytest_prefixguard.system.files import is_folder
 
 MOST_FILES, MOST_BYTES = 500_000, 4 * 2**30
 """A project past either limit is refused."""
@@ -29,6 +30,7 @@ _PRIVATE_FOLDERS = {
     *("Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures", "AppData"),
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", "gcloud"),
 }
+_CLOUD_FOLDERS = ("OneDrive", "Dropbox", "iCloud")  # reading a file there may download it
 _MOST_NEIGHBOURS = 300
 
 
@@ -52,7 +54,7 @@ def take_snapshot(
     root: Path, start: Path, git: str | None, folder: Path, home: Path | None
 ) -> Snapshot:
     """Store in `folder` the checkout that holds `root`, the home folder and the way to `start`."""
-    root, home = root.resolve(), home and home.resolve()
+    root, home, folder = root.resolve(), home and home.resolve(), folder.resolve()
     checkout = find_checkout(root)
     holds_dotfiles = checkout and home and checkout != root and home.is_relative_to(checkout)
     project = checkout if checkout and not holds_dotfiles else root
@@ -119,9 +121,7 @@ class _Walk:
                 self.manifest[path].state.link_target, self._project
             ):
                 self._not_copied.append(path)
-            elif child.is_dir(follow_symlinks=False) and (
-                nested := self._add_tree(path, in_git=in_git)
-            ):
+            elif is_folder(child) and (nested := self._add_tree(path, in_git=in_git)):
                 self._add_git_folder(nested)
         if len(self.manifest) > MOST_FILES:
             raise TooLarge(f"it has over {MOST_FILES:,} files that git does not ignore")
@@ -131,7 +131,7 @@ class _Walk:
         return path == str(self._folder.parent)
 
     def _is_linked(self, child: os.DirEntry[str], *, in_git: bool) -> bool:
-        if child.is_dir(follow_symlinks=False):
+        if is_folder(child):
             if os.path.exists(os.path.join(child.path, "pyvenv.cfg")):
                 return True
             if not in_git and (child.name in _TOOL_FOLDERS or _has_tool_files(child.path)):
@@ -193,8 +193,8 @@ class _Walk:
                 is_project = self._project != home and is_under(child.path, self._project)
                 if is_project or child.name == ".git" or self._is_ours(child.path):
                     continue
-                if child.is_dir(follow_symlinks=False) and (
-                    child.name not in _PRIVATE_FOLDERS or child.path in self._unlisted
+                if is_folder(child) and (
+                    not _is_private(child.name) or child.path in self._unlisted
                 ):
                     waiting.append(child.path)
                 elif _is_small_and_public(child) or child.is_symlink():
@@ -232,6 +232,10 @@ def _children(folder: str) -> Iterator[os.DirEntry[str]]:
         yield from it
 
 
+def _is_private(name: str) -> bool:
+    return name in _PRIVATE_FOLDERS or name.startswith(_CLOUD_FOLDERS)
+
+
 def _has_tool_files(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in _TOOL_FILES)
 
@@ -249,7 +253,7 @@ def _is_large(top: os.DirEntry[str]) -> bool:
     while waiting and files <= _LARGE_FILES and size <= _LARGE_BYTES:
         child, files = waiting.pop(), files + 1
         with suppress(OSError):
-            if child.is_dir(follow_symlinks=False):
+            if is_folder(child):
                 waiting += islice(_children(child.path), _LARGE_FILES + 1)
             else:
                 size += child.stat(follow_symlinks=False).st_size

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from os import scandir  # bound now, before the listing order is mutated
@@ -10,9 +11,11 @@ from os import scandir  # bound now, before the listing order is mutated
 from pytest_prefixguard.sandbox.archive import Archive, Entry, Manifest, State, extract, link
 from pytest_prefixguard.sandbox.paths import Layout, is_under
 from pytest_prefixguard.sandbox.snapshot import Snapshot
+from pytest_prefixguard.system.files import is_link, remove_file, remove_tree
 
 # Objects are only ever added, and one that nothing refers to does no harm.
 _GIT_OBJECTS = os.path.join(os.sep + ".git", "objects")
+_FILE_IS_OPEN = 32  # Windows' ERROR_SHARING_VIOLATION
 
 
 class WorkingCopy:
@@ -34,6 +37,22 @@ class WorkingCopy:
         self.opened_for_writing: set[str] = set()
         """These may be written at any later time, through a handle that is still open."""
         self.may_have_changed = False
+        if sys.platform == "win32":
+            self._copy_what_was_not_linked()
+            # Windows keeps no modes and may have made copies for links. That is no run's doing.
+            self.may_have_changed = True
+            self.checkpoint()
+
+    def _copy_what_was_not_linked(self) -> None:
+        """A run that lacked one of the project's files could pass for the wrong reason."""
+        project = self._layout.in_copy(self._layout.project)
+        for path, entry in self._manifest.items():
+            if entry.state.link_target and is_under(path, project) and not os.path.lexists(path):
+                original = os.path.join(os.path.dirname(path), entry.state.link_target)
+                if os.path.isdir(original):
+                    raise OSError(f"cannot link to {original}; turn on Windows' Developer Mode")
+                if os.path.isfile(original):
+                    shutil.copy2(original, path)
 
     def checkpoint(self) -> Manifest:
         """Remember the files as they are now."""
@@ -126,14 +145,19 @@ def _prepare_for_rewrite(path: str, wanted: State) -> None:
         os.chmod(path, stat.S_IMODE(wanted.mode))
     else:
         os.chmod(path, 0o600)
-        os.truncate(path, wanted.size)
+        if os.lstat(path).st_size != wanted.size:  # Windows cannot truncate a mapped file
+            os.truncate(path, wanted.size)
 
 
 def _remove(path: str) -> None:
     if not stat.S_ISDIR(State.of(path).mode):
-        os.unlink(path)
+        try:
+            remove_file(path)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) != _FILE_IS_OPEN:  # it stays, as on other systems
+                raise
     elif path.endswith(_GIT_OBJECTS):
-        shutil.rmtree(path, ignore_errors=True)
+        remove_tree(path)
     else:
         with suppress(OSError):  # it holds a file that is still open
             os.rmdir(path)
@@ -167,7 +191,9 @@ def replace_links(layout: Layout, path: str, *, follows_last: bool) -> None:
         original = State.of(here).link_target
         if not original or layout.in_copy(original) != here:
             continue
-        if os.path.islink(original):  # the user's own link, which now leads on within the copy
+        if os.path.lexists(original) and is_link(
+            os.lstat(original)
+        ):  # the user's own link, which now leads on within the copy
             os.unlink(here)
             link(target := layout.in_copy(os.path.realpath(original)), here)
             replace_links(layout, target + path.removeprefix(here), follows_last=follows_last)

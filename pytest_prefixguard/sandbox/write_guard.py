@@ -6,6 +6,7 @@ is refused, with a message that the kernel could not give.
 
 import errno
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
@@ -15,10 +16,12 @@ from urllib.parse import unquote, urlsplit
 
 from pytest_prefixguard.sandbox.paths import Layout, is_under
 from pytest_prefixguard.sandbox.working_copy import replace_links
+from pytest_prefixguard.system.paths import without_prefix
 
 SYSTEM_FOLDERS = ("/dev", "/proc")
 """Terminals, `/dev/null` and the semaphores of multiprocessing are written there."""
 
+_WINDOWS_DEVICE = re.compile(r"(?i)\\\\\.\\(?:(?:nul|con|conin\$|conout\$)$|pipe\\)")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each event, the position of each path that it writes and of that path's folder descriptor.
 _CHANGES_NAME = {
@@ -29,12 +32,14 @@ _CHANGES_NAME = {
     "os.symlink": ((1, 2),),
     "os.link": ((1, 3),),
     "shutil.rmtree": ((0, 1),),
+    "_winapi.CreateJunction": ((1, 9),),
 }
 _CHANGES_FILE = {
     "os.chmod": ((0, 2),),
     "os.chown": ((0, 3),),
     "os.utime": ((0, 3),),
     "os.link": ((0, 2),),  # a write to the new name would change the file under its old one
+    "_winapi.CopyFile2": ((1, 9),),  # `shutil.copy2` on Windows, which opens no file in Python
     **dict.fromkeys(("os.truncate", "os.chflags", "os.setxattr", "os.removexattr"), ((0, 9),)),
 }
 _EVENTS = frozenset({"open", "sqlite3.connect", *_CHANGES_NAME, *_CHANGES_FILE})
@@ -91,6 +96,7 @@ class WriteGuard:
             if any(flag in name for flag in ("mode=ro", "mode=memory", "immutable=1")):
                 return
             name = unquote(urlsplit(name).path)
+            name = re.sub(r"^/(?=[A-Za-z]:)", "", name) if sys.platform == "win32" else name
         if name in ("", ":memory:"):
             return
         try:
@@ -104,12 +110,14 @@ class WriteGuard:
         if isinstance(file, int):
             return
         path = os.fsdecode(file)
-        if folder not in (-1, None) and not os.path.isabs(path):
+        if folder is not None and folder != -1 and not os.path.isabs(path):
             try:
-                path = os.path.join(os.readlink(f"/proc/self/fd/{folder}"), path)
+                path = os.path.join(_path_of(folder), path)
             except OSError:
                 return
-        path = os.path.abspath(path)
+        path = without_prefix(os.path.abspath(path))
+        if _WINDOWS_DEVICE.match(path):
+            return
         real = _resolved(path, follows_last)
         if any(is_under(real, allowed) for allowed in self._writable):
             if not real.startswith(SYSTEM_FOLDERS):
@@ -136,6 +144,14 @@ class WriteGuard:
             with suppress(OSError):
                 replace_links(layout, path, follows_last=follows_last)
         return _resolved(path, follows_last)
+
+
+def _path_of(descriptor: int) -> str:
+    if sys.platform == "darwin":
+        import fcntl
+
+        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+    return os.readlink(f"/proc/self/fd/{descriptor}")
 
 
 def _resolved(path: str, follows_last: bool) -> str:

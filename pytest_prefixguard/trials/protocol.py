@@ -4,6 +4,7 @@ The parent sends a `Setup`, and the child answers `READY` once it has collected 
 each `Job` the child then sends one `TestRecord` for each test, and `READY` again. `STOP` ends it.
 """
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -115,6 +116,8 @@ class Setup:
     writable: tuple[str, ...] = ()
     restart: Restart | None = None
     """None for the child that mutates around each render."""
+    parent_pid: int = field(default_factory=os.getpid)
+    """On Windows, a child's `os.getppid()` may be that of a launcher of its own."""
 
     @property
     def number(self) -> int:

@@ -16,7 +16,7 @@ from pytest_prefixguard.trials.results import Sample
 T = TypeVar("T")
 
 _TEMPORARY = "<tmp>"
-_NUMBERED_FOLDER = re.compile(r"(?<=<tmp>[/\\]pytest[/\\])[\w-]+")
+_NUMBERED_FOLDER = re.compile(r"(?:(?<=<tmp>[/\\]pytest[/\\])|(?<=<tmp>\\\\pytest\\\\))[\w-]+")
 _LONGEST_ERROR = 300
 
 
@@ -64,7 +64,9 @@ class Normaliser:
         prefix = prefix.without(options.allow)
         scratch = Path(self.layout.scratch)
         if scratch.parent.name in prefix.text:
-            literals = dict.fromkeys((str(scratch), scratch.as_posix()), _TEMPORARY)
+            # On Windows a path may have forward slashes, or its backslashes doubled by `repr`.
+            spellings = (str(scratch), scratch.as_posix(), str(scratch).replace("\\", "\\\\"))
+            literals = dict.fromkeys(spellings, _TEMPORARY)
             prefix = prefix.masked([_NUMBERED_FOLDER], literals | {self.layout.copy: ""})
         tmp_path_stem = re.sub(r"\W", "_", self.test_name)[:30]
         if tmp_path_stem in prefix.text:

@@ -76,7 +76,7 @@ def _without_traces() -> Iterator[None]:
         vars(configuration)["__hypothesis_home_directory"],
         engine.MAX_SHRINKING_SECONDS,
     )
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         configuration.set_hypothesis_home_dir(scratch)
         vars(engine)["MAX_SHRINKING_SECONDS"] = sys.maxsize
         try:

@@ -19,7 +19,7 @@ def add_bootstrap(launch: Launch) -> None:
     """Make a launch run our `sitecustomize`, and pass it our variables even if it has its own."""
     environment = launch.environment
     for name, value in os.environ.items():
-        if name.startswith(_OURS):
+        if name.startswith(_OURS) or name == "SYSTEMROOT":  # Windows opens no socket without it
             environment.setdefault(name, value)
     if is_this_python(launch):
         _stop_ignoring_the_environment(launch)

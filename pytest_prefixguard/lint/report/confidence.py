@@ -11,6 +11,7 @@ from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.taint import formatting
 from pytest_prefixguard.lint.taint.answers import Source, Trace
 from pytest_prefixguard.lint.taint.solver import Solver, fact
+from pytest_prefixguard.system.paths import common_folder
 
 _IMPORTS_A_TOOLKIT = re.compile(r"(?:from|import) (?:textual|tkinter|PyQt\d|PySide\d)\b")
 _NEARBY = 4  # functions
@@ -74,4 +75,4 @@ def _from_root(solver: Solver, file: SourceFile) -> str:
 @fact
 def _root(solver: Solver) -> str:
     """The folder that holds all the files. Its own name and those above it say nothing."""
-    return os.path.commonpath({os.path.dirname(file.name) for file in solver.project.files})
+    return common_folder({os.path.dirname(file.name) for file in solver.project.files})

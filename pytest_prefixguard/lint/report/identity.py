@@ -1,6 +1,5 @@
 """What makes a finding the same one after lines have moved."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from pytest_prefixguard.lint.report.findings import Finding
 from pytest_prefixguard.lint.syntax import notebook
 from pytest_prefixguard.lint.syntax.outline import Scope, SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.system.paths import relative
 
 _LONGEST_EXPRESSION = 60
 
@@ -40,7 +40,7 @@ def identities(findings: Sequence[Finding], folder: Path) -> list[Identity]:
     rows_of = cache(lambda name: read(name).text.split("\n"))
 
     def where(place: Place) -> tuple[str, str]:
-        return Path(os.path.relpath(place.path, folder)).as_posix(), _scope(read(place.path), place)
+        return relative(place.path, folder), _scope(read(place.path), place)
 
     found = []
     for finding in findings:

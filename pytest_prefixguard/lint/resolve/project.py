@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from os.path import commonpath
 from typing import NamedTuple
 
 from pytest_prefixguard.lint.syntax.outline import SourceFile, Statement
 from pytest_prefixguard.lint.syntax.resources import Resources
 from pytest_prefixguard.lint.syntax.word_index import WordIndex
+from pytest_prefixguard.system.paths import common_folder
 
 _FROM_IMPORT = re.compile(r"(?:lazy\s+)?from\s*([\w.\s]+?)\s*\bimport\b(.*)", re.DOTALL)
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
@@ -107,7 +107,7 @@ class Project:
         if parts[0] in _STANDARD:
             return None
         nearest_first = sorted(
-            self._offering(parts[0]), key=lambda root: -len(commonpath([root, folder]))
+            self._offering(parts[0]), key=lambda root: -len(common_folder([root, folder]))
         )
         for root in nearest_first:
             module = os.path.join(root, *parts)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.system.files import is_folder
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -65,8 +66,9 @@ def _gitignore(folder: str) -> Ignores:
 
 def is_ignored(path: str, ignores: Ignores) -> bool:
     for base, spec in reversed(ignores):
-        if path.startswith(base + os.sep):
-            verdict = spec.check_file(path[len(base) + 1 :]).include
+        start = base.rstrip(os.sep) + os.sep  # a project may be the root of a drive
+        if path.startswith(start):
+            verdict = spec.check_file(path[len(start) :]).include
             if verdict is not None:
                 return verdict
     return False
@@ -89,7 +91,7 @@ class _Walk(NamedTuple):
         if "pyproject.toml" in names:
             ignores += tuple(each for each in self.excludes(folder) if each[0] == folder)
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
+            if is_folder(entry):
                 if not (_is_foreign(entry) or is_ignored(entry.path + "/", ignores)):
                     yield from self.files(entry.path, ignores)
             elif _is_file(entry) and not (ignores and is_ignored(entry.path, ignores)):

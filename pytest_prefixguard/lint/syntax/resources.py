@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_prefixguard.config import ConfigError
+from pytest_prefixguard.system.paths import common_folder
 
 SUFFIXES = (
     *(".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".prompt", ".mustache", ".hbs"),
@@ -39,7 +40,7 @@ class Resources:
         paths = [
             p for p in self._by_base_name.get(os.path.basename(ending), ()) if p.endswith(ending)
         ]
-        shared = {path: len(os.path.commonpath([path, near])) for path in paths}
+        shared = {path: len(common_folder([path, near])) for path in paths}
         return [path for path in paths if shared[path] == max(shared.values())]
 
     def text(self, path: str) -> str:

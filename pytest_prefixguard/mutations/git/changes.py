@@ -68,6 +68,19 @@ class Changes:
         flip()
         self._undo.callback(flip)
 
+    def stage_as_executable(self, paths: Collection[Path]) -> None:
+        """Where files have no executable bit, as on Windows, only the index can show one."""
+        names = {path.relative_to(self.repository.path).as_posix() for path in paths}
+
+        def set_mode(mode: str) -> None:
+            entries = self.repository.run("ls-files", "-z", "--stage").split("\0")
+            chosen = (entry for entry in entries if entry.partition("\t")[2] in names)
+            listing = "".join(f"{mode} {entry.partition(' ')[2]}\0" for entry in chosen)
+            self.repository.run("update-index", "-z", "--index-info", stdin=os.fsencode(listing))
+
+        set_mode("100755")
+        self._undo.callback(set_mode, "100644")
+
 
 def _branch(changes: Changes) -> None:
     repository = changes.repository
@@ -96,8 +109,12 @@ def _dirty(changes: Changes) -> None:
     repository = changes.repository
     editable = repository.run("config", "--get", "prefixguard.editable", check=False)
     if editable == ".":
-        for path in _one_file_in_each_folder(repository):
-            changes.flip_executable_bit(path)
+        paths = _one_file_in_each_folder(repository)
+        if repository.run("config", "--type=bool", "core.fileMode", check=False) == "false":
+            changes.stage_as_executable(paths)
+        else:
+            for path in paths:
+                changes.flip_executable_bit(path)
     elif editable and (path := repository.path / editable).exists():
         changes.write(path, path.read_bytes() + b"\nan edit\n")
     changes.write(repository.path / _EDITED, b"one\n")

@@ -3,7 +3,6 @@
 import re
 import shlex
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from pytest_prefixguard.capture.launches import Launch
@@ -11,7 +10,8 @@ from pytest_prefixguard.capture.launches import Launch
 _GIT_COMMAND = re.compile(
     r"""(?: ^ | [;&|(`{\n] | \b(?:then|do|if)\s    # where a command starts
           | \b(?:g?timeout|env|exec|command|nice|xargs)\s[^;&|]*? )
-        \s* (?:\w+=\S*\s+)* (?<![\w.-]) ["']? (?:\S*[/\\])? git(?:\.exe)? ["']? (?=\s|$)
+        \s* (?:\w+=\S*\s+)* (?<![\w.-]) ["']? (?:\S*[/\\] | [A-Za-z]:[^"'\n]*[/\\])?
+        git(?i:\.exe)? ["']? (?=\s|$)
         (?: [ ]+ (?: -[Cc][ ]+(?:'[^']*'|\S+) | -\S+ ) )*   # options before the verb
         [ ]* (?P<verb>[\w-]*) (?P<rest>[^;&|\n)`]*)""",
     re.VERBOSE,
@@ -50,7 +50,10 @@ class GitUse(NamedTuple):
 
     @classmethod
     def of(cls, launch: Launch) -> "GitUse":
-        texts = [*(launch.words if launch.is_script else [shlex.join(launch.words)])]
+        words = launch.words
+        if is_git(launch) and len(words) > 1:  # its folder may have a space, as on Windows
+            words = ["git", *words[1:]]
+        texts = [*(words if launch.is_script or len(words) == 1 else [shlex.join(words)])]
         texts += _script_files(launch)
         commands = [m for text in texts for m in _GIT_COMMAND.finditer(text)]
         reading = [_reads(command["verb"], command["rest"].split()) for command in commands]
@@ -59,7 +62,7 @@ class GitUse(NamedTuple):
 
 
 def is_git(launch: Launch) -> bool:
-    return not launch.shell and Path(launch.program).stem == "git"
+    return not launch.shell and launch.name == "git"
 
 
 def _reads(verb: str, rest: list[str]) -> bool:

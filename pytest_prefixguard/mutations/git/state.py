@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -108,6 +109,8 @@ class GitState:
         started, mutations = _real_time(), self._seen_by_caller()  # any process may run git
         if is_git(launch) and "git-missing" in mutations:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), launch.program)
+        if "git-missing" in mutations and sys.platform == "win32":  # which runs no shell script
+            launch.environment["PATH"] = _path_without_git(launch.environment)
         for shim in filter(None, (s for name in mutations for s in self._shims.get(name, ()))):
             shim.interpose(launch)
         if use.runs_git:
@@ -174,6 +177,14 @@ class GitState:
         except OSError as error:
             self.trouble = self.trouble or " ".join(str(error).split())
             raise
+
+
+def _path_without_git(environment: dict[str, str]) -> str:
+    return os.pathsep.join(
+        folder
+        for folder in os.get_exec_path(environment)
+        if not any(os.path.isfile(os.path.join(folder, name)) for name in ("git.exe", "git.cmd"))
+    )
 
 
 git_state = GitState()

@@ -18,6 +18,7 @@ from pytest_prefixguard.mutations.git import stalling
 from pytest_prefixguard.mutations.git.commands import GitUse
 from pytest_prefixguard.sandbox import confinement
 from pytest_prefixguard.sandbox.paths import Layout
+from pytest_prefixguard.system.files import open_private
 from pytest_prefixguard.trials.child.shared_value import SharedValue
 from pytest_prefixguard.trials.child.subprocess_tracer import OrderedTrace, TraceOrder
 
@@ -48,7 +49,8 @@ def shared_state_of(layout: Layout) -> SharedValue[State]:
 
 class _Follower:
     def __init__(self, layout: Layout, sets_backwards: bool) -> None:
-        self._log = os.open(log_of(layout), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        with open_private(log_of(layout)) as log:
+            self._log = os.dup(log.fileno())  # it stays open for as long as the process lives
         self._shared_state, self._trace = shared_state_of(layout), OrderedTrace(self._write)
         self._link = Link.from_environment()
         self._git_times_out = False
@@ -109,7 +111,20 @@ def _claim_installed_program() -> None:
     if sys.argv[0] == "-m":
         module = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
         reads.claim_program(module.partition(".")[0])
-    elif Path(sys.argv[0]).parent.name in ("bin", "Scripts") and not Path(sys.argv[0]).suffix:
-        with suppress(OSError), open(sys.argv[0], "rb") as script:
-            if found := _ENTRY_POINT.search(script.read(2048)):
-                reads.claim_program(found[1].decode(), launcher=os.path.abspath(sys.argv[0]))
+    elif (script := Path(sys.argv[0])).parent.name in ("bin", "Scripts") and (
+        found := _ENTRY_POINT.search(_code_of(script))
+    ):
+        reads.claim_program(found[1].decode(), launcher=os.path.abspath(script))
+
+
+def _code_of(script: Path) -> bytes:
+    """The start of an installed script. On Windows it is an `.exe` with a zip file at its end."""
+    if script.suffix.lower() == ".exe":
+        import zipfile
+
+        with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(script) as archive:
+            return archive.read("__main__.py").replace(b"\r\n", b"\n")
+    elif not script.suffix:
+        with suppress(OSError), script.open("rb") as file:
+            return file.read(2048)
+    return b""

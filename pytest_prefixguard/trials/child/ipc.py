@@ -26,13 +26,17 @@ class Connection:
         self.is_orphan = False
         # A background job inherits an order to ignore it.
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if sys.platform == "win32":
+            from pytest_prefixguard.system.windows import Job
+
+            Job(os.getpid())  # whatever a test starts ends with this process
 
     def send(self, message: object = WORKING) -> None:
         if message == CLEANING_UP:
             self._is_cleaning_up.set()
         else:
             self._is_cleaning_up.clear()
-        with suppress(BrokenPipeError):  # the listening thread deals with that
+        with suppress(OSError):  # the parent is gone, which the listening thread deals with
             self._output.write(pickle.dumps(message))
             self._output.flush()
 
@@ -52,12 +56,13 @@ class Connection:
                 self._messages.put(pickle.load(self._input))
         self.is_orphan = True
         self._messages.put(STOP)
-        if sys.platform != "win32":
-            if not self._is_cleaning_up.is_set():
+        if not self._is_cleaning_up.is_set():
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
                 os.killpg(0, signal.SIGINT)
-            if self._is_cleaning_up.wait(GRACE_SECONDS):
-                return
-        self.end_process_group()
+        if not self._is_cleaning_up.wait(GRACE_SECONDS):
+            self.end_process_group()
 
     def end_process_group(self) -> None:
         """End the programs that tests started. The parent was killed, so nobody else will."""

@@ -23,7 +23,9 @@ from pytest_prefixguard.sandbox.write_guard import SYSTEM_FOLDERS
 from pytest_prefixguard.trials.child.python_subprocesses import Subprocesses
 from pytest_prefixguard.trials.protocol import Setup
 
-_REFUSAL = re.compile(r".*(?:Permission denied|Operation not permitted|readonly database).*")
+_REFUSAL = re.compile(
+    r".*(?:Permission denied|Access is denied|Operation not permitted|readonly database).*"
+)
 _MOST_PATHS_NAMED = 3
 _MACHINE_QUERIES = {"uname", "file", "ldconfig", "sw_vers", "lsb_release", "whoami", "id", "pwd"}
 
@@ -129,7 +131,9 @@ def _only_asks_about_machine(launch: Launch) -> bool:
 
     The standard library runs these for `platform` and `ctypes`, and so do most SDKs.
     """
-    return not launch.shell and Path(launch.program).name in _MACHINE_QUERIES
+    if launch.shell:
+        return launch.words in (["ver"], ["command /c ver"], ["cmd /c ver"])  # on Windows
+    return Path(launch.program).name in _MACHINE_QUERIES
 
 
 def _starting_world(setup: Setup) -> world.World:
@@ -146,6 +150,6 @@ def _apply_mutations_from_birth(setup: Setup, lifetime: ExitStack) -> None:
     if startup := setup.restart:
         restart.shift_addresses(startup.process)
         if "pid" not in startup.varied:
-            lifetime.enter_context(pid.pretending(getpid=os.getppid()))
+            lifetime.enter_context(pid.pretending(getpid=setup.parent_pid))
         for name in sorted(startup.varied) if startup.is_mutated else ():
             lifetime.enter_context(BUILT_IN[name].apply())

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import shutil
 import sys
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -12,8 +11,9 @@ from typing import Any
 
 import pytest
 
-from pytest_prefixguard.mutations import reads
+from pytest_prefixguard.mutations import date_command, reads
 from pytest_prefixguard.mutations.git.state import git_state
+from pytest_prefixguard.system.files import remove_tree
 from pytest_prefixguard.trials.check import CHILD
 from pytest_prefixguard.trials.child import other_plugins
 from pytest_prefixguard.trials.child.ipc import Connection
@@ -92,12 +92,22 @@ class _Session:
                 else:
                     other_plugins.prepare_test(item)
                     record = self._runner.record(key, item)
-                if git_state.trouble:
-                    self._parent.send(ChildLost(f"git could not be mutated: {git_state.trouble}"))
+                if trouble := _trouble_with_mutations():
+                    self._parent.send(ChildLost(trouble))
                     return False
                 self._parent.send(record)
                 self._runner.tear_down(session, next_item)
         return True
+
+
+def _trouble_with_mutations() -> str:
+    """Why the last test's runs prove nothing, if so."""
+    if date_command.unmoved:
+        return (
+            f"on Windows the clock cannot be moved for the command `{date_command.unmoved[0]}`; "
+            "read the time in Python, or mock the command"
+        )
+    return git_state.trouble and f"git could not be mutated: {git_state.trouble}"
 
 
 def _as_argument(file: str) -> str:
@@ -147,6 +157,6 @@ def main(scratch: str) -> None:
         if parent.is_orphan:
             parent.end_process_group()
     with isolation.unwatched():  # children remove their copies side by side, which is quicker
-        shutil.rmtree(isolation.layout.copy, ignore_errors=True)
+        remove_tree(isolation.layout.copy)
     sys.stdout.flush()
     os._exit(status)  # without freeing each module, or waiting for a thread that a test left

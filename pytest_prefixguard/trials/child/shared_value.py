@@ -6,6 +6,8 @@ import threading
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from pytest_prefixguard.system.files import when_free
+
 T = TypeVar("T")
 
 _COUNTER_BYTES = 8
@@ -29,7 +31,7 @@ class SharedValue(Generic[T]):
         with self._lock:
             draft = self._path.with_suffix(".draft")
             draft.write_bytes(pickle.dumps(value))
-            draft.replace(self._path)
+            when_free(lambda: draft.replace(self._path))
             self._counter[:] = (int.from_bytes(self._counter[:]) + 1).to_bytes(_COUNTER_BYTES)
 
     def get_if_changed(self) -> T | None:
@@ -37,7 +39,7 @@ class SharedValue(Generic[T]):
             return None
         self._seen = count
         try:
-            value: T = pickle.loads(self._path.read_bytes())
+            value: T = pickle.loads(when_free(self._path.read_bytes))
         except OSError:  # this process has outlived the child
             return None
         return value

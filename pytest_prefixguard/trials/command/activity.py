@@ -11,7 +11,9 @@ _STATE, _USER_TIME, _SYSTEM_TIME = 0, 11, 12  # fields of a stat file, counted f
 
 def processor_time(group: int) -> dict[str, int] | None:
     """The clock ticks that each process of a group has used, or None if one is running now."""
-    ticks = {}
+    ticks: dict[str, int] = {}
+    if sys.platform != "linux":
+        return ticks
     for name in filter(str.isdigit, os.listdir("/proc") if CAN_SEE_WORK else ()):
         with suppress(OSError, IndexError):
             if os.getpgid(int(name)) != group:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,10 @@ class Program:
         if paths.current is None:
             raise NoConversation("a command runs only in a copy of the project")
         environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        if sys.platform == "win32":
+            # Windows itself finds neither `npx.cmd` nor, by PATH, a virtual environment's Python.
+            words = [shutil.which(words[0]) or words[0], *words[1:]]
+            environment.setdefault("PYTHONIOENCODING", "utf-8")  # in place of a pipe's code page
         # We keep the reading end too, to see how much of the input is still unread.
         self._unread, writing_end = os.pipe()
         self._input = os.fdopen(writing_end, "wb", buffering=0)
@@ -43,6 +48,10 @@ class Program:
         except OSError as error:
             self._close_pipe()
             raise NoConversation(f"{words[0]} could not be started: {error.strerror}") from None
+        if sys.platform == "win32":
+            from pytest_prefixguard.system.windows import Job
+
+            self._job = Job(self.process.pid)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
 
@@ -82,6 +91,7 @@ class Program:
         """End it and all that it has started. Whatever it leaves is in the copy."""
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
+                self._job.end()
                 self.process.kill()
             else:
                 os.killpg(self.process.pid, signal.SIGKILL)

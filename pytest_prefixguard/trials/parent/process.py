@@ -17,7 +17,10 @@ from tempfile import mkdtemp
 
 from pytest_prefixguard.sandbox import kernel
 from pytest_prefixguard.sandbox.git import without_repository
+from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.sandbox.write_guard import SYSTEM_FOLDERS
+from pytest_prefixguard.system.files import remove_tree
+from pytest_prefixguard.system.processes import own_group_flags
 from pytest_prefixguard.trials.parent.scratch import ScratchFolder
 from pytest_prefixguard.trials.protocol import (
     CLEANING_UP,
@@ -53,7 +56,9 @@ class Launcher:
     while_waiting: Callable[[], None]
 
     def start(self, setup: Setup, scratch: Path, log: Path) -> subprocess.Popen[bytes]:
-        limits = kernel.command_prefix([str(scratch), *SYSTEM_FOLDERS, *setup.writable])
+        limits = kernel.command_prefix(
+            [str(scratch), *SYSTEM_FOLDERS, *setup.writable], self.environ
+        )
         environment = {
             key: value
             for key, value in without_repository(self.environ).items()
@@ -68,6 +73,7 @@ class Launcher:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,
+                creationflags=own_group_flags(),
                 pass_fds=self.folder.descriptors_for_children,
             )
 
@@ -176,24 +182,33 @@ class Child:
             with self.at_its_path(), suppress(ChildLost):
                 self.ask_to_stop()
                 if not self._is_cleaning_up and self._process.poll() is None:
-                    self._signal(signal.SIGINT)
+                    self._interrupt()
                 while self._process.poll() is None and self._next(GRACE_SECONDS) is not _GONE:
                     pass
         finally:
-            self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._kill()
             self._process.wait()
             assert self._process.stdin
             with suppress(OSError):
                 self._process.stdin.close()
-            shutil.rmtree(self._own_folder, ignore_errors=True)
+            remove_tree(self._own_folder)
 
-    def _signal(self, number: int) -> None:
+    def _interrupt(self) -> None:
+        assert self._process
+        assert self._process.stdin
+        with suppress(OSError):
+            if sys.platform == "win32":
+                self._process.stdin.close()  # a child interrupts itself when its input ends
+            else:
+                os.killpg(self._process.pid, signal.SIGINT)
+
+    def _kill(self) -> None:
         assert self._process
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
-                self._process.terminate()
+                self._process.kill()  # its job ends the rest
             else:
-                os.killpg(self._process.pid, number)
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     def _listen(self) -> None:
         assert self._process
@@ -214,7 +229,7 @@ class Child:
         log = ""
         with suppress(OSError):
             log = self._log.read_text(encoding="utf-8", errors="replace")
-        log = log.replace(str(self._scratch / "copy"), "")
+        log = Layout(str(self._scratch), project="", home="").as_original(log)
         errors = [line for line in log.splitlines() if "error" in line.lower()]
         headline = f"a child process crashed with {how}{self._lack_of_room()}"
         if "prefixguard keeps mutated runs from writing" in log:

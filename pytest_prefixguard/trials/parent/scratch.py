@@ -7,8 +7,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
+from pytest_prefixguard.system import files
+from pytest_prefixguard.system.processes import own_group_flags
+
 # It waits until the parent and every child have gone, however they ended.
-_JANITOR = "import sys; sys.stdin.read(); import shutil; shutil.rmtree(sys.argv[1], True)"
+_JANITOR = (
+    "import sys; sys.stdin.read(); import runpy; "
+    "runpy.run_path(sys.argv[2])['remove_tree'](sys.argv[1])"
+)
 
 
 class ScratchFolder:
@@ -18,11 +24,12 @@ class ScratchFolder:
         )
         self.path = Path(self._folder.name).resolve()
         self._janitor = subprocess.Popen(
-            [sys.executable, "-IS", "-c", _JANITOR, self.path],
+            [sys.executable, "-IS", "-c", _JANITOR, self.path, files.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
+            creationflags=own_group_flags(),
         )
 
     @property
@@ -52,4 +59,4 @@ def _temporary_folder() -> str:
 
 
 def _forbids_programs(folder: str) -> bool:
-    return bool(os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0))
+    return sys.platform == "linux" and bool(os.statvfs(folder).f_flag & os.ST_NOEXEC)

@@ -6,6 +6,7 @@ import re
 from pytest_prefixguard.lint.report.findings import Finding, Report
 from pytest_prefixguard.lint.report.positions import in_cell
 from pytest_prefixguard.lint.syntax.place import Place
+from pytest_prefixguard.system.paths import relative
 
 NAMES = sorted(name[:-3] for name in os.listdir(__path__[0]) if not name.startswith("_"))
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,8 +14,10 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 def shown(path: str, start: str | None = None) -> str:
     """A path as output gives it: from the working directory, with forward slashes."""
-    is_inside = start and path.startswith(os.path.join(start, ""))
-    return os.path.relpath(path, start if is_inside else None).replace(os.sep, "/")
+    is_inside = start and os.path.normcase(path).startswith(
+        os.path.normcase(os.path.join(start, ""))
+    )
+    return relative(path, start if is_inside else None)
 
 
 def plain(text: str) -> str:

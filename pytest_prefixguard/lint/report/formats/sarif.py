@@ -4,6 +4,7 @@ import json
 import os
 import re
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import quote
 
 from pytest_prefixguard.lint.report.findings import Finding, Report
@@ -65,7 +66,8 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
 
 def _location(place: Place) -> dict[str, object]:
     place = in_file(place)
-    uri = quote(os.fsencode(shown(place.path, os.environ.get("GITHUB_WORKSPACE"))))
+    path = shown(place.path, os.environ.get("GITHUB_WORKSPACE"))
+    uri = Path(path).as_uri() if Path(path).is_absolute() else quote(os.fsencode(path))
     end = place.column + max(place.width, 0)
     region = {"startLine": place.line, "startColumn": place.column, "endColumn": end}
     physical = {"artifactLocation": {"uri": uri}, "region": region}
