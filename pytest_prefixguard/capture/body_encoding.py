@@ -5,6 +5,8 @@ import zlib
 from contextlib import suppress
 from io import BytesIO
 
+from pytest_prefixguard.providers.brotli_bodies import from_brotli
+
 _MOST_BYTES = 128 << 20
 _GZIP_OR_ZLIB_HEADER, _NO_HEADER = 47, -15
 
@@ -45,9 +47,7 @@ def _deflate(body: bytes) -> bytes:
 
 
 def _brotli(body: bytes) -> bytes:
-    import brotli
-
-    return bytes(brotli.Decompressor().process(body, output_buffer_limit=_MOST_BYTES))
+    return from_brotli(body, _MOST_BYTES)
 
 
 def _zstd(body: bytes) -> bytes:

@@ -56,10 +56,10 @@ class Schedule:
 
         A worker cannot know which tests it will get, so the first worker runs the checks for all.
         """
-        from filelock import FileLock
+        from locket import lock_file
 
         stored = shared / "results"
-        with FileLock(shared / "lock"):
+        with lock_file(str(shared / "lock")):
             if stored.exists():
                 self._children.snapshot, self._parent_checker.results = pickle.loads(
                     stored.read_bytes()

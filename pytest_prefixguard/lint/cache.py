@@ -62,9 +62,7 @@ def _others(project: Project, templates: list[str]) -> str:
 def _folder() -> Path:
     if chosen := os.environ.get("PREFIXGUARD_CACHE_DIR"):
         return Path(chosen)
-    from platformdirs import user_cache_path
-
-    return user_cache_path("prefixguard", appauthor=False)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "prefixguard")
 
 
 def _digest(parts: Iterable[bytes]) -> str:

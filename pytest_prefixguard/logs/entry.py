@@ -21,6 +21,7 @@ from pytest_prefixguard.providers.registry import is_whole, provider_at, provide
 from pytest_prefixguard.providers.responses import (
     events_of,
     id_of,
+    needs_brotli,
     read_json,
     uncompressed,
     usage_of,
@@ -29,6 +30,10 @@ from pytest_prefixguard.providers.tool_use import Call, Definition
 
 SORTED_KEYS = "this format sorts JSON keys, so a change of key order is not checkable"
 _UNREADABLE_TIME = "a time that is not ISO 8601, an HTTP date or a number is left out"
+_NO_BROTLI = (
+    "a response seems to be compressed with brotli, so its usage is unknown; "
+    "to read it, run `pip install 'brotli>=1.2'`"
+)
 NOT_A_REQUEST = "not a model request"
 DAMAGED = "cut off or damaged"
 NO_PROMPT_CACHE = re.compile(
@@ -147,6 +152,9 @@ class ReadContext:
         The body, the URL and the provider's name serve only to find the price.
         """
         events, model = events_of(response), request.model if request else ""
+        if not events and _NO_BROTLI not in self.notes and needs_brotli(response):
+            self.warn(_NO_BROTLI)
+            self.note(_NO_BROTLI)
         return Entry(
             request,
             usage_of(events),

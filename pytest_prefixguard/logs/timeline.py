@@ -140,24 +140,13 @@ class _Run:
     """Records that are compressed together, in nearly the order in which they will be taken."""
 
     def __init__(self, order: list[int], records: dict[int, bytes]) -> None:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-
-        setting = zstd.CompressionParameter
-        options: Any = {
-            setting.compression_level: 1,
-            setting.window_log: _WINDOW_BITS,
-            setting.enable_long_distance_matching: True,  # prompts repeat those before them
-        }
         packed = io.BytesIO()
-        with zstd.ZstdFile(packed, "w", options=options) as stream:
+        with _compressed(packed, "w") as stream:
             for number in order:
                 stream.write(records[number])
         self.size = packed.tell()
         packed.seek(0)
-        self._stream: Any = zstd.ZstdFile(packed)
+        self._stream: Any = _compressed(packed, "r")
         self._numbers = array("q", reversed(order))
         self._sizes = array("q", (len(records[number]) for number in self._numbers))
         self._passed: dict[int, bytes] = {}
@@ -168,3 +157,22 @@ class _Run:
         if not self._numbers:
             self._stream = None
         return self._passed.pop(number)
+
+
+def _compressed(file: io.BytesIO, mode: str) -> Any:
+    """A quick compressor with a long window, since prompts repeat those before them."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+
+        setting = zstd.CompressionParameter
+        options: Any = {
+            setting.compression_level: 1,
+            setting.window_log: _WINDOW_BITS,
+            setting.enable_long_distance_matching: True,
+        }
+        return zstd.open(file, "w", options=options) if mode == "w" else zstd.open(file)
+    import lzma
+
+    quickest = {"id": lzma.FILTER_LZMA2, "preset": 0, "nice_len": 273, "depth": 1}
+    filters = [{**quickest, "mf": lzma.MF_HC4, "dict_size": 1 << _WINDOW_BITS}]
+    return lzma.LZMAFile(file, mode, format=lzma.FORMAT_RAW, filters=filters)

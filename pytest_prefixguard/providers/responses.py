@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from pytest_prefixguard.providers.base import Json, Usage, dicts_in, field_at, text_at
+from pytest_prefixguard.providers.brotli_bodies import can_limit_brotli, from_brotli
 
 MOST_TOKENS = 1 << 40
 _MOST_BYTES = 128 << 20  # of one body, once it is uncompressed
+_PLAIN_STARTS = (b"\0", b"{", b"[", b"data:", b"event:", b":")
 _USAGE_AT = (
     *("usage", "message.usage", "response.usage", "metadata.usage"),
     *("usageMetadata", "usage_metadata"),
@@ -110,12 +112,19 @@ def uncompressed(body: object) -> bytes:
     if data.startswith(b"\x1f\x8b"):
         with suppress(zlib.error):
             return zlib.decompressobj(wbits=31).decompress(data, _MOST_BYTES)
-    if data and not data.lstrip().startswith((b"\0", b"{", b"[", b"data:", b"event:", b":")):
-        import brotli
-
-        with suppress(brotli.error):
-            return brotli.Decompressor().process(data, output_buffer_limit=_MOST_BYTES) or data
+    if data and not data.lstrip().startswith(_PLAIN_STARTS) and can_limit_brotli():
+        return from_brotli(data, _MOST_BYTES)
     return data
+
+
+def needs_brotli(body: object) -> bool:
+    """Whether a body that gave no events is binary, and no library is there to try brotli on it."""
+    if isinstance(body, list):
+        with suppress(TypeError, ValueError):
+            body = b"".join(map(b64decode, body))
+    if not isinstance(body, bytes) or body.startswith((b"\x1f\x8b", *_PLAIN_STARTS)):
+        return False
+    return not can_limit_brotli() and "\ufffd" in body.decode(errors="replace")
 
 
 def read_json(data: bytes | str) -> Any:
