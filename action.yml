@@ -22,8 +22,9 @@ runs:
     - name: Install prefixguard
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/prefixguard"
-        "$RUNNER_TEMP/prefixguard/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
+        if [ "$RUNNER_OS" = Windows ]; then python=python bin=Scripts; else python=python3 bin=bin; fi
+        "$python" -m venv "$RUNNER_TEMP/prefixguard"
+        "$RUNNER_TEMP/prefixguard/$bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
     - name: Lint
       shell: bash
       env:
@@ -36,7 +37,8 @@ runs:
         set -f
         [[ "$PATHS" == *$'\n'* ]] && IFS=$'\n'
         paths=($PATHS)
-        lint=("$RUNNER_TEMP/prefixguard/bin/prefixguard" lint --verbose --fail-on "$FAIL_ON")
+        if [ "$RUNNER_OS" = Windows ]; then bin=Scripts; else bin=bin; fi
+        lint=("$RUNNER_TEMP/prefixguard/$bin/prefixguard" lint --verbose --fail-on "$FAIL_ON")
         if [ -n "$BASELINE" ]; then lint+=(--baseline "$BASELINE"); fi
         if [ -n "$CONFIDENCE" ]; then lint+=(--confidence "$CONFIDENCE"); fi
         if [ -n "$SARIF" ]; then lint+=(--write-sarif "$SARIF"); fi

@@ -7,6 +7,12 @@ import pytest
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes a minute or so, and is started first")
+    config.addinivalue_line("markers", "posix: needs a POSIX shell, signals, modes or links")
+
+
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("needs a POSIX system")
 
 
 @pytest.hookimpl(optionalhook=True)

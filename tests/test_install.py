@@ -60,6 +60,7 @@ def as_git_url(source):
 
 
 @pytest.mark.parametrize("publish", [as_wheel, as_git_url])
+@pytest.mark.posix
 def test_installed_package_finds_the_line(publish, tmp_path):
     source, project = tmp_path / "source", tmp_path / "project"
     shutil.copytree(ROOT / "pytest_prefixguard", source / "pytest_prefixguard")

@@ -37,6 +37,7 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.posix
 def test_a_file_of_the_users_is_refused_before_any_work(run, command):
     os.symlink("logs/day.jsonl", "soft.html")
     os.link("logs/day.jsonl", "hard.html")

@@ -172,12 +172,14 @@ def test_there_are_enough_faults_and_look_alikes():
 
 # Each of a session's dozen processes would import the SDKs, so their cases get a session apart.
 @pytest.mark.parametrize("with_sdks", [pytest.param(False, marks=pytest.mark.long), True])
+@pytest.mark.posix
 def test_plain_run(pytester, project, with_sdks):
     files = [path for path in FILES if (path.stem == "sdk_cases") == with_sdks]
     check(run(pytester, project, files, "-p", "no:randomly"))
 
 
 @pytest.mark.long
+@pytest.mark.posix
 def test_under_xdist_in_random_order_in_another_time_zone_in_a_commit_hook(
     pytester, project, monkeypatch
 ):

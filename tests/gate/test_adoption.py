@@ -68,14 +68,16 @@ def test_the_hook_and_the_tests_fail_at_a_new_timestamp(pytester, git, guarded):
 
 
 @pytest.mark.usefixtures("adopted")
-def test_the_actions_lint_step(pytester, tmp_path):
+@pytest.mark.parametrize(("system", "scripts"), [("Linux", "bin"), ("Windows", "Scripts")])
+@pytest.mark.posix
+def test_the_actions_lint_step(pytester, tmp_path, system, scripts):
     (tmp_path / "prefixguard").mkdir()
-    (tmp_path / "prefixguard/bin").symlink_to(Path(shutil.which("prefixguard")).parent)
+    (tmp_path / "prefixguard" / scripts).symlink_to(Path(shutil.which("prefixguard")).parent)
     step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
     inputs = {"PATHS": ".", "BASELINE": "known.json", "FAIL_ON": "warning", "SARIF": "out.sarif"}
     inputs["CONFIDENCE"] = "low"
     assert inputs.keys() == step["env"].keys()
-    environment = {**os.environ, **inputs, "RUNNER_TEMP": str(tmp_path)}
+    environment = {**os.environ, **inputs, "RUNNER_TEMP": str(tmp_path), "RUNNER_OS": system}
     assert run("bash", "-eo", "pipefail", "-c", step["run"], env=environment).returncode == 0
     pytester.makepyfile(facts=BROKEN)
     failed = run("bash", "-eo", "pipefail", "-c", step["run"], env=environment)

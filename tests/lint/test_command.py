@@ -155,6 +155,7 @@ def test_users_add_sources_sinks_and_sanitizers(project):
     assert project.sources() == [("PG004", "agent.py", line) for line in (4, 5, 6)]
 
 
+@pytest.mark.posix
 def test_walks_skip_ignored_files_and_environments(project):
     hidden = ["build/a.py", "src/made.py", "env/lib/a.py", ".tox/a.py", "node_modules/a.py"]
     project.write(dict.fromkeys([*hidden, "src/kept.py"], CLOCK))

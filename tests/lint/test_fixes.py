@@ -149,6 +149,7 @@ def test_whole_files_that_are_left_alone(project, files):
 @pytest.mark.parametrize(
     ("first_line", "encoding"), [("# é", "utf-8-sig"), ("# coding: latin-1", "latin-1")]
 )
+@pytest.mark.posix
 def test_encoding_line_ends_and_mode_are_kept(project, first_line, encoding):
     def saved(joined):
         return f"{first_line}\r\nAgent(instructions='é'.join({joined}))".encode(encoding)

@@ -79,6 +79,7 @@ def test_only_the_changed_characters_are_marked(before, after, changed):
     assert list(map("".join, sides)) == [before, after]
 
 
+@pytest.mark.posix
 def test_only_its_owner_can_read_a_report(run, log, body, tmp_path):
     page = tmp_path / "report.html"
     for _ in range(2):

@@ -21,7 +21,7 @@ def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program,
-            chromium_sandbox=os.geteuid() != 0,
+            chromium_sandbox=os.name == "nt" or os.geteuid() != 0,
             args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
         )
 

@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -36,7 +37,7 @@ def test_a_trace_explains_a_break_and_keeps_secrets(report, tmp_path, body, crea
     assert [r["cache_read_tokens"] for r in requests] == [7, 7, 7]
     assert ("house rules" in path.read_text()) == ("Question" in path.read_text()) == content
     assert "sk-private" not in path.read_text()
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert os.name == "nt" or path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_stream_keeps_streaming(report, tmp_path, body, reply):
@@ -77,6 +78,7 @@ def test_a_file_that_cannot_be_written_leaves_the_call_alone(tmp_path, body, cre
 
 
 @pytest.mark.parametrize("text", ["notes without a line break", '{"version":1}\n', "\n"])
+@pytest.mark.posix
 def test_a_file_that_is_not_a_trace_is_left_alone(tmp_path, body, create, caplog, text):
     (path := tmp_path / "notes").write_text(text)
     path.chmod(0o644)
@@ -117,6 +119,7 @@ def test_finished_requests_hold_no_memory(tmp_path):
     assert len((tmp_path / "trace").read_text().splitlines()) == 40
 
 
+@pytest.mark.posix
 def test_a_fork_does_not_write_its_parents_request(tmp_path, body):
     script = f"""
 import os, httpx2

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 
 
@@ -8,6 +10,7 @@ def test_every_mutation_is_documented():
     assert [name for name in BUILT_IN if f"| `{name}` |" not in page] == []
 
 
+@pytest.mark.posix
 def test_opt_in_and_own_mutations(guarded, git):
     run = guarded("""
         import contextlib, datetime, os, shutil, sqlite3, subprocess, time

@@ -41,6 +41,7 @@ def test_the_cached_status_with_a_timeout(guarded, request, in_repository):
 
 
 @pytest.mark.skipif(not shutil.which("timeout"), reason="needs the timeout command")
+@pytest.mark.posix
 def test_every_way_to_reach_git(guarded, git):
     run = guarded(
         PRELUDE
@@ -105,6 +106,7 @@ def test_every_way_to_reach_git(guarded, git):
     assert "+ Git: AM prefixguard_edited" in run.failures["test_own_repository"]
 
 
+@pytest.mark.posix
 def test_git_and_date_are_caught_whatever_the_path(guarded, git):
     git("tag", "v1")
     run = guarded(
@@ -304,6 +306,7 @@ def test_a_detached_head_stays_detached(guarded, git):
     run.assert_failed_only()
 
 
+@pytest.mark.posix
 def test_an_agent_that_commits_does_so_once(guarded, git):
     run = guarded(
         PRELUDE

@@ -51,7 +51,7 @@ def run(project, tmp_path):
         done = subprocess.run(
             [Path(sys.executable).with_name("prefixguard"), "run", *words],
             cwd=project,
-            env=os.environ | {"HOME": str(home)} | variables,
+            env=os.environ | {"HOME": str(home), "USERPROFILE": str(home)} | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -117,6 +117,7 @@ def test_a_program_may_read_to_the_end_and_prompt_forever(run, write_agent):
     assert "2 requests" in output
 
 
+@pytest.mark.posix
 def test_a_program_installed_in_another_environment_is_blamed(run, write_agent, tmp_path):
     venv.create(tool := tmp_path / "tool", symlinks=True)
     packages = next(tool.glob("lib/*/site-packages"))
@@ -132,6 +133,7 @@ def test_a_program_installed_in_another_environment_is_blamed(run, write_agent, 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.mark.parametrize(("system", "expected"), [("Be brief.", 0), ("$(git rev-parse HEAD)", 1)])
+@pytest.mark.posix
 def test_a_program_that_is_not_python(run, project, system, expected):
     (project / "agent.sh").write_text(rf"""
         curl -s "$OPENAI_BASE_URL/chat/completions" -d "{{\"model\": \"gpt-4o\", \"messages\": [
@@ -155,6 +157,7 @@ def test_a_program_that_is_not_python(run, project, system, expected):
         ([], "Missing argument"),
     ],
 )
+@pytest.mark.posix
 def test_what_cannot_be_checked_exits_with_two(run, words, said):
     code, output = run(*words)
     assert code == 2, output

@@ -86,7 +86,8 @@ def machine(pytester, guarded, monkeypatch):
     top = pytester.path / "machine"
     for name in [name for name in os.environ if name.startswith("XDG_")]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(top / "home"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(top / "home"))
     monkeypatch.setenv("OUTSIDE", str(top / "outside"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):

@@ -56,6 +56,7 @@ def odd_path_under_home(machine):
 @pytest.mark.parametrize(
     "arrange", [linked_worktree, submodule, unborn_head, other_repository, odd_path_under_home]
 )
+@pytest.mark.posix
 def test_layout(machine, monkeypatch, arrange):
     monkeypatch.setenv("PREFIXGUARD_KERNEL_SANDBOX", "0")
     monkeypatch.setenv("TMPDIR", str(machine.top))
@@ -70,6 +71,7 @@ def test_layout(machine, monkeypatch, arrange):
     assert machine.state() == expected
 
 
+@pytest.mark.posix
 def test_editable_installs_and_linked_folders(machine, monkeypatch):
     """Both installs name the project through a link, as they do when it was entered by one."""
     monkeypatch.setenv("PREFIXGUARD_KERNEL_SANDBOX", "0")

@@ -42,6 +42,7 @@ sys.exit(socket.socket().connect_ex(("127.0.0.1", 443)))
 """
 
 
+@pytest.mark.posix
 def test_libraries_commit_once_and_hooks_run_once(machine, hits, monkeypatch):
     for library in ("dulwich", "git", "pygit2"):
         pytest.importorskip(library)

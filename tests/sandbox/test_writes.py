@@ -85,6 +85,7 @@ OUTSIDE = """
 
 
 @pytest.mark.usefixtures("with_and_without_kernel")
+@pytest.mark.posix
 def test_fake_replies_leave_nothing_behind(machine, hits):
     script = "#!/bin/sh\ngit reset -q --hard && git clean -qfd\n"
     machine.write({"roll-back": script, "notes.txt": "Committed"})
@@ -97,6 +98,7 @@ def test_fake_replies_leave_nothing_behind(machine, hits):
     assert not list(machine.top.rglob("leaked"))
 
 
+@pytest.mark.posix
 def test_a_write_outside_is_refused_until_it_is_allowed(machine, hits):
     outside = machine.outside
     machine.write({"pyproject.toml": f"[tool.prefixguard]\nwritable = ['{outside / 'settings'}']"})

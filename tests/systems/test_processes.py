@@ -24,7 +24,6 @@ from pytest_prefixguard.system import processes
 from pytest_prefixguard.trials.child import inside_subprocess
 from pytest_prefixguard.trials.command import program
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 GIT = r"C:\Program Files\Git\cmd\git.EXE"
 
 
@@ -72,7 +71,7 @@ def test_a_command_that_asks_windows_for_the_time_is_noticed(
     assert bool(date_command.unmoved) == asks
 
 
-@posix_only
+@pytest.mark.posix
 def test_what_windows_cannot_mutate_is_unchecked(guarded, pytester):
     pytester.makepyfile(
         as_on_windows="""
@@ -128,7 +127,7 @@ def test_asyncio_on_windows_stays_on_this_machine(monkeypatch):
         IocpProactor().connect(sock, ("elsewhere.invalid", 80))
 
 
-@posix_only
+@pytest.mark.posix
 def test_a_program_is_found_by_its_suffix_and_ends_with_its_job(win32, pretend, monkeypatch):
     pretend("win32", program)
     monkeypatch.setattr(paths, "current", paths.Layout("scratch", "project", "home"))
@@ -179,14 +178,14 @@ def sandbox_exec(pretend, monkeypatch, tmp_path):
     kernel._sandbox_exec.cache_clear()
 
 
-@posix_only
+@pytest.mark.posix
 def test_inside_another_sandbox_macos_does_without_its_own(sandbox_exec):
     sandbox_exec("echo 'sandbox_apply: Operation not permitted' >&2; exit 71")
     assert kernel.command_prefix(["/scratch"], {}) == []
     assert not kernel.restrict_this_process(["/scratch"], allows_https=False)
 
 
-@posix_only
+@pytest.mark.posix
 def test_a_child_keeps_its_library_path_under_sandbox_exec(sandbox_exec):
     sandbox_exec('shift 2; unset DYLD_FALLBACK_LIBRARY_PATH; exec "$@"')
     prefix = kernel.command_prefix(["/scratch"], {"DYLD_FALLBACK_LIBRARY_PATH": "/opt/my lib"})
