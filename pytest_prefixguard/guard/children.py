@@ -10,6 +10,7 @@ import pytest
 
 from pytest_prefixguard.guard.progress import Progress
 from pytest_prefixguard.mutations.clock import DAY
+from pytest_prefixguard.sandbox import kernel
 from pytest_prefixguard.sandbox.snapshot import Snapshot, take_snapshot
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.parent.coordinator import Coordinator, TestResult
@@ -37,6 +38,7 @@ class Children:
         self._progress = Progress(config)
         self._folder: ScratchFolder | None = None
         self._pool: Pool | None = None
+        self._https_ban: int | None = None
 
     def take_snapshot(self, shared: Path | None = None) -> None:
         """Take the project's snapshot. Under xdist it goes to the folder that the workers share."""
@@ -74,7 +76,9 @@ class Children:
         finally:
             if self._folder:
                 self._folder.close()
-            self._pool = self._folder = None
+            if self._https_ban is not None:
+                os.close(self._https_ban)
+            self._pool = self._folder = self._https_ban = None
 
     def _scratch_folder(self) -> ScratchFolder:
         self._folder = self._folder or ScratchFolder()
@@ -84,6 +88,8 @@ class Children:
         if self._pool is None:
             progress = self._progress
             launcher = Launcher(self._environ, self._path, self._scratch_folder(), progress.refresh)
+            if not self._options.allow_hosts:
+                self._https_ban = kernel.https_ban(self._environ)
             self._pool = Pool(
                 self._setup(snapshot), launcher, self._options.timeout, progress.begin
             )
@@ -108,5 +114,6 @@ class Children:
             day=self._day,
             allow_hosts=self._options.allow_hosts,
             overrides=overrides,
+            https_ban=self._https_ban,
             worker_input=getattr(config, "workerinput", None),
         )

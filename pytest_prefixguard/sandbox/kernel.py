@@ -29,8 +29,32 @@ def _is_wanted() -> bool:
     return os.environ.get(SWITCH) != "0"
 
 
-def restrict_this_process(writable: Collection[str], *, allows_https: bool) -> bool:
-    """On Linux, bind this thread and all that it starts. Returns whether the kernel helps."""
+def https_ban(environment: Mapping[str, str]) -> int | None:
+    """Return the descriptor of a Landlock ruleset that refuses the HTTPS port, where there is one.
+
+    Landlock knows ports but not hosts, and it lists only what is allowed. That takes a system call
+    for each port, so a session makes the ruleset once for all of its children.
+    """
+    if sys.platform != "linux" or environment.get(SWITCH) == "0":
+        return None
+    libc = ctypes.CDLL(None)
+    handled = struct.pack("=QQ", _REFER, _CONNECT_TCP)
+    ruleset: int = libc.syscall(_CREATE_RULESET, handled, len(handled), 0)
+    if ruleset < 0:
+        return None
+    # Any ruleset forbids moving a file to another folder, unless it has a rule that allows it.
+    _allow_path(libc, ruleset, "/", _REFER)
+    for port in range(2**16):
+        if port != _HTTPS:
+            libc.syscall(_ADD_RULE, ruleset, _RULE_PORT, struct.pack("=QQ", _CONNECT_TCP, port), 0)
+    return ruleset
+
+
+def restrict_this_process(writable: Collection[str], ban: int | None = None) -> bool:
+    """On Linux, bind this thread and all that it starts. Returns whether the kernel helps.
+
+    `ban` comes from `https_ban`, and is closed here.
+    """
     if sys.platform != "linux" or not _is_wanted():
         return _IS_SANDBOXED in os.environ
     libc = ctypes.CDLL(None)
@@ -39,25 +63,26 @@ def restrict_this_process(writable: Collection[str], *, allows_https: bool) -> b
         return False
     file_rights = _WRITE_FILE | (_TRUNCATE if version >= 3 else 0)
     rights = file_rights | _MAKE_AND_REMOVE | _REFER
-    network = _CONNECT_TCP if version >= 4 and not allows_https else 0
-    handled = struct.pack("=QQQ", rights, network, _SIGNALS if version >= 6 else 0)
+    handled = struct.pack("=QQQ", rights, 0, _SIGNALS if version >= 6 else 0)
     ruleset = libc.syscall(_CREATE_RULESET, handled, len(handled), 0)
     if ruleset < 0:
         return False
+    layers = [ruleset] if ban is None else [ruleset, ban]
     try:
         for path in filter(os.path.exists, writable):
-            descriptor = os.open(path, os.O_PATH)
-            rule = struct.pack("=Qi", rights if os.path.isdir(path) else file_rights, descriptor)
-            libc.syscall(_ADD_RULE, ruleset, _RULE_PATH, rule, 0)
-            os.close(descriptor)
-        # Landlock knows ports but not hosts, and it lists only what is allowed.
-        for port in range(2**16) if network else ():
-            if port != _HTTPS:
-                libc.syscall(_ADD_RULE, ruleset, _RULE_PORT, struct.pack("=QQ", network, port), 0)
+            _allow_path(libc, ruleset, path, rights if os.path.isdir(path) else file_rights)
         libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-        return bool(libc.syscall(_RESTRICT_SELF, ruleset, 0) == 0)
+        return all(libc.syscall(_RESTRICT_SELF, layer, 0) == 0 for layer in layers)
     finally:
-        os.close(ruleset)
+        for layer in layers:
+            os.close(layer)
+
+
+def _allow_path(libc: ctypes.CDLL, ruleset: int, path: str, rights: int) -> None:
+    if sys.platform == "linux":
+        descriptor = os.open(path, os.O_PATH)
+        libc.syscall(_ADD_RULE, ruleset, _RULE_PATH, struct.pack("=Qi", rights, descriptor), 0)
+        os.close(descriptor)
 
 
 def command_prefix(writable: Collection[str], environment: Mapping[str, str]) -> list[str]:

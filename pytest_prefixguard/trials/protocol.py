@@ -112,6 +112,8 @@ class Setup:
     """Options that go after the user's. `{scratch}` stands for the child's folder."""
     worker_input: dict[str, Any] | None = None
     """What xdist tells the worker that is this child's parent."""
+    https_ban: int | None = None
+    """A descriptor that the child inherits. See `kernel.https_ban`."""
     files: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
     restart: Restart | None = None

@@ -98,9 +98,7 @@ def machine(pytester, guarded, monkeypatch):
 @pytest.fixture(params=["kernel", "no-kernel"])
 def with_and_without_kernel(request, monkeypatch):
     if request.param == "kernel":
-        probe = (
-            f"from {kernel.__name__} import *; assert restrict_this_process([], allows_https=True)"
-        )
+        probe = f"from {kernel.__name__} import *; assert restrict_this_process([])"
         if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
             pytest.skip("this kernel cannot confine a process")
     monkeypatch.setenv("PREFIXGUARD_KERNEL_SANDBOX", str(int(request.param == "kernel")))

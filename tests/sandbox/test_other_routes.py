@@ -4,7 +4,6 @@ import ctypes
 import errno
 import shutil
 import socket
-import subprocess
 import sys
 
 import pytest
@@ -35,10 +34,23 @@ SENDS = """
 """
 FETCH = "fetch(process.argv[2], {method: 'POST', body: process.argv[1]}).then(r => r.text())"
 CONNECTS = """
-import socket, sys
-from pytest_prefixguard.sandbox.kernel import restrict_this_process
-restrict_this_process([], allows_https=sys.argv[1] == "allowed")
-sys.exit(socket.socket().connect_ex(("127.0.0.1", 443)))
+    import ctypes, os, socket, struct
+
+    def connect(port):
+        # Native code, which no audit hook sees.
+        libc = ctypes.CDLL(None, use_errno=True)
+        address = struct.pack("=H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 1)
+        with socket.socket() as client:
+            return libc.connect(client.fileno(), address, len(address)) and ctypes.get_errno()
+
+    def test_ports(prefixguard, tmp_path):
+        if "pg-" in os.environ.get("TMPDIR", ""):
+            assert connect(443) == {expected}
+            assert connect({other_port}) == 0
+            (tmp_path / "folder").mkdir()
+            (tmp_path / "file").touch()
+            os.rename(tmp_path / "file", tmp_path / "folder/file")
+        prefixguard.assert_stable(lambda: "Be brief.")
 """
 
 
@@ -65,7 +77,7 @@ def test_another_program_reaches_the_provider_once(machine, hits, command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Landlock")
-def test_the_kernel_refuses_the_https_port(monkeypatch):
+def test_the_kernel_refuses_the_https_port(guarded, monkeypatch):
     monkeypatch.delenv("PREFIXGUARD_KERNEL_SANDBOX", raising=False)
     if ctypes.CDLL(None).syscall(444, None, 0, 1) < 4:
         pytest.skip("this kernel's Landlock knows no ports")
@@ -73,6 +85,7 @@ def test_the_kernel_refuses_the_https_port(monkeypatch):
         listener = socket.create_server(("127.0.0.1", 443))
     except OSError:
         pytest.skip("we cannot listen on that port ourselves")
-    with listener:
-        assert subprocess.call([sys.executable, "-c", CONNECTS, "allowed"]) == 0
-        assert subprocess.call([sys.executable, "-c", CONNECTS, "refused"]) == errno.EACCES
+    with listener, socket.create_server(("127.0.0.1", 0)) as other:
+        for expected, flags in ((0, ["--prefixguard-allow-hosts=localhost"]), (errno.EACCES, [])):
+            source = CONNECTS.format(expected=expected, other_port=other.getsockname()[1])
+            guarded(source, *flags).assert_failed_only()

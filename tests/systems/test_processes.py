@@ -182,7 +182,7 @@ def sandbox_exec(pretend, monkeypatch, tmp_path):
 def test_inside_another_sandbox_macos_does_without_its_own(sandbox_exec):
     sandbox_exec("echo 'sandbox_apply: Operation not permitted' >&2; exit 71")
     assert kernel.command_prefix(["/scratch"], {}) == []
-    assert not kernel.restrict_this_process(["/scratch"], allows_https=False)
+    assert not kernel.restrict_this_process(["/scratch"])
 
 
 @pytest.mark.posix
@@ -192,7 +192,7 @@ def test_a_child_keeps_its_library_path_under_sandbox_exec(sandbox_exec):
     script = (
         "import os, sys; from pytest_prefixguard.sandbox import kernel; sys.platform = 'darwin'; "
         "print(os.environ['DYLD_FALLBACK_LIBRARY_PATH'], "
-        "kernel.restrict_this_process([], allows_https=False))"
+        "kernel.restrict_this_process([]))"
     )
     output = subprocess.check_output([*prefix, sys.executable, "-c", script], text=True)
     assert output == "/opt/my lib True\n"

@@ -47,7 +47,7 @@ class Isolation:
         # A path that does not exist yet can be made only with a right to its folder.
         allowed = [p if os.path.exists(p) else os.path.dirname(p) for p in setup.writable]
         kernel_helps = kernel.restrict_this_process(
-            [scratch, *SYSTEM_FOLDERS, *allowed], allows_https=bool(setup.allow_hosts)
+            [scratch, *SYSTEM_FOLDERS, *allowed], setup.https_ban
         )
         start = _starting_world(setup)
         self.orders_sets = world.install(start)

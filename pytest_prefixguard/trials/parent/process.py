@@ -64,6 +64,7 @@ class Launcher:
             for key, value in without_repository(self.environ).items()
             if not key.startswith(_PARENTS_OWN) and key.lower() not in _PROXIES
         }
+        rulesets = () if setup.https_ban is None else (setup.https_ban,)
         with log.open("wb") as errors:
             return subprocess.Popen(
                 [*limits, *_python(), "-c", _START, scratch, json.dumps(list(map(str, self.path)))],
@@ -74,7 +75,7 @@ class Launcher:
                 stderr=errors,
                 start_new_session=True,
                 creationflags=own_group_flags(),
-                pass_fds=self.folder.descriptors_for_children,
+                pass_fds=self.folder.descriptors_for_children + rulesets,
             )
 
 
