@@ -15,7 +15,7 @@ from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
 from pytest_prefixguard.guard.pricing import cost_of_loss, dollars, loss_of
 from pytest_prefixguard.mutations.reads import Place
 from pytest_prefixguard.prefix import Difference, Found, Prefix
-from pytest_prefixguard.prefix.advice import ADVICE, LINT_RULES, WHAT_PASSES
+from pytest_prefixguard.prefix.advice import ADVICE, WHAT_PASSES
 from pytest_prefixguard.prefix.cause import HEAD_CAUSES, Cause
 from pytest_prefixguard.prefix.excerpt import LINE_WIDTH, both_sides, excerpt
 from pytest_prefixguard.prefix.mended_code import MENDED_CODE
@@ -62,7 +62,7 @@ class FailureText:
         rows += [("why", _wrapped(why))] if why not in _headline(first) else []
         rows += [("lost", _wrapped(self._loss(miss)))] if miss.tokens_lost else []
         for advice in dict.fromkeys(each.miss.advice for each in shown if each.miss):
-            rows.append(("fix", _fix(advice, any(each.mutation == "pid" for each in shown))))
+            rows += [("fix", _fix(advice)), ("more", [f"prefixguard explain {advice}"])]
         others = [f for f in ranked if f not in shown and f.miss and f.miss.cause != miss.cause]
         rows += [("also", [_headline(other)]) for other in others[:_MOST_ORIGINS]]
         error = PrefixChanged(self._text(_headline(first), rows))
@@ -220,9 +220,8 @@ def _headline(finding: Finding) -> str:
     return f"{finding.when}, {miss.detail} ({cause})"
 
 
-def _fix(advice: str, is_about_pid: bool) -> list[str]:
-    rule = "PG003" if is_about_pid and advice == "id-in-prefix" else LINT_RULES.get(advice)
-    prose = _wrapped(ADVICE[advice] + (f" (prefixguard explain {rule})" if rule else ""))
+def _fix(advice: str) -> list[str]:
+    prose = _wrapped(ADVICE[advice])
     code = [f"    {line}" for line in MENDED_CODE.get(advice, ())]
     return prose + code + _wrapped(WHAT_PASSES.get(advice, ""))
 

@@ -97,7 +97,8 @@ def _remarks(audited: AuditedRun) -> list[str]:
     first = {doubt.miss.advice: doubt for doubt in reversed(audited.audit.doubts)}
     first.pop("no-marker", None)
     found = [
-        f"request {doubt.request + 1}: {doubt.miss.detail} ({advice}); {ADVICE[advice]}"
+        f"request {doubt.request + 1}: {doubt.miss.detail} ({advice}); {ADVICE[advice]} "
+        f"(prefixguard explain {advice})"
         for advice, doubt in sorted(first.items())
     ]
     if have_none(requests := audited.run.requests) and not audited.has_reported_hits:

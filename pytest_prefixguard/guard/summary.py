@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss, dollars
 
+HELP_WITH_UNCHECKED = "to learn what to do about a check that was not made: prefixguard explain unchecked"
 _OUTCOMES = {
     "stable": "stable",
     "changed": "changed",
@@ -67,6 +68,8 @@ def summary_lines(notes: Mapping[str, list[dict[str, Any]]], *, verbose: bool) -
     counts = Counter(note["outcome"] for _, note in checks)
     tally = ", ".join(f"{counts[key]} {word}" for key, word in _OUTCOMES.items() if counts[key])
     yield f"{_counted(len(checks), 'check')}: {tally}"
+    if counts["unchecked"]:
+        yield HELP_WITH_UNCHECKED
     waivers = Counter(
         f"{word} {name}: {reason}"
         for _, note in checks

@@ -1,6 +1,6 @@
 """A few lines of code for each piece of advice, as a failure shows them.
 
-Each stands, line for line, in an agent of `tests/advice` that passes.
+Each stands, line for line, in the mended example of `manual/fault_texts/`.
 """
 
 _STORE_THE_TURN = 'history.append({"role": "user", "content": text})'

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_prefixguard.guard.command.order import Order
-from pytest_prefixguard.guard.summary import run_lines
+from pytest_prefixguard.guard.summary import HELP_WITH_UNCHECKED, run_lines
 from pytest_prefixguard.option_table import SESSION_KEYS
 from pytest_prefixguard.trials.options import Options
 
@@ -68,6 +68,8 @@ def _remarks(
         yield f"warning: the program sent requests in only {answered} of {len(order.say)} turns"
     for remark in note.get("remarks", ()) if verdict == "stable" else ():
         yield f"warning: {_reworded(remark)}"
+    if verdict == "unchecked":
+        yield HELP_WITH_UNCHECKED
     for word, reasons in (("skipped", options.skip), ("allowed", options.allow)):
         yield from (f"{word} {name}: {reason}" for name, reason in reasons.items())
 
