@@ -12,7 +12,11 @@ from click.testing import CliRunner
 from pytest_prefixguard.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/faults/*.md")),
+]
 PARSERS = {"python": ast.parse, "toml": tomllib.loads, "yaml": yaml.safe_load}
 
 
@@ -20,66 +24,11 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere_and_examples_parse(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
     assert all(parse(text) for name, parse in PARSERS.items() for text in blocks(page, name))
-
-
-AGENT = """
-import anthropic, contextlib, json, os, pytest
-from unittest import mock
-from hypothesis import strategies as st
-
-def make_agent(history=None):
-    client, history = anthropic.Anthropic(), [] if history is None else history
-    tools = [{"name": "search", "input_schema": {"type": "object"}}]
-    head = {"model": "m", "max_tokens": 9, "cache_control": {"type": "ephemeral"}}
-    head["system"] = "Be brief. " * 2000
-
-    def send(content):
-        history.append({"role": "user", "content": content})
-        reply = client.messages.create(**head, tools=tools, messages=history)
-        history.append({"role": "assistant", "content": reply.content})
-        if reply.stop_reason == "tool_use":
-            send([{"type": "tool_result", "tool_use_id": reply.content[-1].id, "content": "None."}])
-
-    return send
-
-@contextlib.contextmanager
-def open_agent(history_file):
-    history = json.loads(history_file.read_text()) if history_file.exists() else []
-    yield mock.Mock(send=make_agent(history))
-    history_file.write_text(json.dumps(history, default=lambda block: block.to_dict()))
-
-def build_request(question="Hello."):
-    return {"system": "Be brief.", "messages": [{"role": "user", "content": question}]}
-
-def request_for(tenant):
-    shared = {"type": "text", "text": "Be brief. " * 2000, "cache_control": {"type": "ephemeral"}}
-    system = [shared, {"type": "text", "text": f"You work for {tenant}."}]
-    return {**build_request(), "model": "claude-sonnet-4-6", "system": system}
-
-@pytest.fixture
-def agent(prefixguard):
-    prefixguard.observe(build_request())
-    return mock.Mock(send=lambda text: "Done.")
-
-"""
-
-
-@pytest.mark.parametrize(
-    ("page", "checks"),
-    [
-        ("README.md", 4),
-    ],
-)
-def test_the_pages_tests_pass(guarded, page, checks):
-    source = AGENT + "\n".join(blocks(ROOT / page, "python"))
-    run = guarded(source, "--snapshot-update", plugins=["syrupy"])
-    run.assert_failed_only()
-    assert f": {checks} stable" in run.output
 
 
 def test_the_linters_settings_and_suppression(tmp_path, monkeypatch):

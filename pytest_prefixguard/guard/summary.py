@@ -6,7 +6,9 @@ from typing import Any
 
 from pytest_prefixguard.guard.pricing import cost_of_input, cost_of_loss, dollars
 
-HELP_WITH_UNCHECKED = "to learn what to do about a check that was not made: prefixguard explain unchecked"
+HELP_WITH_UNCHECKED = (
+    "to learn what to do about a check that was not made: prefixguard explain unchecked"
+)
 _OUTCOMES = {
     "stable": "stable",
     "changed": "changed",

@@ -61,7 +61,9 @@ class Fault(NamedTuple):
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _how_to_run(self) -> str:
-        beside = "beside [the example files](example-agent.md) (`prefixguard explain example-agent`)"
+        beside = (
+            "beside [the example files](example-agent.md) (`prefixguard explain example-agent`)"
+        )
         if self.check:
             return f"Save it as `test_ferry.py` {beside}, and `pytest` reports:"
         return f"Run it {beside}, and `prefixguard analyze log.jsonl` reports:"

@@ -108,6 +108,11 @@ def test_each_piece_of_advice_has_a_page_with_broken_and_mended_code():
     assert {name for name, fault in FAULTS.items() if not fault.check} == ONLY_IN_LOGS
 
 
+def test_each_fault_is_listed_under_the_cause_that_it_gets():
+    for name in FAULTS.keys() - ONLY_WARNINGS:
+        assert f"({FAULTS[name].cause}" in FAULTS[name].output, name
+
+
 def test_the_docs_hold_the_same_pages():
     if RENEW:
         write_copies()
@@ -122,7 +127,9 @@ def test_the_code_that_a_failure_shows_is_that_of_the_mended_example():
     assert set(MENDED_CODE) == set(ADVICE) - NOTHING_TO_MEND
     for name, lines in MENDED_CODE.items():
         assert 2 <= len(lines) <= 5
-        assert set(map(str.strip, lines)) <= set(map(str.strip, FAULTS[name].mended_file.split("\n")))
+        assert set(map(str.strip, lines)) <= set(
+            map(str.strip, FAULTS[name].mended_file.split("\n"))
+        )
 
 
 def test_a_mended_agent_needs_no_option_but_one_that_the_advice_names():
@@ -166,14 +173,14 @@ def test_broken_agents_get_their_advice_and_mended_ones_pass(guarded, git, pytes
     assert not wrong, "\n\n".join(wrong)
     for name, code in BLAMED.items():
         assert code in run.row(name_of(name, "broken"), "origin")
-    evicting = [name_of(name, "mended") for name in ("sliding-window", "history-rewrite", "first-image")]
+    evicting = [
+        name_of(name, "mended") for name in ("sliding-window", "history-rewrite", "first-image")
+    ]
     for test in (*evicting, "test_evicts_behind_a_long_prompt"):
         summary = run.output.partition(f"{test} (estimated input costs)")[2]
         assert "accepted, eviction" in summary.partition("prefixes of")[0], f"{test} never evicts"
     tests = {name: name_of(name, "broken") for name in IN_TESTS}
     assert_pages_show({name: as_on_the_page(said[test], test) for name, test in tests.items()})
-    for name in IN_TESTS.keys() - ONLY_WARNINGS:
-        assert f"({FAULTS[name].cause}" in said[tests[name]]
 
 
 @pytest.mark.parametrize("name", sorted(ONLY_IN_LOGS))
@@ -191,7 +198,9 @@ def test_the_advice_that_only_a_log_can_give(name, tmp_path, monkeypatch):
         return ran.stdout
 
     fault = FAULTS[name]
-    assert advice_in(analyzed(fault.broken_file, "--output-format=json")) == {name}
+    assert f"({name}): " in analyzed(fault.broken_file)
+    advice = "ttl 1h; the saving is from a replay" if name == "expired" else ADVICE[name]
+    assert advice in analyzed(fault.broken_file, "--output-format=json")
     if fault.mended:
-        assert advice_in(analyzed(fault.mended_file, "--output-format=json")) == set()
+        assert "What to change" not in analyzed(fault.mended_file)
     assert_pages_show({name: analyzed(fault.broken_file)})

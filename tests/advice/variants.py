@@ -1,4 +1,4 @@
-"""Further agents for advice that can be followed, or earned, in more than the way that its page shows.
+"""Further agents, for advice that applies in more ways than its page shows.
 
 `test_advice.py` runs this beside the pages' examples, which it saves as `test_FAULT_broken.py` and
 `test_FAULT_mended.py`.
