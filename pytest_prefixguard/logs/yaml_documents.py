@@ -8,7 +8,7 @@ _MOST_GROWTH = 100
 
 
 def yaml_documents(data: bytes) -> list[object]:
-    import yaml
+    from pytest_prefixguard.yaml_library import yaml
 
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         """Reads any tag as plain data, so that no file can run code."""

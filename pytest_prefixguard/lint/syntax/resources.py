@@ -55,7 +55,7 @@ class Resources:
         """The strings under `keys` in a YAML, JSON or TOML file."""
         import tomllib
 
-        import yaml
+        from pytest_prefixguard.yaml_library import yaml
 
         text = self.text(path)
         try:
