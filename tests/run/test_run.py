@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 import venv
@@ -196,3 +197,21 @@ def test_a_slow_program_is_not_run_again_once_a_mutation_has_failed(run, write_a
     assert code == 1, output
     assert "It is" in origin(output)
     assert "passed" not in output
+
+
+def test_a_module_without_bytecode_is_compiled_once(run, write_agent, project, tmp_path):
+    (library := tmp_path / "library").mkdir()
+    (library / "shop.py").write_text("NAME = 'Shop'")
+    write_agent(f"""
+        def note(event, args):
+            if event == "compile" and args[1].endswith("shop.py"):
+                open({str(tmp_path / "out/compiled")!r}, "a").write("once ")
+        sys.addaudithook(note)
+        sys.path.append({str(library)!r})
+        import shop
+        ask(shop.NAME + RULES, [user("hi")])
+    """)
+    code, output = run("--writable", tmp_path / "out/compiled", *AGENT)
+    assert code == 0, output
+    assert (tmp_path / "out/compiled").read_text() == "once "
+    assert os.listdir(library) == ["shop.py"]

@@ -16,7 +16,7 @@ from pytest_prefixguard.mutations import reads, reversal, task_order, world
 from pytest_prefixguard.mutations.clock import Setting, clock
 from pytest_prefixguard.mutations.git import stalling
 from pytest_prefixguard.mutations.git.commands import GitUse
-from pytest_prefixguard.sandbox import confinement
+from pytest_prefixguard.sandbox import bytecode, confinement
 from pytest_prefixguard.sandbox.paths import Layout
 from pytest_prefixguard.system.files import open_private
 from pytest_prefixguard.trials.child.shared_value import SharedValue
@@ -96,6 +96,7 @@ def start() -> None:
     """Runs before the subprocess's own code."""
     (folders, *limits), sets_backwards = json.loads(os.environ[VARIABLE])
     layout = Layout(*folders)
+    bytecode.cache_in(layout.scratch)
     _claim_installed_program()
     follower = _Follower(layout, sets_backwards)
     confinement.confine(layout, *limits)
