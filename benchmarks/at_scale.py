@@ -1,15 +1,21 @@
-"""Time each interface at ten times the usual size: `python benchmarks/at_scale.py`."""
+"""Time each interface at ten times the usual size: `python benchmarks/at_scale.py`.
+
+`--features [WORD]` times only the workloads of `features.py`, or those with WORD in their name.
+"""
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
+import features
 from lint_speed import BIN, measure
 from log_formats import FORMATS, write_trace
 from logs import HEAD, bodies, prose, tool, write_log
 
 from pytest_prefixguard.lint.report import formats
 
+SCALES = (1, 10)
 MANY_TESTS = """
 import pytest
 
@@ -95,10 +101,26 @@ def prepare(root):
     write_log(root / "log.jsonl", 20)
 
 
+def time_commands(root):
+    prepare(root)
+    for name, command in COMMANDS.items():
+        program, *arguments = command.split()
+        seconds, _ = measure([BIN / program, *arguments], root)
+        print(f"| {name} | {seconds:.2f} s |", flush=True)
+
+
+def time_features(root, word):
+    for scale in SCALES:
+        features.prepare(root / f"x{scale}", scale)
+    for name in (name for name in features.commands(1) if word in name):
+        seconds = (
+            features.cpu_seconds(*features.commands(n)[name], root / f"x{n}") for n in SCALES
+        )
+        print(f"| {name} |", *(f"{each:.2f} s |" for each in seconds), flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        prepare(Path(folder))
-        for name, command in COMMANDS.items():
-            program, *arguments = command.split()
-            seconds, _ = measure([BIN / program, *arguments], folder)
-            print(f"| {name} | {seconds:.2f} s |", flush=True)
+        if "--features" not in sys.argv:
+            time_commands(Path(folder))
+        time_features(Path(folder), "".join(sys.argv[2:]))

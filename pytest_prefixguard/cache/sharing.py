@@ -22,6 +22,7 @@ def first_unshared(
 ) -> tuple[int, Miss] | None:
     """Return the first render that reads too little. A render is the requests for one value."""
     real, without_minimum = CacheReplay(), CacheReplay(has_minimum=False)
+    common_by_peers: dict[tuple[int, ...], int] = {}
     for number, requests in enumerate(renders):
         for position, request in enumerate(requests):
             usages = real.send(request), without_minimum.send(request)
@@ -31,7 +32,10 @@ def first_unshared(
             )
             if earlier is None:
                 continue
-            common = common_tokens([peer.prompt for peer in peers])
+            # Most requests have the same peers, and comparing them takes as long as reading them.
+            if (key := tuple(map(id, peers))) not in common_by_peers:
+                common_by_peers[key] = common_tokens([peer.prompt for peer in peers])
+            common = common_by_peers[key]
             # A test may use a shorter text than production does, and its layout still counts.
             usage = usages[common < rules_for(request.api, request.model).minimum_tokens]
             lost = common - usage.read
