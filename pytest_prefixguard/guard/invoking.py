@@ -5,11 +5,13 @@ import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from types import ModuleType
 from typing import Any
 
 import pytest
 
+from pytest_prefixguard.capture.patches import Patches
 from pytest_prefixguard.trials.agent import Invoke
 
 
@@ -40,7 +42,7 @@ def inside_a_loop() -> Iterator[Invoke]:
 
     A sync `send` may run a loop of its own, so it gets a thread, the same for every turn.
     """
-    with ThreadPoolExecutor(1) as thread:
+    with ThreadPoolExecutor(1) as thread, _sqlite_in_any_thread():
 
         async def invoke(function: Callable[..., Any], *args: object) -> Any:
             __tracebackhide__ = True
@@ -52,6 +54,23 @@ def inside_a_loop() -> Iterator[Invoke]:
             return await value if inspect.isawaitable(value) else value
 
         yield invoke
+
+
+def _sqlite_in_any_thread() -> AbstractContextManager[None]:
+    """`make_agent` opens a connection, and `send` uses it in the thread that we have given it."""
+
+    def unchecked(connect: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*args: Any, **options: Any) -> Any:
+            if len(args) < 5:  # else the fifth is this option
+                options.setdefault("check_same_thread", False)
+            return connect(*args, **options)
+
+        return wrapper
+
+    def patch(module: ModuleType, patches: Patches) -> None:
+        patches.wrap(module, "connect", unchecked)
+
+    return Patches({"sqlite3": patch, "sqlite3.dbapi2": patch}).applied()
 
 
 class _OneTask:

@@ -153,6 +153,15 @@ OTHER_WAYS = """
             return lambda text: asyncio.run(asyncio.to_thread(agent, text))
         await prefixguard.assert_append_only_async(make_agent, 3)
 
+    @pytest.mark.asyncio
+    async def test_a_sync_agent_with_a_database(prefixguard):
+        def make_agent():
+            import sqlite3
+            agent, database = Claude(), sqlite3.connect(":memory:")
+            yield lambda text: agent(database.execute("select ?", [text]).fetchone()[0])
+            database.close()
+        await prefixguard.assert_append_only_async(make_agent, 3)
+
     def test_two_checks_and_their_results(prefixguard):
         made = []
         def make_agent():
