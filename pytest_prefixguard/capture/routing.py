@@ -69,6 +69,8 @@ class Recording:
     requests: list[Request] = field(default_factory=list, init=False, repr=False)
     unreadable: list[str] = field(default_factory=list, init=False)
     others: list[str] = field(default_factory=list, init=False)
+    warnings: list[str] = field(default_factory=list, init=False)
+    """Reasons why `requests` may be incomplete."""
     response_log: ResponseLog = field(default_factory=ResponseLog, init=False, repr=False)
 
     @property

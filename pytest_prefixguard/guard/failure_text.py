@@ -10,6 +10,7 @@ from pathlib import Path
 import orjson
 import pytest
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
 from pytest_prefixguard.guard.pricing import cost_of_loss, dollars, loss_of
@@ -55,7 +56,8 @@ class FailureText:
         rows = self._context(verdict, shown, tried) + _example(verdict) + _blocks(shown)
         rows += [("raised", [f"under {f.mutation}: {f.error}"]) for f in shown if f.error]
         if (miss := first.miss) is None:
-            advice = "let it cope with this, or leave the mutation out with skip= and a reason"
+            skip = terms.option("skip")
+            advice = f"let it cope with this, or leave the mutation out with {skip} and a reason"
             headline = f"the prefix could not be built under {first.mutation}: {first.error}"
             return PrefixUnchecked(self._text(headline, [*rows, ("fix", _wrapped(advice))]))
         why = miss.detail or _tools_that_come_or_go(miss)
@@ -115,9 +117,10 @@ class FailureText:
     def _text(self, headline: str, rows: list[_Row]) -> str:
         key = key_of(self._item)
         test = "::".join([self._path(key.path), *key.function.split("::")[:-1], key.name])
+        rerun = [] if terms.IS_COMMAND else [f"pytest {quoted(test)}"]
         lines = [
             f"{heading if number == 0 else '':{_MARGIN}}{line}"
-            for heading, content in [*rows, ("rerun", [f"pytest {quoted(test)}"])]
+            for heading, content in [*rows, ("rerun", rerun)]
             for number, line in enumerate(content)
         ]
         text = "\n".join([headline, "", *lines])
@@ -131,7 +134,8 @@ class FailureText:
             origins.setdefault(origin.read.stack[0], origin)
         shown = list(origins.values())[:_MOST_ORIGINS]
         lines = [line for origin in shown for line in self._origin(origin)]
-        return lines or [f"{self._path(str(self._item.path))}:{(self._item.location[1] or 0) + 1}"]
+        test = f"{self._path(str(self._item.path))}:{(self._item.location[1] or 0) + 1}"
+        return lines or ["not known" if terms.IS_COMMAND else test]
 
     def _origin(self, origin: Origin) -> Iterator[str]:
         place, *callers = origin.read.stack

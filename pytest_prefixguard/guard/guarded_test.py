@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.cache import head
 from pytest_prefixguard.cache.views import minimum_tokens
 from pytest_prefixguard.capture import Capture, Mode
@@ -209,7 +210,7 @@ class GuardedTest:
             note.update(turns=turns, hit_rate=conversation.hit_rate)
             if CHILD not in self._item.config.stash:
                 note.update(notes.of_run(audit_conversation(conversation, options)))
-                note["remarks"] += verdict.remarks
+                note["remarks"] += (*verdict.remarks, *conversation.warnings)
                 note.update(notes.of_command(conversation) if is_command else {})
                 note["accepted"] += notes.of_accepted(verdict.accepted)
         self._conclude(note, options, prefixes, verdict, check.source)
@@ -307,7 +308,7 @@ class GuardedTest:
         if need_git and not self._is_off and not shutil.which("git", path=self._search_path):
             raise PrefixUnchecked(
                 f"git was not found on PATH, and {', '.join(need_git)} cannot run without it; "
-                "install git, or leave them out with skip="
+                f"install git, or leave them out with {terms.option('skip')}"
             )
         return note
 
@@ -339,7 +340,9 @@ class GuardedTest:
                 raise text.forbidden(number, found)
         if verdict.failed:
             verdict = with_every_origin(verdict, source)
-            error = text.failure(verdict, len(options.for_renders))
+            # Some mutations cannot reach a program in another language, so they have not passed.
+            tried = len(options.for_renders) if note.get("is_python", True) else 0
+            error = text.failure(verdict, tried)
             if not isinstance(error, PrefixUnchecked):
                 note.update(at_test | notes.of_change(verdict, error))
             raise error

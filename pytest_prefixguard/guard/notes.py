@@ -8,6 +8,7 @@ from typing import Any
 from pytest_prefixguard.cache import head
 from pytest_prefixguard.cache.breakpoints import have_none
 from pytest_prefixguard.cache.miss import Miss
+from pytest_prefixguard.cache.views import minimum_tokens
 from pytest_prefixguard.guard.pricing import bill_of, loss_of
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.prefix.advice import ADVICE
@@ -85,6 +86,7 @@ def _prefixes(audited: AuditedRun) -> Iterator[dict[str, Any]]:
             "model": first.model,
             "tokens": head(first).tokens,
             "requests": len(own),
+            "is_too_short": all(usage.input_tokens < minimum_tokens(first) for usage in usages),
             "input_tokens": sum(usage.input_tokens for usage in usages),
             "read": sum(usage.read for usage in usages),
             "written": sum(usage.written for usage in usages),

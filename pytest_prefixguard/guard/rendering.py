@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.cache import stable_prefix
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import FakeProvider
@@ -76,7 +77,7 @@ async def render_conversation(
     try:
         conversation = await converse(conversation_check.plan, turns)
     except NoConversation as error:
-        raise PrefixUnchecked(f"no conversation to check: {error}") from None
+        raise PrefixUnchecked(f"{terms.NO_CONVERSATION}{error}") from None
     if turns == conversation_check.plan.turns:
         conversation_check.conversation = conversation
     return opening_prefixes(conversation)

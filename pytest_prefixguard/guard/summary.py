@@ -32,11 +32,13 @@ def run_lines(note: Mapping[str, Any]) -> Iterator[str]:
     """What each prefix of a run would cost, and what its accepted misses would."""
     for prefix in note["prefixes"]:
         sender = f" ({prefix['sender']})" if prefix["sender"] else ""
+        is_too_short = prefix["is_too_short"] and prefix["requests"] > 1
         yield (
             f"  {prefix['role']}{sender}: about {prefix['tokens']:,} tokens, "
             f"{_counted(prefix['requests'], 'request')}, "
             f"hit rate {prefix['read'] / max(prefix['input_tokens'], 1):.0%}"
             f"{_dollars(cost_of_input(prefix))}"
+            f"{' (too short to be cached)' * is_too_short}"
         )
     for kind in dict.fromkeys(miss["kind"] for miss in note["accepted"]):
         misses = [miss for miss in note["accepted"] if miss["kind"] == kind]

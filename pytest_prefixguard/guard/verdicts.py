@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.guard.children import Children
 from pytest_prefixguard.guard.settings import marker_options
 from pytest_prefixguard.prefix import Prefix
@@ -123,7 +124,7 @@ class ParentChecker:
 
 
 def _missing(result: TestResult) -> Verdict:
-    if result.is_lost:
+    if result.is_lost or (terms.IS_COMMAND and result.error):
         return Verdict(problem=result.error)
     return Verdict(
         problem="the test did not get to this check in a child process, where mutations run: "

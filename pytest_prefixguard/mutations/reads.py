@@ -10,6 +10,7 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Literal, NamedTuple
 
@@ -66,6 +67,25 @@ def claim_program(package: str, launcher: str = "") -> None:
     if launcher:
         _claimed[launcher] = "ignored"
     owner.cache_clear()
+
+
+def claim_own_packages(project: str) -> None:
+    """tox and `pip install .` put the project's own code in site-packages."""
+    for pattern in ("*/__init__.py", "src/*/__init__.py"):
+        for file in Path(project).glob(pattern):
+            claim_program(file.parent.name)
+
+
+@contextmanager
+def claiming(package: str) -> Iterator[None]:
+    before = dict(_claimed)
+    claim_program(package)
+    try:
+        yield
+    finally:
+        _claimed.clear()
+        _claimed.update(before)
+        owner.cache_clear()
 
 
 @cache

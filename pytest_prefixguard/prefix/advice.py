@@ -1,5 +1,7 @@
 """What to change, for each way of breaking a cache. Tests, lint findings and logs share it."""
 
+from pytest_prefixguard import terms
+
 ADVICE = {
     "clock-in-prefix": (
         "send the time in the newest user message and store it with the history, or keep only "
@@ -88,12 +90,17 @@ ADVICE = {
 
 _EVICTION_RULE = (
     "An eviction passes if it frees a quarter of the request or half of its tool results and "
-    "images, and the next turn evicts nothing; clear_at_least=TOKENS replaces this rule."
+    f"images, and the next turn evicts nothing; {terms.option('clear_at_least', 'TOKENS')} "
+    "replaces this rule."
 )
-_SNAPSHOT_RULE = 'A snapshot passes assert_append_only and the marker with stable_across="turns".'
+_SNAPSHOT_RULE = (
+    "A snapshot passes with --stable-across turns."
+    if terms.IS_COMMAND
+    else 'A snapshot passes assert_append_only and the marker with stable_across="turns".'
+)
 _SMALL_LOSS_RULE = (
-    "Where a model caches to the end by itself, max_lost_tokens=TOKENS accepts the loss of one "
-    "message that is not stored."
+    f"Where a model caches to the end by itself, {terms.option('max_lost_tokens', 'TOKENS')} "
+    "accepts the loss of one message that is not stored."
 )
 
 WHAT_PASSES = {

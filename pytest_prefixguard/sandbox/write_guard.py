@@ -51,6 +51,7 @@ class WriteGuard:
         self.on_write: Callable[[str], None] = lambda path: None
         """Is told of each write outside the temporary folders, whether or not it is allowed."""
         self.on_git_read: Callable[[str], None] = lambda path: None
+        self.on_mkdir: Callable[[str], None] = lambda path: None
         self.refused: list[str] = []
         self._layout = layout
         self._writable = (*writable, *SYSTEM_FOLDERS)
@@ -86,6 +87,8 @@ class WriteGuard:
                         self._check(
                             args[path], *args[folder : folder + 1], follows_last=follows_last
                         )
+                if event == "os.mkdir":
+                    self.on_mkdir(os.fsdecode(args[0]))
 
     def _check_database(self, name: str) -> None:
         """Check the files of a SQLite database that is being opened.

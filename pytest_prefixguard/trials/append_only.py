@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.cache.audit import Audit, Judged, Tolerance, audit
 from pytest_prefixguard.cache.forks import is_fork
 from pytest_prefixguard.cache.grouping import predecessors
 from pytest_prefixguard.cache.miss import Miss
 from pytest_prefixguard.cache.run import Run
+from pytest_prefixguard.capture.fake_provider import NONCE
 from pytest_prefixguard.capture.wire import Answer
 from pytest_prefixguard.prefix import Cause, Prefix
 from pytest_prefixguard.providers import Request
@@ -19,6 +21,12 @@ from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Finding, RunPosition
 
 Normalise = Callable[[Prefix], Prefix]
+_FOR_TASKS = (
+    "give --say only once"
+    if terms.IS_COMMAND
+    else "guard one task with the marker, and what tasks have in common with assert_shared"
+)
+_NO_HISTORY = f"no turn sends a reply of an earlier one. If each turn is a new task, {_FOR_TASKS}"
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,21 @@ def audit_conversation(
     finding = None
     if fault := _costliest(result, run, conversation.main, options):
         turn = conversation.turn_of[fault.request]
+        if fault.miss.cause == Cause.HISTORY_REWRITTEN and _keeps_no_history(conversation):
+            fault = fault._replace(miss=replace(fault.miss, detail=_NO_HISTORY))
         finding = _finding(fault, result, f"turn {turn} (request {fault.request + 1})", turn)
     return AuditedRun(run, result, conversation.main, finding)
+
+
+def _keeps_no_history(conversation: Conversation) -> bool:
+    """Whether each of several turns opens without any earlier reply, as a new task would."""
+    openings = {conversation.turn_of[index]: index for index in reversed(conversation.main)}
+    prompts = (conversation.sent[index].prompt for index in openings.values())
+    return len(openings) > 1 and not any(map(_has_reply, prompts))
+
+
+def _has_reply(prompt: Prefix) -> bool:
+    return any(block.role == "assistant" or NONCE.search(block.text) for block in prompt.blocks)
 
 
 def _masked(

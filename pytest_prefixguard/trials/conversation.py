@@ -6,6 +6,7 @@ from os import urandom  # bound before it is watched, since this draw is ours
 from typing import NamedTuple, Self
 from uuid import UUID
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.fake_provider import (
     MOST_REQUESTS_IN_A_TURN,
@@ -40,6 +41,7 @@ class Conversation:
     reasoning: tuple[Reasoning, ...] = field(default=(), repr=False)
     resumed_at: int | None = field(default=None, repr=False)
     has_session_id: bool = field(default=False, repr=False)
+    warnings: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def requests(self) -> list[Request]:
@@ -119,6 +121,10 @@ class LiveConversation:
             self._capture.__exit__()
             task_order.on_parallel_calls(False)
 
+    @property
+    def send(self) -> object:
+        return self._agent.send
+
     def requests_sent(self) -> int:
         return len(self._capture.provider.exchanges)
 
@@ -193,9 +199,14 @@ class LiveConversation:
         if capture.unreadable:
             raise NoConversation(f"a model request could not be read: {capture.unreadable[0]}")
         if provider.is_exhausted:
+            how = (
+                ", give it with --call; if it never stops at the end of its input, give it --say"
+                if terms.IS_COMMAND
+                else " or for certain words, give them with call= or replies="
+            )
             raise NoConversation(
                 f"turn {number} did not end in {MOST_REQUESTS_IN_A_TURN} requests; if the agent "
-                "waits for a tool call or for certain words, give them with call= or replies="
+                f"waits for a tool call{how}"
             )
 
     def refuse_unoffered_calls(self) -> None:
@@ -205,7 +216,8 @@ class LiveConversation:
             offered = {tool for exchange in exchanges for tool in tools_of(exchange.request)}
             if name not in offered:
                 why = unknown("tool", name, offered) if offered else "the agent offers no tools"
-                raise NoConversation(f"call= names {name!r}, which was never called: {why}")
+                option = terms.option("call")
+                raise NoConversation(f"{option} names {name!r}, which was never called: {why}")
 
     def conversation(self) -> Conversation:
         if not self._turns:
@@ -224,6 +236,7 @@ class LiveConversation:
             tuple(exchange.reasoning for exchange in exchanges),
             next((index for index in main if index >= (self._resumed_at or len(exchanges))), None),
             takes_session_id(self._plan.make_agent),
+            tuple(dict.fromkeys(self._capture.warnings)),
         )
 
 

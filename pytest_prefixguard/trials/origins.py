@@ -1,7 +1,7 @@
 """The line to blame, as far as one sample tells."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Set
 from dataclasses import replace
 
 from pytest_prefixguard.mutations.mutation import Mutation
@@ -17,6 +17,11 @@ def suspects(sample: Sample, kinds: Collection[str]) -> list[Read]:
     """
     found = [read for read in reversed(sample.reads) if read.kind in kinds]
     return sorted(found, key=lambda read: (read.library is not None, read.kind == "timer"))
+
+
+def likeliest_first(mutations: Iterable[Mutation], kinds_read: Set[str]) -> list[Mutation]:
+    """Those that change nothing that was read come last."""
+    return sorted(mutations, key=lambda each: bool(each.reads) and not each.reads & kinds_read)
 
 
 def guess_origin(sample: Sample, kinds: Collection[str]) -> tuple[Origin, ...]:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.mutations.reads import Place, Read, owner
 from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.sandbox.paths import Layout, as_original
+from pytest_prefixguard.trials.agent import NoConversation
 from pytest_prefixguard.trials.options import Options
 from pytest_prefixguard.trials.results import Sample
 
@@ -32,6 +34,9 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 def describe(error: BaseException) -> str:
     """The error on one line, with the one at the root of it."""
+    if terms.IS_COMMAND and isinstance(error, NoConversation | AssertionError):
+        # The program runs in a process of its own, so this is our account of it.
+        return as_original(str(error))
     chain = [error]
     while (cause := chain[-1].__cause__) and cause not in chain:
         chain.append(cause)

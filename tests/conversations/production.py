@@ -126,11 +126,19 @@ class Database:
 
 
 @pytest.fixture(
-    params=["tmp_path", "project", "home", "temp", "sqlite", "wal", "sqlite_here", "wal_here"]
+    params=[
+        *("tmp_path", "project", "home", "temp", "mkdtemp", "factory"),
+        *("sqlite", "wal", "sqlite_here", "wal_here"),
+    ]
 )
-def store(request, tmp_path):
+def store(request, tmp_path, tmp_path_factory):
     folders = {"tmp_path": tmp_path, "project": Path("chats"), "home": Path.home() / ".chats"}
     folders["temp"] = Path(tempfile.gettempdir(), "chats")
+    folders["factory"] = tmp_path_factory.mktemp("chats")
+    if request.param == "mkdtemp":
+        with tempfile.TemporaryDirectory() as folder:
+            yield Files(Path(folder))
+        return
     if request.param in folders:
         yield Files(folders[request.param])
         return

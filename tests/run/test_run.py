@@ -155,6 +155,7 @@ def test_a_program_that_is_not_python(run, project, system, expected):
         (["--", "pwd"], "sent no model request"),
         (["--timeout", "4", "--", "sleep", "60"], "raise --timeout"),
         (["--skip", "clok=why", "--", "true"], "did you mean 'clock'?"),
+        (["--call", "bash=ls", "--", "true"], "as a JSON object"),
         ([], "Missing argument"),
     ],
 )
@@ -215,3 +216,42 @@ def test_a_module_without_bytecode_is_compiled_once(run, write_agent, project, t
     assert code == 0, output
     assert (tmp_path / "out/compiled").read_text() == "once "
     assert os.listdir(library) == ["shop.py"]
+
+
+def test_a_slow_program_is_blamed_for_the_one_git_call_that_it_sends(run, write_agent):
+    write_agent("""
+        root = subprocess.getoutput("git rev-parse --show-toplevel")
+        lines = subprocess.getoutput("git status --short").splitlines()
+        branch = subprocess.getoutput("git branch --show-current")
+        subprocess.run(["sleep", "3.1"])
+        ask(f"{RULES} {len(lines)} files have changed.", [user("hi")])
+    """)
+    code, output = run("--mutations=git-dirty", *AGENT)
+    assert code == 1, output
+    assert "git status" in origin(output)
+    assert "passes with --stable-across turns" in output
+
+
+def test_a_program_that_is_cut_off_gets_a_warning(run, write_agent, tmp_path):
+    write_agent(f"""
+        ask(RULES, [user("hi")])
+        if not os.path.exists(once := {str(tmp_path / "out/once")!r}):
+            open(once, "w").close()
+            subprocess.run(["sleep", "60"])
+    """)
+    code, output = run("--mutations=repeat", "--writable", tmp_path / "out/once", *AGENT)
+    assert code == 0, output
+    assert "warning: the program was still running 8 s after its last reply" in output
+    assert "sent one request, so no history was checked" in output
+
+
+def test_a_tool_gets_the_given_arguments_and_output_is_quoted_as_it_is(run, write_agent):
+    write_agent("""
+        tools = [{"type": "function", "function": {"name": "bash"}}]
+        sys.exit(ask(RULES, [user("hi")], tools=tools)["tool_calls"][0]["function"]["arguments"])
+    """)
+    command = "pytest --prefixguard-all skip=1 # write under tmp_path"
+    code, output = run("--call", f'bash={{"command": "{command}"}}', *AGENT)
+    assert code == 2, output
+    assert output.startswith("unchecked: the program ended with exit code 1")
+    assert command in output

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_prefixguard.guard import arguments
 from pytest_prefixguard.guard.command.order import Order
 from pytest_prefixguard.guard.fixture import PrefixGuard
 from pytest_prefixguard.guard.invoking import outside_a_loop
@@ -24,7 +23,7 @@ def test_command(prefixguard: PrefixGuard, request: pytest.FixtureRequest) -> No
     )
     command = Command(order.words, order.say, options.timeout)
     user = UserTurns(order.say or [""])  # with nothing to say, the whole run is one turn
-    calls = arguments.calls(order.call)
+    calls = [(name, arguments) for name, arguments in order.call]
     with outside_a_loop("") as invoke:
         plan = Plan(command.start, invoke, len(user.given), calls, 0, options, user)
         finish(prefixguard._test.check_conversation(plan, is_command=True))

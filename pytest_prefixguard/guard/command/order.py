@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 _VARIABLE = "PREFIXGUARD_COMMAND"
 
@@ -10,7 +10,7 @@ _VARIABLE = "PREFIXGUARD_COMMAND"
 class Order(NamedTuple):
     words: list[str]
     say: list[str]
-    call: list[str]
+    call: list[tuple[str, dict[str, Any] | None]]
     flags: list[str]
     """The plugin's flags."""
 

@@ -1,32 +1,14 @@
-"""What `prefixguard run` prints: the plugin's own texts, in the words of the command line."""
+"""What `prefixguard run` prints: the verdict, the prefixes, and what was not checked."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_prefixguard.guard.command.order import Order
 from pytest_prefixguard.guard.summary import HELP_WITH_UNCHECKED, run_lines
-from pytest_prefixguard.option_table import SESSION_KEYS
 from pytest_prefixguard.trials.options import Options
 
 _NEED_PYTHON = ("clock", "midnight", "listing-order", "mcp-order", "task-order", "row-order")
-_OPTION = re.compile(
-    rf"""\b({"|".join([*SESSION_KEYS, "call", "say"])})="""
-    r"""(?:\{"([\w-]+)": "[^"]*"\}|\[?["']([^"']*)["']\]?|(\w+|\[\.\.\.\]))?"""
-)
-_REWORDED = {
-    r"\nrerun +pytest .*": "",
-    r"(?m)^(origin +)\S*guard/command/check\.py:\d+$": r"\1not known",
-    r"^no conversation to check: ": "",
-    r"^the test did not get to this check in a child process, where mutations run: ": "",
-    r"(?:NoConversation|PrefixUnchecked): (?:no conversation to check: )?": "",
-    r" or replies=": "; if it never stops at the end of its input, give it --say TEXT",
-    r"if the test is just slow": "if the program is just slow",
-    r"write under tmp_path": "write under $TMPDIR",
-    r"passes assert_append_only and the marker with\s+": "passes with ",
-    r"--prefixguard-": "--",
-}
 _WIDTH = 100
 
 
@@ -34,9 +16,7 @@ def report(
     verdict: str, problem: str, note: Mapping[str, Any], options: Options, order: Order
 ) -> Iterator[str]:
     idle = [] if note.get("is_python", True) else _needing_python(options)
-    if idle:
-        problem = re.sub(r" \(the other \d+ passed\)", "", problem)
-    yield f"{verdict}: {_reworded(problem) or 'the prefix is the same in every mutated run'}"
+    yield f"{verdict}: {problem or 'the prefix is the same in every mutated run'}"
     if note.get("prefixes"):
         yield "\nprefixes (estimated input costs):"
         yield from run_lines(note)
@@ -66,8 +46,11 @@ def _remarks(
         )
     if (answered := note.get("turns_answered", len(order.say))) < len(order.say):
         yield f"warning: the program sent requests in only {answered} of {len(order.say)} turns"
+    if verdict == "stable" and sum(prefix["requests"] for prefix in note["prefixes"]) == 1:
+        hint = "" if len(order.say) > 1 else "; if it is a chat, give --say for each of a few turns"
+        yield f"note: the program sent one request, so no history was checked{hint}"
     for remark in note.get("remarks", ()) if verdict == "stable" else ():
-        yield f"warning: {_reworded(remark)}"
+        yield f"warning: {remark}"
     if verdict == "unchecked":
         yield HELP_WITH_UNCHECKED
     for word, reasons in (("skipped", options.skip), ("allowed", options.allow)):
@@ -76,21 +59,3 @@ def _remarks(
 
 def _needing_python(options: Options) -> list[str]:
     return [mutation.name for mutation in options.active if mutation.name in _NEED_PYTHON]
-
-
-def _reworded(text: str) -> str:
-    for pattern, replacement in _REWORDED.items():
-        text = re.sub(pattern, replacement, text)
-    # The program's output, its code and its prompt are quoted as they are.
-    own, heading, output = text.partition("The end of its output:")
-    lines, is_quoted = [], False
-    for line in own.split("\n"):
-        is_quoted = is_quoted if line.startswith(" ") else line.startswith(("origin", "block"))
-        is_code = line.startswith(" " * 14)
-        lines.append(line if is_quoted or is_code else _OPTION.sub(_as_flag, line))
-    return "\n".join(lines) + heading + output
-
-
-def _as_flag(found: re.Match[str]) -> str:
-    value = f"{found[2]}=REASON" if found[2] else found[3] or found[4] or ""
-    return f"--{found[1].replace('_', '-')} {value.replace('[...]', 'PATH')}".strip()

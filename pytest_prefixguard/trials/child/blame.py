@@ -56,6 +56,24 @@ async def by_sparing(
     return (Origin(suspects[0], probable=True),)
 
 
+async def by_halving(
+    sampler: Sampler, mutation: Mutation, after: Sample, noise: list[Span]
+) -> tuple[Origin, ...]:
+    """For a slow render: find one guilty read, by showing the mutation to half of the suspects."""
+    everyone = suspects = origins.suspects(after, mutation.reads)
+
+    async def are_enough(shown: list[Read]) -> bool:
+        pair = await sampler.pair([mutation], spares=(set(everyone) - set(shown)).__contains__)
+        return bool(comparing.unexplained(comparing.spans(*pair), noise))
+
+    is_proven = False
+    while len(suspects) > 1:
+        half = len(suspects) // 2
+        is_proven = await are_enough(suspects[:half])
+        suspects = suspects[:half] if is_proven else suspects[half:]
+    return (Origin(suspects[0]),) if is_proven or await are_enough(suspects) else ()
+
+
 class _Returns:
     """The values that random sources and the project's own functions return."""
 

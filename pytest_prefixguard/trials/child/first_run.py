@@ -28,8 +28,11 @@ class CheckFiles:
         self.first_prefixes: tuple[Prefix, ...] = ()
         self._isolation, self._check = isolation, check
         self._checkpoint = isolation.checkpoint()
+        self._random_folders = (
+            isolation.random_folders.existing() if check.conversation_check else {}
+        )
         self._temporary_before = {
-            name: states_in(folder) for name, folder in check.temporary_folders().items()
+            name: states_in(folder) for name, folder in self._folders_to_resume().items()
         }
         self._system_before = (
             states_in(isolation.layout.temporary) if check.conversation_check else {}
@@ -67,12 +70,12 @@ class CheckFiles:
                 if (conversation_check := self._check.conversation_check)
                 else None
             )
-            self.first_run.files = self._temporary_changes()
+            self.first_run.files = self._changes_in(self._check.temporary_folders())
 
     def written(self) -> tuple[dict[str, list[Change]], dict[str, Entry | None]]:
         """All that has changed since the check began, for another process to take over."""
         system = changes_since(self._system_before, self._isolation.layout.temporary)
-        temporary = {**self._temporary_changes(), _SYSTEM_FOLDER: system}
+        temporary = {**self._changes_in(self._folders_to_resume()), _SYSTEM_FOLDER: system}
         return temporary, self._isolation.changes_since(self._checkpoint)
 
     def take_over(self, handover: Handover) -> None:
@@ -80,7 +83,7 @@ class CheckFiles:
         self._isolation.restore(
             self._isolation.with_changes(self._checkpoint, handover.copied_files)
         )
-        for name, folder in self._check.temporary_folders().items():
+        for name, folder in self._folders_to_resume().items():
             stale = states_in(folder).keys() - self._temporary_before.get(name, {})
             _replace(stale, handover.temporary_files.get(name, []), folder)
         # Libraries keep their own files here too, so only the first process's entries are touched.
@@ -89,10 +92,14 @@ class CheckFiles:
         added = states_in(folder).keys() - self._system_before
         _replace({path for path in added if Path(path).parts[0] in entries}, changes, folder)
 
-    def _temporary_changes(self) -> dict[str, list[Change]]:
+    def _folders_to_resume(self) -> dict[str, Path]:
+        """Those that have another path in another process."""
+        return self._check.temporary_folders() | self._random_folders
+
+    def _changes_in(self, folders: dict[str, Path]) -> dict[str, list[Change]]:
         return {
             name: changes_since(self._temporary_before.get(name, {}), folder)
-            for name, folder in self._check.temporary_folders().items()
+            for name, folder in folders.items()
         }
 
 

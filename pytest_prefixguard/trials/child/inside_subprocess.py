@@ -97,6 +97,7 @@ def start() -> None:
     (folders, *limits), sets_backwards = json.loads(os.environ[VARIABLE])
     layout = Layout(*folders)
     bytecode.cache_in(layout.scratch)
+    reads.claim_own_packages(layout.project)
     _claim_installed_program()
     follower = _Follower(layout, sets_backwards)
     confinement.confine(layout, *limits)

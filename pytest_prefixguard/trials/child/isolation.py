@@ -3,14 +3,16 @@
 import os
 import random
 import re
+import shlex
 import shutil
 import tempfile
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.launches import Launch, before_each_launch
-from pytest_prefixguard.mutations import date_command, pid, restart, world
+from pytest_prefixguard.mutations import date_command, pid, reads, restart, world
 from pytest_prefixguard.mutations.catalog import BUILT_IN
 from pytest_prefixguard.mutations.clock import DAY, WINDOWS
 from pytest_prefixguard.mutations.git.commands import GitUse
@@ -21,6 +23,7 @@ from pytest_prefixguard.sandbox.paths import Layout, is_under
 from pytest_prefixguard.sandbox.working_copy import WorkingCopy
 from pytest_prefixguard.sandbox.write_guard import SYSTEM_FOLDERS
 from pytest_prefixguard.trials.child.python_subprocesses import Subprocesses
+from pytest_prefixguard.trials.child.random_folders import RandomFolders
 from pytest_prefixguard.trials.protocol import Setup
 
 _REFUSAL = re.compile(
@@ -39,6 +42,7 @@ class Isolation:
         """What runs have done that the user's own process must not do on a fake reply."""
         self._copy = WorkingCopy(layout, setup.snapshot)
         layout.temporary.mkdir()
+        reads.claim_own_packages(layout.project)
         os.environ.update(confinement.environment_in_copy(layout, os.environ))
         tempfile.tempdir = None
         os.chdir(layout.in_copy(os.path.realpath(setup.folder)))
@@ -54,6 +58,8 @@ class Isolation:
         self._guard = confinement.confine(layout, setup.writable, setup.allow_hosts, kernel_helps)
         self._guard.on_write = self._note_write
         self._guard.on_git_read = git_state.before_reading
+        self.random_folders = RandomFolders()
+        self._guard.on_mkdir = self.random_folders.note
         if git := shutil.which("git"):
             git_state.install(os.path.abspath(git), layout, self._guard.paused)
         self._prepare_date = date_command.install(Path(scratch))
@@ -104,9 +110,11 @@ class Isolation:
         if not paths and not (refusal := _REFUSAL.search(output)):
             return ""
         said = "" if paths or not refusal else f" ({self.layout.as_original(refusal[0].strip())})"
+        first = shlex.quote(paths[0]) if paths else "PATH"
+        option = terms.option("writable", str(paths or "[...]"), on_command_line=first)
         return (
             f". Mutated runs may write only to their copy of the project and the home folder{said}"
-            f"; write under tmp_path, or allow it with writable={paths or '[...]'}"
+            f"; write under {terms.TEMPORARY_FOLDER}, or allow it with {option}"
         )
 
     def _note_write(self, path: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_prefixguard.cache.changes import find_change
 from pytest_prefixguard.mutations.clock import DAY, WINDOWS, clock
@@ -11,7 +12,7 @@ from pytest_prefixguard.prefix import Prefix
 from pytest_prefixguard.providers import Request
 from pytest_prefixguard.providers.fake_text import filler
 from pytest_prefixguard.trials.append_only import Normalise, audit_conversation
-from pytest_prefixguard.trials.child.turn_trace import TurnTrace
+from pytest_prefixguard.trials.child.turn_trace import TurnTrace, in_installed_agent
 from pytest_prefixguard.trials.conversation import LiveConversation, Plan
 from pytest_prefixguard.trials.results import Finding, Origin, Verdict
 from pytest_prefixguard.trials.samples import describe
@@ -42,10 +43,9 @@ class LongHistory:
             return Verdict(remarks=(remark,))
         audited = audit_conversation(live.conversation(), self.plan.options, self.normalise)
         if finding := audited.finding:
-            await self._grow(traces=finding)
-            return Verdict(
-                in_run=replace(finding, mutation=LONG_HISTORY.name, origins=self._origins)
-            )
+            traced = partial(self._traced, finding)
+            origins = await traced() or await in_installed_agent(live.send, traced)
+            return Verdict(in_run=replace(finding, mutation=LONG_HISTORY.name, origins=origins))
         accepted = (
             (
                 f"{each.kind} in a long history",
@@ -54,6 +54,10 @@ class LongHistory:
             for each in audited.audit.accepted
         )
         return Verdict(remarks=(remark,) if remark else (), accepted=tuple(accepted))
+
+    async def _traced(self, finding: Finding) -> tuple[Origin, ...]:
+        await self._grow(traces=finding)
+        return self._origins
 
     async def _grow(self, traces: Finding | None = None) -> tuple[LiveConversation, str]:
         """Run the conversation with the clock stopped, so that only the history changes."""

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import DAY, STEP, WINDOWS, clock
@@ -78,7 +79,7 @@ class MutationRunner(Runner):
             # The fixture's own renders have turned it into PrefixUnchecked.
             reason = error if isinstance(error, NoConversation) else error.__context__
             if isinstance(reason, NoConversation):
-                problem = f"no conversation to check: {reason}"
+                problem = f"{terms.NO_CONVERSATION}{reason}"
                 self._record.checks[check.index] = CheckRecord(verdict=Verdict(problem=problem))
             raise
         if check.inputs and not record.verdict.failed:
@@ -101,7 +102,7 @@ class MutationRunner(Runner):
             rendered[:] = rendered or [prefixes]
             return sample
 
-        sampler = Sampler(take, files.undo)
+        sampler = Sampler(take, files.undo, starts_anew=check.is_command)
         first = await sampler.sample(sampler.next_morning())
         files.after_run(rendered[0])
         self._record.moments[check.index] = sampler.start

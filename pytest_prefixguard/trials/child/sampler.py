@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.mutations.clock import STEP, WINDOWS, clock
@@ -47,6 +47,9 @@ class Sampler:
     """The span of the day to use. It changes if a date in the prefix turns over in the first."""
     is_slow: bool = False
     """The latest sample took seconds, so a failure is explained with as few more as will do."""
+    starts_anew: bool = False
+    """Each sample is a new process, so no cache of the last one has to expire."""
+    _baselines: dict[tuple[int, float], tuple[int, Sample]] = field(default_factory=dict)
 
     def next_morning(self, *, other_window: bool = False) -> int:
         return clock.fresh_day() + WINDOWS[self.window != other_window]
@@ -65,6 +68,14 @@ class Sampler:
         self.is_slow = _real_time() - started > _SLOW_SECONDS
         return replace(sample, reads=tuple(log))
 
+    async def baseline(self, *, other_window: bool = False) -> tuple[int, Sample]:
+        """A morning, and a sample of it without mutations. A new process needs only one."""
+        key = self.window != other_window, self.still_for
+        if not self.starts_anew or key not in self._baselines:
+            morning = self.next_morning(other_window=other_window)
+            self._baselines[key] = morning, await self.sample(morning)
+        return self._baselines[key]
+
     async def pair(
         self,
         mutations: Sequence[Mutation],
@@ -72,8 +83,8 @@ class Sampler:
         other_window: bool = False,
         spares: Callable[[reads.Read], bool] = lambda read: False,
     ) -> tuple[Sample, Sample]:
-        """Take two samples on a new day, far enough apart for caches to expire."""
-        morning = self.next_morning(other_window=other_window)
-        before = await self.sample(morning)
+        """Take two samples on one morning, far enough apart for caches to expire."""
+        morning, before = await self.baseline(other_window=other_window)
+        clock.move_to(morning)  # a spared read sees the time before the last move
         with reads.sparing(spares):
             return before, await self.sample(morning + STEP, mutations)

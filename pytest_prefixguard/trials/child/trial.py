@@ -14,7 +14,12 @@ from pytest_prefixguard.trials.child import blame
 from pytest_prefixguard.trials.child.sampler import BrokenMutation, Sampler
 from pytest_prefixguard.trials.comparing import differs, raises_anew, spans, unexplained
 from pytest_prefixguard.trials.options import Options
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, suspects
+from pytest_prefixguard.trials.origins import (
+    guess_origin,
+    likeliest_first,
+    origin_of_error,
+    suspects,
+)
 from pytest_prefixguard.trials.results import Finding, Origin, Sample, Span, Verdict
 
 REPEAT, CLOCK, RESTART = (BUILT_IN[name] for name in ("repeat", "clock", "restart"))
@@ -38,6 +43,7 @@ class Trial:
         """What changes by chance or with time alone, for which no other mutation is blamed."""
         self._dates: list[Span] = []
         """What a midnight in the first window changes."""
+        self._repeats_agree = False
         self._time_raises = False
         self._stopped_early = False
 
@@ -58,6 +64,7 @@ class Trial:
         together = [mutation for mutation in others if not mutation.alone]
         self._note(first)
         again = await self._repeat(first, morning, 1) if REPEAT in self._mutations else first
+        self._repeats_agree = again is not first and not differs(first, again)
         mutated = self._note(await sampler.sample(morning + STEP, together)) if together else first
         to_try = [mutation for mutation in others if mutation.alone]
         if differs(first, again) or differs(first, mutated):
@@ -65,7 +72,7 @@ class Trial:
             if differs(first, again) and REPEAT not in self._findings:
                 await self._report(REPEAT, first, again)
             to_try = others
-        for mutation in to_try:
+        for mutation in likeliest_first(to_try, self._kinds_read) if sampler.is_slow else to_try:
             may_matter = not mutation.only_if_read or mutation.reads & self._kinds_read
             if mutation != CLOCK and may_matter and not self._has_found_enough():
                 await self._try(mutation)
@@ -98,11 +105,14 @@ class Trial:
         sampler, self._noise = self._sampler, []
         # So that a change of microseconds is blamed on the clock.
         sampler.still_for = _STILL_SECONDS
-        first = await sampler.sample(morning := sampler.next_morning())
+        morning, first = await sampler.baseline()
         if first.error:  # such as a division by the time that has passed
             sampler.still_for = 0
             first = await sampler.sample(morning)
-        again = await self._repeat(first, morning, _REPEATS_IN_DOUBT)
+        if sampler.is_slow and self._repeats_agree:
+            again = await sampler.sample(morning)
+        else:
+            again = await self._repeat(first, morning, _REPEATS_IN_DOUBT)
         if differs(first, again):
             await self._report(REPEAT, first, again)
             for _ in range(_REPEATS_IN_DOUBT):
@@ -180,7 +190,7 @@ class Trial:
         elif mutation == REPEAT:
             origins = await blame.by_value(self._sampler)
         elif self._sampler.is_slow and len(suspects(after, mutation.reads)) > 1:
-            origins = ()  # one traced run instead of two for each suspect
+            origins = await blame.by_halving(self._sampler, mutation, after, self._noise or [])
         else:
             origins = await blame.by_sparing(self._sampler, mutation, after, self._noise or [])
         miss = comparing.miss_between(before, after, ignoring=self._noise or ())

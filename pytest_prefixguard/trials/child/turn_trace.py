@@ -1,7 +1,10 @@
 """Trace the turns of a conversation in which a finding's two requests are built."""
 
+import inspect
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 
+from pytest_prefixguard.mutations import reads
 from pytest_prefixguard.trials.child.subprocess_tracer import TracerWithSubprocesses
 from pytest_prefixguard.trials.child.tracer import Sighting, last_line_before, origin_among
 from pytest_prefixguard.trials.clues import BREAKPOINTS, clues_for
@@ -34,3 +37,14 @@ class TurnTrace:
         request, earlier = self._position[:2]
         found = origin_among(self._sightings, self._clues, request, earlier)
         return found or last_line_before(self._sightings, request)
+
+
+async def in_installed_agent(
+    send: object, trace_again: Callable[[], Awaitable[tuple[Origin, ...]]]
+) -> tuple[Origin, ...]:
+    """If no line of the project ran and `send` is an installed package's, blame that package."""
+    module = inspect.getmodule(send)
+    if not module or reads.owner(getattr(module, "__file__", None) or "<>") != "library":
+        return ()
+    with reads.claiming(module.__name__.partition(".")[0]):
+        return await trace_again()

@@ -15,10 +15,15 @@ from pytest_prefixguard.trials.check import ConversationCheck
 from pytest_prefixguard.trials.child.first_run import CheckFiles
 from pytest_prefixguard.trials.child.sampler import Sampler
 from pytest_prefixguard.trials.child.trial import CLOCK, REPEAT, RESTART, Trial
-from pytest_prefixguard.trials.child.turn_trace import TurnTrace
+from pytest_prefixguard.trials.child.turn_trace import TurnTrace, in_installed_agent
 from pytest_prefixguard.trials.conversation import Conversation, LiveConversation
-from pytest_prefixguard.trials.origins import guess_origin, origin_of_error, with_mutation
-from pytest_prefixguard.trials.results import Finding, Sample, Verdict
+from pytest_prefixguard.trials.origins import (
+    guess_origin,
+    likeliest_first,
+    origin_of_error,
+    with_mutation,
+)
+from pytest_prefixguard.trials.results import Finding, Origin, Sample, Verdict
 from pytest_prefixguard.trials.samples import failed_sample
 from pytest_prefixguard.trials.shrink import smallest_failure
 
@@ -46,6 +51,7 @@ class JudgedConversation(NamedTuple):
     """What each turn read, and the error that ended the last."""
     finding: Finding | None
     moment: int
+    send: object = None
 
     @property
     def failed(self) -> bool:
@@ -131,7 +137,7 @@ class TurnsTrial:
         finding = audit_conversation(conversation, self._plan.options, self._normalise).finding
         if finding and trace:
             finding = replace(finding, origins=trace.origins())
-        return JudgedConversation(conversation, samples, finding, morning)
+        return JudgedConversation(conversation, samples, finding, morning, live.send)
 
     async def _explained(self, judged: JudgedConversation, steps: Sequence[TurnPlan]) -> Verdict:
         """Run the conversation again, up to its fault, under one mutation at a time."""
@@ -140,7 +146,9 @@ class TurnsTrial:
         # Some faults are told from their harmless look-alikes only by the turns that follow.
         steps = steps[: turn + _TURNS_AFTER] if finding else steps[:turn]
         culprit = None
-        for suspect in (None, *([CLOCK] if self._moves_clock else []), *self._mutations):
+        kinds_read = {read.kind for sample in judged.samples for read in sample.reads}
+        suspects = likeliest_first(self._mutations, kinds_read)
+        for suspect in (None, *([CLOCK] if self._moves_clock else []), *suspects):
             alone = [m._replace(mutations=tuple(set(m.mutations) & {suspect})) for m in steps]
             moves_clock = self._moves_clock and suspect is not None
             again = await self._converse(alone, moves_clock, traces=None if suspect else finding)
@@ -157,12 +165,17 @@ class TurnsTrial:
             name = culprit.name if culprit else "no mutation"
             error = f"in turn {turn}, {sample.error}"
             return Verdict((Finding(name, error=error, origins=origin_of_error(sample)),))
+
+        async def traced() -> tuple[Origin, ...]:
+            found = (await self._converse(alone, moves_clock, traces=finding)).finding
+            return found.origins if found else ()
+
         if culprit is None:
             origins = again.finding.origins if again.finding else ()
+            origins = origins or await in_installed_agent(again.send, traced)
             return Verdict(in_run=replace(finding, origins=origins))
-        if not (origins := guess_origin(sample, culprit.reads)):
-            traced = (await self._converse(alone, moves_clock, traces=finding)).finding
-            origins = traced.origins if traced else ()
+        origins = guess_origin(sample, culprit.reads) or await traced()
+        origins = origins or await in_installed_agent(again.send, traced)
         return Verdict(in_run=with_mutation(finding, culprit, origins))
 
     async def _without_midnight(self, judged: JudgedConversation) -> Verdict:

@@ -14,6 +14,14 @@ _IDLE_AFTER_REPLY = 0.05 if CAN_SEE_WORK else 0.5
 _IDLE_WITHOUT_REPLY = 1 if CAN_SEE_WORK else 5
 _SECONDS_AFTER_REPLY = 8
 """A program that is still busy so long after a reply is taken to have finished its turn."""
+_CUT_OFF = (
+    f"the program was still running {_SECONDS_AFTER_REPLY} s after its last reply and was stopped, "
+    "so any later request was not checked"
+)
+_MOVED_ON = (
+    f"the program was still busy {_SECONDS_AFTER_REPLY} s after a reply and its turn was taken to "
+    "be over, so a later request may not have been checked"
+)
 _SHARE_OF_TIMEOUT = 0.8  # the rest is left for saying what went wrong
 
 
@@ -77,6 +85,7 @@ class _Dialogue:
                     return
             may_be_done = has_reply or (until_exit and bool(sent) and sent == before)
             if may_be_done and now - replied_at > _SECONDS_AFTER_REPLY:
+                self._capture.warnings.append(_CUT_OFF if until_exit else _MOVED_ON)
                 return
             if now > deadline:
                 what = "did not finish its turn" if sent > before else self._capture.sent_nothing()

@@ -15,6 +15,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import mkdtemp
 
+from pytest_prefixguard import terms
 from pytest_prefixguard.sandbox import kernel
 from pytest_prefixguard.sandbox.git import without_repository
 from pytest_prefixguard.sandbox.paths import Layout
@@ -166,7 +167,7 @@ class Child:
             waited += _POLL_SECONDS
         raise ChildLost(
             f"a child process hung: it timed out after {timeout:g} s without progress "
-            "(if the test is just slow, raise --prefixguard-timeout)"
+            f"(if {terms.SUBJECT} is just slow, raise {terms.flag('timeout')})"
         )
 
     def ask_to_stop(self) -> None:
@@ -234,7 +235,8 @@ class Child:
         errors = [line for line in log.splitlines() if "error" in line.lower()]
         headline = f"a child process crashed with {how}{self._lack_of_room()}"
         if "prefixguard keeps mutated runs from writing" in log:
-            errors.append("write under tmp_path, or allow that path with writable=[...]")
+            option = terms.option("writable", "[...]", on_command_line="PATH")
+            errors.append(f"write under {terms.TEMPORARY_FOLDER}, or allow that path with {option}")
         return "\n".join([headline, *errors[-_LAST_LINES:]])
 
     def _lack_of_room(self) -> str:
