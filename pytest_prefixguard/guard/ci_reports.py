@@ -60,7 +60,7 @@ def _checks(notes: Notes, root: Path) -> list[Check]:
 
 
 def _priced(prefix: Mapping[str, Any]) -> dict[str, Any]:
-    fields = {key: value for key, value in prefix.items() if key != "bills"}
+    fields = {key: value for key, value in prefix.items() if key not in ("bills", "is_too_short")}
     return fields | {"input_usd": cost_of_input(prefix)}
 
 
