@@ -13,10 +13,9 @@ from urllib.parse import urlsplit
 import pytest
 import urllib3
 import vcr
+from loopback import REPLY, SENT, listening, serving
 
 from pytest_prefixguard.capture import Capture, Mode
-
-from .loopback import REPLY, SENT, listening, serving
 
 FAKE = b"Fake reply 1."
 BLOCKING = [Mode.OFFLINE, Mode.FAKE]

@@ -17,11 +17,10 @@ import httpx2
 import pytest
 import requests
 import urllib3
+from loopback import BODY, EVENTS, REPLY, SENT, listening, serving
 
 from pytest_prefixguard.capture import Capture, Mode
 from pytest_prefixguard.capture.wire import Answer
-
-from .loopback import BODY, EVENTS, REPLY, SENT, listening, serving
 
 WHOLE = Answer(200, "text/event-stream", REPLY)
 
