@@ -1,6 +1,7 @@
 """Collects the pieces of a request as blocks, in the order in which they are cached."""
 
 from collections.abc import Callable, Hashable, Iterable
+from math import isfinite
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -149,7 +150,9 @@ class BlockList:
         lifetimes: list[str] = []
         value = part if type(part) is str else text_of(canonical(part, lifetimes))
         lifetime = lifetimes[-1] if lifetimes else ""
-        if value is None or value == "" or value == {}:
+        # NaN is spelled null in the keys of `_recent`, so it must give the same blocks as None.
+        is_null = value is None or (type(value) is float and not isfinite(value))
+        if is_null or value == "" or value == {}:
             if lifetime and self._blocks:
                 self._blocks[-1] = self._blocks[-1]._replace(breakpoint=lifetime)
             return False

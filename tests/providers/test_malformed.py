@@ -145,3 +145,12 @@ def test_deep_schemas_can_be_compared():
 def test_too_deep_a_body_is_a_clear_error():
     with pytest.raises(PromptError, match="nested too deeply"):
         read_request({"messages": [nested(300)]}, "/v1/messages")
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("inf")])
+def test_a_number_that_json_lacks_does_not_leak_into_later_requests(number):
+    def prompt(tools):
+        body = {"system": "S", "tools": tools, "messages": [{"role": "user", "content": "Q"}]}
+        return read_request(body, "/v1/messages").prompt.text.split()
+
+    assert [prompt(tools) for tools in (number, number, None)] == [["S", "Q"]] * 3
