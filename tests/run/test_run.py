@@ -218,13 +218,14 @@ def test_a_module_without_bytecode_is_compiled_once(run, write_agent, project, t
     assert os.listdir(library) == ["shop.py"]
 
 
-def test_a_slow_program_is_blamed_for_the_one_git_call_that_it_sends(run, write_agent):
+def test_a_slow_program_is_blamed_for_the_git_call_behind_the_first_change(run, write_agent):
     write_agent("""
         root = subprocess.getoutput("git rev-parse --show-toplevel")
         lines = subprocess.getoutput("git status --short").splitlines()
         branch = subprocess.getoutput("git branch --show-current")
+        diff = subprocess.getoutput("git diff --stat")
         subprocess.run(["sleep", "3.1"])
-        ask(f"{RULES} {len(lines)} files have changed.", [user("hi")])
+        ask(f"{len(lines)} files have changed.\\n{RULES}\\n{diff}", [user("hi")])
     """)
     code, output = run("--mutations=git-dirty", *AGENT)
     assert code == 1, output

@@ -57,14 +57,18 @@ async def by_sparing(
 
 
 async def by_halving(
-    sampler: Sampler, mutation: Mutation, after: Sample, noise: list[Span]
+    sampler: Sampler, mutation: Mutation, before: Sample, after: Sample, noise: list[Span]
 ) -> tuple[Origin, ...]:
-    """For a slow render: find one guilty read, by showing the mutation to half of the suspects."""
+    """For a slow render: show the mutation to half of the suspects at a time.
+
+    It finds the read behind the first change, since that is the one that the failure quotes.
+    """
+    first_change = sorted(comparing.unexplained(comparing.spans(before, after), noise))[:1]
     everyone = suspects = origins.suspects(after, mutation.reads)
 
     async def are_enough(shown: list[Read]) -> bool:
         pair = await sampler.pair([mutation], spares=(set(everyone) - set(shown)).__contains__)
-        return bool(comparing.unexplained(comparing.spans(*pair), noise))
+        return not comparing.unexplained(first_change, comparing.spans(*pair))
 
     is_proven = False
     while len(suspects) > 1:

@@ -190,7 +190,9 @@ class Trial:
         elif mutation == REPEAT:
             origins = await blame.by_value(self._sampler)
         elif self._sampler.is_slow and len(suspects(after, mutation.reads)) > 1:
-            origins = await blame.by_halving(self._sampler, mutation, after, self._noise or [])
+            origins = await blame.by_halving(
+                self._sampler, mutation, before, after, self._noise or []
+            )
         else:
             origins = await blame.by_sparing(self._sampler, mutation, after, self._noise or [])
         miss = comparing.miss_between(before, after, ignoring=self._noise or ())
