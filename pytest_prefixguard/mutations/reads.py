@@ -25,6 +25,8 @@ _STDLIB = tuple(
 )
 _CLOCK_LIBRARIES = {"time_machine", "freezegun"}
 _CALLERS_KEPT = 4
+# Python 3.11 gives these a frame of their own. The reader knows them by the function around them.
+_COMPREHENSIONS = {"<listcomp>", "<setcomp>", "<dictcomp>"}
 
 
 class Place(NamedTuple):
@@ -107,14 +109,17 @@ def read_at(kind: str, frame: FrameType | None) -> Read | None:
     stack: list[Place] = []
     library = None
     while frame and len(stack) < _CALLERS_KEPT:
+        line = frame.f_lineno
+        while frame.f_code.co_name in _COMPREHENSIONS and frame.f_back:
+            frame = frame.f_back
         code = frame.f_code
         whose = owner(code.co_filename)
         if whose == "runner":
             break
         if whose == "project":
-            stack.append(Place.of(code, frame.f_lineno))
+            stack.append(Place.of(code, line))
         elif whose == "library" and not stack and not library:
-            library = Place.of(code, frame.f_lineno)
+            library = Place.of(code, line)
         frame = frame.f_back
     return Read(kind, tuple(stack), library) if stack else None
 
