@@ -6,8 +6,6 @@ PYTEST_DONT_REWRITE: a subprocess imports this as it starts, and a pytest there 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pytest_prefixguard.own_imports import skip_assertion_rewriting
-
 if TYPE_CHECKING:
     from pytest_prefixguard.capture.trace import record
     from pytest_prefixguard.guard.errors import PrefixChanged, PrefixUnchecked
@@ -41,5 +39,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pytest_prefixguard.own_imports import skip_assertion_rewriting
+
     skip_assertion_rewriting()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
