@@ -1,15 +1,8 @@
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from pytest_prefixguard.lint.rules.rule import Rule
 from pytest_prefixguard.lint.taint import volatility
 from pytest_prefixguard.lint.taint.hooks import Hooks, SourceUse
-
-if TYPE_CHECKING:
-    from pytest_prefixguard.lint.sinks.shapes import Sink
-    from pytest_prefixguard.lint.taint.answers import Source, Trace
 
 _STEADY_COMMAND = re.compile(
     r"--version\b|version_info|--help\b|--show-toplevel|--git-dir|--git-common-dir|--is-inside-work-tree"
@@ -17,10 +10,6 @@ _STEADY_COMMAND = re.compile(
 )
 _REPORTS_STATE = re.compile(r"\b(status|diff|diff-index|ls-files|stash)\b")
 _EXIT_CODE_IS_STATE = re.compile(r"--quiet|--exit-code")
-_KNOWN_TO_CHANGE = re.compile(
-    r"""["'](git|hg|jj|ls|find|tree|date|uptime|ps|df|free|docker|kubectl)\b"""
-)
-_NEARBY = 2  # functions
 _STEADY_PARTS = frozenset({"total", "args", "workdir", "path", "remotes"})
 _EXIT_CODES = frozenset({"returncode", "wait", "poll"})
 
@@ -45,17 +34,6 @@ def _doubt(use: SourceUse) -> str:
     return "it seems to look up a version, which seldom changes" if is_version else ""
 
 
-def _doubt_of_flow(source: Source, trace: Trace, sink: Sink) -> str:
-    """Far from the prompt, a helper that runs commands mostly serves the agent's tools."""
-    functions = {step.statement.scope for step in trace}
-    runs_a_command = re.search("subprocess|[Pp]open|run_process", source.statement.code)
-    if not runs_a_command or len(functions) <= _NEARBY:
-        return ""
-    texts = (scope.file.text[scope.start : scope.stop] for scope in functions)
-    is_known = any(map(_KNOWN_TO_CHANGE.search, texts))
-    return "" if is_known else "nothing shows that the output of this command changes"
-
-
 RULE = Rule(
     code="PG004",
     name="status call in the prefix",
@@ -64,7 +42,6 @@ RULE = Rule(
     advice="env-in-prefix",
     hooks=Hooks(_fires, _doubt),
     sources=(volatility.STATUS,),
-    doubt=_doubt_of_flow,
     what="""
         The output of a subprocess, the state of a git repository or a system metric that reaches
         a system prompt or a tool definition, also where it only chooses between fixed words such
