@@ -77,6 +77,7 @@ class _Walk:
         self.manifest: Manifest = {}
         self._project = project
         self._archive, self._git, self._folder = archive, git, folder
+        self._ours = str(folder.parent)
         self._unlisted: dict[str, None] = {}
         """Folders that were added only as the way to another."""
         self._ignored: set[str] = set()
@@ -112,7 +113,7 @@ class _Walk:
             # A `.git` file that we could not follow might still lead git to the user's folders.
             if child.name == ".git" and (repository or not self._git or child.is_file()):
                 continue
-            if self._is_ours(path):
+            if path == self._ours:
                 self._not_copied.append(path)
             elif path not in self._unlisted and self._is_linked(child, in_git=in_git):
                 self._link(path)
@@ -126,9 +127,6 @@ class _Walk:
         if len(self.manifest) > MOST_FILES:
             raise TooLarge(f"it has over {MOST_FILES:,} files that git does not ignore")
         return repository
-
-    def _is_ours(self, path: str) -> bool:
-        return path == str(self._folder.parent)
 
     def _is_linked(self, child: os.DirEntry[str], *, in_git: bool) -> bool:
         if is_folder(child):
@@ -191,7 +189,7 @@ class _Walk:
             self._unlisted.pop(folder, None)
             for child in children:
                 is_project = self._project != home and is_under(child.path, self._project)
-                if is_project or child.name == ".git" or self._is_ours(child.path):
+                if is_project or child.name == ".git" or child.path == self._ours:
                     continue
                 if is_folder(child) and (
                     not _is_private(child.name) or child.path in self._unlisted
