@@ -174,7 +174,7 @@ def _detach_forks(requests: Sequence[Request], found: list[int | None]) -> None:
 
 
 def history_key(request: Request) -> int:
-    """Stands for a request that is no longer kept; see `keys_continued`."""
+    """Hash the history of a request, so that it can be recognised once its text is dropped."""
     return hash(_Seen.of(request).cached)
 
 

@@ -56,8 +56,11 @@ class CacheReplay:
             read = max(read, tokens[first_message(blocks) - 1])
         stored = range(len(blocks)) if automatic else [*[last_hit] * bool(read), *marks]
         stored = [index for index in stored if tokens[index] >= max(minimum, 1)]
-        for index in stored:
-            self._store([keys[index]], expiry if automatic else now + lifetime_at(request, index))
+        if automatic:
+            self._store([keys[index] for index in stored], expiry)
+        else:
+            for index in stored:
+                self._store([keys[index]], now + lifetime_at(request, index))
         written = max(tokens[stored[-1]] - read, 0) if stored and not automatic else 0
         for_an_hour = [i for i in stored if written and lifetime_at(request, i) >= LIFETIMES["1h"]]
         written_1h = max(tokens[for_an_hour[-1]] - read, 0) if for_an_hour else 0

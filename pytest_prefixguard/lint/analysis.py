@@ -18,7 +18,8 @@ from pytest_prefixguard.lint.syntax.outline import SourceFile
 from pytest_prefixguard.lint.syntax.place import Place
 
 _BYTES_FOR_A_TASK = 60_000  # the sinks of a larger file are split, so that workers can share them
-# Prompts and tools are built by different code, so a worker that keeps to one asks less twice.
+# Prompts and tools are built by different code. If each worker searches one of the two, fewer
+# queries are computed in both.
 _PROMPTS = frozenset({"prompt", "fills"})
 _OTHERS = frozenset(KINDS) - _PROMPTS
 

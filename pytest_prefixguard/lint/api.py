@@ -11,7 +11,7 @@ from pytest_prefixguard.atomic import write_atomically
 from pytest_prefixguard.config import ConfigError
 from pytest_prefixguard.lint.cache import Analysis, cached
 from pytest_prefixguard.lint.reading import Contents, read
-from pytest_prefixguard.lint.report.example_code import as_asked
+from pytest_prefixguard.lint.report.example_code import with_examples_shown
 from pytest_prefixguard.lint.report.findings import Finding, Report
 from pytest_prefixguard.lint.report.suppressions import suppress
 from pytest_prefixguard.lint.resolve.project import Project
@@ -112,7 +112,7 @@ def _report(
 
     shown, hidden = list[Finding](), list[Finding]()
     for finding in sorted(
-        suppress(as_asked(list(found), selection.paths), project.files, is_selected)
+        suppress(with_examples_shown(list(found), selection.paths), project.files, is_selected)
     ):
         touches = any(selection.has(place.path) for place in finding.places)
         if touches and _is_wanted(finding, settings):

@@ -156,11 +156,11 @@ class Analyst:
         if fault:
             is_edited = fault.cause == Cause.ENDPOINT and _was_edited_by_the_server(entry)
             return _as_server_edit(fault) if is_edited else fault, fault.tokens_lost
+        if same_head is None or same_head is latest:
+            return None, 0
         # Going back to an earlier prefix is no break, but the turns since then are paid again.
         repeated = min(latest.usage.input_tokens, sent.usage.input_tokens)
-        return None, max(
-            repeated - sent.usage.read, 0
-        ) if same_head and same_head is not latest else 0
+        return None, max(repeated - sent.usage.read, 0)
 
     def _in_batch(self, sent: Sent) -> Miss | None:
         first = self._first_of_batch = self._first_of_batch or sent.request

@@ -14,7 +14,8 @@ def is_example(path: str) -> bool:
     return bool(_FOLDER.search(path))
 
 
-def as_asked(findings: list[Finding], paths: Sequence[Path]) -> list[Finding]:
+def with_examples_shown(findings: list[Finding], paths: Sequence[Path]) -> list[Finding]:
+    """Give findings in examples high confidence, if every path that was named is an example."""
     if not all(is_example(f"{path.absolute().as_posix()}/") for path in paths):
         return findings
     return [each._replace(doubt="") if each.doubt == IN_AN_EXAMPLE else each for each in findings]

@@ -1,4 +1,4 @@
-"""Findings at one sink that a maintainer would take for one fault, or would not read yet."""
+"""Merge the findings at one sink that are one fault, and lower the confidence of distant ones."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator
@@ -20,10 +20,10 @@ def without_repeats(findings: Iterable[Finding], project: Project) -> Iterator[F
         at_sink.setdefault(finding.sink, []).append(finding)
     for same_sink in at_sink.values():
         same_sink.sort(key=lambda finding: (len(finding.trace), finding))
-        yield from _nearest_first(list(_joined(same_sink, project)))
+        yield from _with_distant_ones_doubted(list(_joined(same_sink, project)))
 
 
-def _nearest_first(findings: list[Finding]) -> Iterator[Finding]:
+def _with_distant_ones_doubted(findings: list[Finding]) -> Iterator[Finding]:
     """Long flows are the least sure. Once the nearer fault is mended, the next one is shown."""
     errors = [each for each in findings if each.severity == "error" and not each.doubt]
     most_steps = max(_FAR_STEPS, 2 * len(errors[0].trace) if errors else 0)
@@ -49,24 +49,22 @@ def _joined(findings: list[Finding], project: Project) -> Iterator[Finding]:
 
 
 def _fault(finding: Finding, project: Project) -> Hashable:
+    """Return a key that is equal for the findings which one edit would mend."""
     statement = _statement_at(finding.source, project)
     function = _function_of(statement)
-    if finding.code not in _ONE_EDIT_FOR_A_FUNCTION:
+    if statement is None or function is None:
+        return finding
+    if finding.code == "PG001" and statement.parent.keyword in ("try", "except"):
         # `now = ...` in `try` and again in `except` is one value.
-        variable = (
-            statement
-            and statement.parent.keyword in ("try", "except")
-            and _ASSIGNS.match(statement.code)
-        )
-        is_clock = finding.code == "PG001" and function
-        return (finding.confidence, function, variable[1]) if variable and is_clock else finding
+        variable = _ASSIGNS.match(statement.code)
+        return (finding.confidence, function, variable[1]) if variable else finding
+    if finding.code not in _ONE_EDIT_FOR_A_FUNCTION:
+        return finding
     # Values that the sink's own function puts in are separate edits, and easily told apart.
-    is_direct = finding.code.startswith("PG0") and function is _function_of(
-        _statement_at(finding.sink, project)
-    )
-    return (
-        finding if is_direct or function is None else (finding.code, finding.confidence, function)
-    )
+    sink_function = _function_of(_statement_at(finding.sink, project))
+    if finding.code.startswith("PG0") and function is sink_function:
+        return finding
+    return finding.code, finding.confidence, function
 
 
 def _statement_at(place: Place, project: Project) -> Statement | None:
